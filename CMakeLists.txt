@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.18)
+project(memscope VERSION 0.1.0 LANGUAGES C)
+
+option(MEMSCOPE_SANITIZE "Build with ASan and UBSan, and build the unit tests" OFF)
+option(MEMSCOPE_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE MEMSCOPE_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes)
+if(MEMSCOPE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(MEMSCOPE_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+add_subdirectory(libsrc)
+add_subdirectory(tools)
+if(MEMSCOPE_SANITIZE)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

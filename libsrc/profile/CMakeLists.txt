@@ -1,0 +1,1 @@
+memscope_layer(profile memscope_base)

@@ -1,0 +1,61 @@
+#include "profile/profile.h"
+
+#include "base/units.h"
+
+const char *const memory_kind_names[KIND_COUNT] = {"heap", "mmap", "slab", "page", "percpu"};
+
+const uint64_t lifetime_limits_ns[LIFETIME_BUCKETS] = {
+    NS_PER_MS / 10, NS_PER_MS,          10 * NS_PER_MS, 100 * NS_PER_MS,
+    NS_PER_SECOND,  10 * NS_PER_SECOND, UINT64_MAX,
+};
+
+void metrics_add(struct metrics *sum, const struct metrics *more)
+{
+    amount_add(&sum->live, more->live);
+    amount_add(&sum->peak, more->peak);
+    amount_add(&sum->alloc, more->alloc);
+    sum->temporary += more->temporary;
+    sum->requested += more->requested;
+    sum->pingpong += more->pingpong;
+}
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = xcalloc(1, sizeof(*profile));
+
+    pool_add_text(&profile->strings, "");
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (!profile)
+        return;
+    pool_deinit(&profile->strings);
+    vec_deinit(&profile->modules);
+    vec_deinit(&profile->frames);
+    vec_deinit(&profile->locations);
+    vec_deinit(&profile->stack_locations);
+    vec_deinit(&profile->stacks);
+    vec_deinit(&profile->samples);
+    vec_deinit(&profile->blocks);
+    vec_deinit(&profile->pointers);
+    vec_deinit(&profile->processes);
+    vec_deinit(&profile->threads);
+    vec_deinit(&profile->types);
+    vec_deinit(&profile->members);
+    vec_deinit(&profile->losses);
+    vec_deinit(&profile->timeline);
+    vec_deinit(&profile->marks);
+    free(profile);
+}
+
+void profile_destroy_pointer(struct profile **profile)
+{
+    profile_destroy(*profile);
+}
+
+text_id profile_intern(struct profile *profile, const char *text)
+{
+    return text ? pool_add_text(&profile->strings, text) : 0;
+}

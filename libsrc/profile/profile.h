@@ -1,0 +1,230 @@
+/*
+ * A profile: plain, symbolised data, and all that capture and the views share.
+ *
+ * Records refer to each other by index. Amounts are signed, because a diff is a profile too. Text
+ * is as the target had it, so whoever shows it escapes it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/pool.h"
+#include "base/vec.h"
+
+/* An index into the profile's strings. 0 is the empty string. */
+typedef uint32_t text_id;
+
+enum memory_kind {
+    KIND_HEAP,
+    KIND_MMAP,
+    KIND_SLAB,
+    KIND_PAGE,
+    KIND_PERCPU,
+    KIND_COUNT
+};
+
+extern const char *const memory_kind_names[KIND_COUNT];
+
+struct amount {
+    int64_t bytes, count;
+};
+
+static inline void amount_add(struct amount *sum, struct amount more)
+{
+    sum->bytes += more.bytes;
+    sum->count += more.count;
+}
+
+/* Bucket i has the blocks freed in under lifetime_limits_ns[i] that fit no earlier one. */
+enum {
+    LIFETIME_BUCKETS = 7
+};
+extern const uint64_t lifetime_limits_ns[LIFETIME_BUCKETS];
+
+struct metrics {
+    struct amount live, peak, alloc;
+    int64_t temporary;
+    int64_t requested; /* of alloc.bytes; less than that only where the kernel rounds up */
+    int64_t pingpong;  /* frees on another CPU than the allocation's */
+};
+
+void metrics_add(struct metrics *sum, const struct metrics *more);
+
+enum module_origin {
+    MODULE_FILE,
+    MODULE_ANONYMOUS, /* code that no file backs, as a JIT's */
+    MODULE_KERNEL,    /* `path` is "kernel" or a kernel module's name */
+};
+
+/* Code at one place in an address space. */
+struct profile_module {
+    enum module_origin origin;
+    text_id path, build_id;
+    uint64_t start, end, file_offset;
+};
+
+struct profile_frame {
+    text_id function; /* demangled, without @VERSION, .cold and the like; 0 if unknown */
+    text_id file;
+    uint32_t line;
+};
+
+/* One machine frame. */
+struct profile_location {
+    uint32_t module;
+    bool interrupted;        /* `address` is the instruction to run next, not a return address */
+    uint64_t address;        /* in the process */
+    uint64_t module_address; /* the same, as the ELF file numbers it */
+    text_id symbol;          /* demangled, else as the symbol table has it; 0 if there is none */
+    uint64_t symbol_offset;
+    /* Into `frames`: inlined functions first, the function that holds them last. May be none. */
+    uint32_t first_frame, frame_count;
+};
+
+enum stack_root {
+    ROOT_WHOLE,
+    ROOT_TRUNCATED, /* shown under [truncated] */
+    ROOT_LOST,      /* shown under [lost]; has no locations */
+};
+
+/* Two stacks may be equal: views merge them. */
+struct profile_stack {
+    /* Into `stack_locations`, innermost first. */
+    uint32_t first, depth;
+    /* How many of the innermost are the kernel's allocator. The next one is the call site. */
+    uint32_t allocator_depth;
+    enum memory_kind kind;
+    enum stack_root root;
+    uint32_t process;
+    text_id cache;             /* slab */
+    text_id gfp, migrate_type; /* page */
+    uint32_t order;            /* page */
+};
+
+/* The blocks of one stack that have one size, or a size within one range. */
+struct profile_sample {
+    uint32_t stack;
+    uint32_t type; /* 1 + an index into `types`; 0 if unknown */
+    uint64_t min_size, max_size;
+    struct metrics metrics;
+    struct amount lifetimes[LIFETIME_BUCKETS]; /* of the freed blocks */
+};
+
+/* A block that is live at the profile's end. */
+struct profile_block {
+    uint64_t address; /* of a page, its frame number */
+    uint64_t age_ns;
+    int64_t bytes;
+    uint32_t slack; /* bytes - requested */
+    uint32_t count; /* 1, but a weight when sampling and 0 for further pieces of a split mapping */
+    uint32_t sample;
+};
+
+/* All that happened at one address, in a window opened with --pointers. */
+struct profile_pointer {
+    uint64_t address;
+    uint32_t stack; /* of its latest allocation */
+    struct metrics metrics;
+};
+
+/* An address space: exec begins a new one. For the whole kernel there is one, with pid 0. */
+struct profile_process {
+    int32_t pid;
+    text_id name;
+};
+
+/* What one thread allocated of one kind, whoever freed it. tid 0 stands for all the others. */
+struct profile_thread {
+    uint32_t process;
+    int32_t tid;
+    text_id name;
+    enum memory_kind kind;
+    struct metrics metrics;
+};
+
+struct profile_member {
+    text_id name, type;
+    uint64_t bit_offset, bit_size;
+};
+
+/* A block holds (size - header) / stride objects. */
+struct profile_type {
+    text_id name;     /* the user's type */
+    text_id wrapper;  /* the container's node or the control block around it; 0 if none */
+    text_id evidence; /* how we know */
+    uint64_t size;    /* of the user's type */
+    uint64_t stride;  /* of one object with its wrapper */
+    uint64_t header;  /* an array's cookie */
+    uint32_t first_member, member_count;
+};
+
+struct profile_loss {
+    text_id key;    /* stable, for scripts: "blocks", "stacks" */
+    text_id what;   /* follows the count: "allocations were not recorded: the table was full" */
+    text_id remedy; /* "raise --max-allocations"; 0 if there is none */
+    int64_t count;  /* never 0 */
+};
+
+struct profile_point {
+    uint64_t time_ns; /* since the window opened, as every time here */
+    int64_t live_bytes[KIND_COUNT];
+};
+
+struct profile_mark {
+    text_id name;
+    uint64_t time_ns;
+};
+
+struct profile {
+    struct pool strings;
+
+    text_id name, host, service, command;
+    int64_t start_unix_ns;
+    uint64_t duration_ns;
+    uint32_t kinds; /* those traced, a bit for each */
+    uint64_t peak_time_ns[KIND_COUNT];
+    int64_t resident_bytes;      /* of the targets, when last seen; 0 if unknown */
+    uint64_t sample_bytes;       /* --sample-bytes; amounts are already scaled. 0 if not used. */
+    uint64_t sample_every;       /* -s; amounts are not scaled. 0 or 1 if not used. */
+    uint64_t min_size, max_size; /* -z and -Z; max_size is 0 if there is no limit */
+    bool is_diff;
+    bool has_blocks, has_pointers;
+
+    VEC(struct profile_module) modules;
+    VEC(struct profile_frame) frames;
+    VEC(struct profile_location) locations;
+    VEC(uint32_t) stack_locations;
+    VEC(struct profile_stack) stacks;
+    VEC(struct profile_sample) samples;
+    VEC(struct profile_block) blocks;
+    VEC(struct profile_pointer) pointers;
+    VEC(struct profile_process) processes;
+    VEC(struct profile_thread) threads;
+    VEC(struct profile_type) types;
+    VEC(struct profile_member) members;
+    VEC(struct profile_loss) losses;
+    VEC(struct profile_point) timeline;
+    VEC(struct profile_mark) marks;
+};
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+void profile_destroy_pointer(struct profile **profile);
+#define AUTO_PROFILE CLEANUP(profile_destroy_pointer)
+
+/* NULL is taken for the empty string. */
+text_id profile_intern(struct profile *profile, const char *text);
+
+static inline const char *profile_text(const struct profile *profile, text_id id)
+{
+    return pool_text(&profile->strings, id);
+}
+
+/* The stack's location at `level`, where 0 is the innermost. */
+static inline const struct profile_location *
+profile_stack_location(const struct profile *profile, const struct profile_stack *stack,
+                       uint32_t level)
+{
+    return &profile->locations.items[profile->stack_locations.items[stack->first + level]];
+}

@@ -1,0 +1,114 @@
+#include "symbols/module.h"
+
+#include <sys/param.h>
+#include <unistd.h>
+
+static void find_build_id(struct module *module, const GElf_Phdr *notes)
+{
+    Elf_Data *data = elf_getdata_rawchunk(module->elf, notes->p_offset, notes->p_filesz,
+                                          notes->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+    GElf_Nhdr note;
+    size_t name, id;
+
+    for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name, &id));) {
+        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof("GNU") && note.n_descsz &&
+            memcmp((char *)data->d_buf + name, "GNU", sizeof("GNU")) == 0) {
+            module->build_id = (unsigned char *)data->d_buf + id;
+            module->build_id_size = note.n_descsz;
+            module->build_id_address = notes->p_vaddr ? notes->p_vaddr + id : 0;
+            return;
+        }
+    }
+}
+
+struct module *module_open(int fd, const char *path, int root_fd, struct error *err)
+{
+    struct module *module = xcalloc(1, sizeof(*module));
+    size_t count;
+    GElf_Phdr segment;
+
+    *module = (struct module){.path = xstrdup(path), .fd = fd, .root_fd = root_fd};
+    elf_version(EV_CURRENT);
+    /* Read and not mapped: a file that is cut short under a mapping would raise SIGBUS. */
+    module->elf = elf_begin(fd, ELF_C_READ, NULL);
+    if (!module->elf || !gelf_getehdr(module->elf, &module->header) ||
+        elf_getphdrnum(module->elf, &count)) {
+        error_format(err, "%s is not an ELF file", path);
+        module_close(module);
+        return NULL;
+    }
+    for (size_t i = 0; i < count && gelf_getphdr(module->elf, i, &segment); i++) {
+        vec_push(&module->segments, segment);
+        if (segment.p_type == PT_NOTE && !module->build_id)
+            find_build_id(module, &segment);
+    }
+    return module;
+}
+
+void module_close(struct module *module)
+{
+    if (!module)
+        return;
+    elf_end(module->elf);
+    close(module->fd);
+    vec_deinit(&module->segments);
+    free(module->path);
+    free(module);
+}
+
+static const GElf_Phdr *segment_at(const struct module *module, uint64_t address)
+{
+    vec_each (segment, &module->segments)
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+            return segment;
+    return NULL;
+}
+
+bool module_offset_of(const struct module *module, uint64_t address, uint64_t *offset)
+{
+    const GElf_Phdr *segment = segment_at(module, address);
+
+    if (segment)
+        *offset = address - segment->p_vaddr + segment->p_offset;
+    return segment;
+}
+
+bool module_address_of(const struct module *module, uint64_t offset, uint64_t *address)
+{
+    vec_each (segment, &module->segments) {
+        if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
+            *address = offset - segment->p_offset + segment->p_vaddr;
+            return true;
+        }
+    }
+    return false;
+}
+
+size_t module_read(const struct module *module, uint64_t address, void *buffer, size_t size)
+{
+    const GElf_Phdr *segment = segment_at(module, address);
+
+    if (!segment)
+        return 0;
+    uint64_t skipped = address - segment->p_vaddr;
+    ssize_t got = pread(module->fd, buffer, MIN(size, segment->p_filesz - skipped),
+                        segment->p_offset + skipped);
+
+    return got < 0 ? 0 : got;
+}
+
+Elf_Scn *module_section(const struct module *module, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+
+    if (elf_getshdrstrndx(module->elf, &names))
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));) {
+        const char *found =
+            gelf_getshdr(section, header) ? elf_strptr(module->elf, names, header->sh_name) : NULL;
+
+        if (found && strcmp(found, name) == 0)
+            return section;
+    }
+    return NULL;
+}

@@ -1,0 +1,73 @@
+/*
+ * Names for addresses, and addresses for names. What is read of a module is kept, so later calls
+ * are cheap. One thread at a time may use a symbolizer and its modules, which must outlive it.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/progress.h"
+#include "profile/profile.h"
+#include "symbols/module.h"
+
+struct symbolizer;
+
+struct symbolizer *symbolizer_create(void);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+
+/* Where the names of one of a profile's modules come from. */
+struct name_source {
+    struct module *module; /* NULL for the kernel, a JIT, or a file that could not be opened */
+    int root_fd;           /* a JIT: the process's root folder, or -1 */
+    int pid;               /* a JIT: the process's own idea of its pid, which names its perf map */
+};
+
+enum name_detail {
+    NAMES_SYMBOLS, /* one frame for each location; reads no DWARF */
+    NAMES_SOURCE,  /* inlined frames, files and lines too */
+};
+
+/*
+ * Fills in `symbol`, `symbol_offset` and the frames of every location, given the rest of it.
+ * `sources` has an entry for each of the profile's modules. A location in a MODULE_KERNEL is named
+ * from kallsyms, and moved to a module of its own if it lies in a loadable one. When `progress`
+ * gives up, the remaining locations get NAMES_SYMBOLS, so the profile is still whole.
+ */
+void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile,
+                     const struct name_source *sources, enum name_detail detail,
+                     struct progress *progress);
+
+/* Whether /proc/kallsyms gives addresses to this process. */
+bool symbolizer_sees_kernel(struct symbolizer *symbolizer);
+
+struct function_symbol {
+    const char
+        *name; /* as in the symbol table, without @VERSION; lives as long as the symbolizer */
+    uint64_t address, size;
+    bool global;
+};
+
+enum symbol_reach {
+    SYMBOLS_OWN,   /* .dynsym and .symtab of the file itself: quick, even for a large file */
+    SYMBOLS_DEBUG, /* those of its debug file too */
+};
+
+/* Calls `visit` for each function that the module defines, aliases too, but no ifunc. */
+void symbolizer_each_function(struct symbolizer *symbolizer, struct module *module,
+                              enum symbol_reach reach,
+                              void (*visit)(const struct function_symbol *symbol, void *context),
+                              void *context);
+
+/*
+ * The same for the entries of the function that a user calls `name`: the symbol's own name, or the
+ * demangled one with or without parameters. Clones (.isra, .constprop) count; .cold and .part
+ * pieces, which are not entered by a call of the function, do not.
+ */
+void symbolizer_find_function(struct symbolizer *symbolizer, struct module *module,
+                              const char *name,
+                              void (*visit)(const struct function_symbol *symbol, void *context),
+                              void *context);
+
+/* The names that symbolizer_find_function() accepts and that begin with `prefix`. */
+void symbolizer_complete_function(struct symbolizer *symbolizer, struct module *module,
+                                  const char *prefix,
+                                  void (*visit)(const char *name, void *context), void *context);
