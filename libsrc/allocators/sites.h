@@ -1,0 +1,75 @@
+/* Where to put probes in a module, and what a hit there means. Needs no privileges. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "symbols/symbolizer.h"
+
+enum site_role {
+    SITE_ALLOC,           /* returns the block */
+    SITE_ALLOC_INDIRECT,  /* returns 0 and stores the block through `pointer`: posix_memalign */
+    SITE_RESIZE,          /* returns the block; NULL keeps the old one, unless the size was 0 */
+    SITE_RESIZE_OR_FREE,  /* the same, but NULL always frees the old one: reallocf */
+    SITE_RESIZE_IN_PLACE, /* succeeds if it returns at least the size asked for: xallocx */
+    SITE_FREE,
+    SITE_MMAP,
+    SITE_MUNMAP,
+    SITE_MREMAP,
+    SITE_EXIT,          /* a `ret` by which a call with END_AT_EXITS may end */
+    SITE_SAMPLED_ALLOC, /* in the sampler: the arguments are address, size and sampling period */
+    SITE_SAMPLED_FREE,  /* in the sampler: the argument is the address */
+    SITE_SWITCH,        /* never hit: it is there for its semaphore */
+};
+
+enum site_end {
+    END_NONE,     /* the entry tells all */
+    END_RETURN,   /* add a return probe at the same offset */
+    END_AT_EXITS, /* it may throw: the call ends at a SITE_EXIT with the entry's stack pointer */
+};
+
+struct site {
+    uint64_t offset;    /* into the file; arguments and stack are there as at the entry */
+    uint64_t semaphore; /* the file offset of a counter for the kernel to raise, or 0 */
+    enum site_role role;
+    enum site_end end;
+    /* Which argument, from 1 to 6, or 0 if there is none. The size is `size` times `count`. */
+    uint8_t size, count, pointer;
+    bool pool;             /* from --allocator: its blocks may lie inside the heap's */
+    const char *name;      /* the function; lives as long as the symbolizer */
+    uint64_t address, end_address; /* of the function, as the ELF file numbers it */
+};
+
+/* A parsed --allocator. */
+struct custom_allocator {
+    char name[1024];
+    enum site_role role;
+    uint8_t size, count, pointer;
+};
+
+int custom_allocator_parse(const char *text, struct custom_allocator *parsed, struct error *err);
+
+struct site_request {
+    bool standard;      /* the known allocators; false if -O names another module */
+    const char *prefix; /* --symbols-prefix, or NULL to try the usual ones */
+    const struct custom_allocator *customs;
+    size_t custom_count;
+    /* If not 0, the sampler library yields the sites that make it sample with this period. */
+    uint64_t sample_bytes;
+};
+
+struct module_sites {
+    VEC(struct site) sites; /* no two at one offset */
+    const char *allocator;  /* "glibc", "jemalloc" and so on; NULL if it has no known heap */
+    bool is_sampler;
+    bool is_go;
+    uint64_t customs_found; /* a bit for each of the request's */
+    VEC(char *) problems;   /* what could not be probed safely, as lines for the user */
+};
+
+/* Quick for a module that has no allocator, however large. */
+void sites_find(struct symbolizer *symbolizer, struct module *module,
+                const struct site_request *request, struct module_sites *found);
+void module_sites_deinit(struct module_sites *found);
+
+/* The sampler library, beside this program or where it was installed. The caller frees it. */
+char *sampler_library_path(struct error *err);
