@@ -1,0 +1,14 @@
+/* Saved profiles: gzipped pprof, with all that the views need. See docs/file-format.md. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+/* Writes through base/output.h, so "-" is standard output. A terminal is refused. */
+int profile_save(const struct profile *profile, const char *path, struct error *err);
+
+/*
+ * Reads a file of ours, several that pprof merged, or another tool's pprof heap profile. "-" is
+ * standard input. Every index in the result is valid. Messages name the path.
+ */
+struct profile *profile_open(const char *path, struct error *err);
