@@ -1,0 +1,70 @@
+#include "profile/metric.h"
+
+const char *const metric_names[METRIC_COUNT] = {
+    "live", "live-count", "peak", "peak-count", "alloc", "alloc-count", "temporary",
+};
+
+int metric_parse(const char *name, enum metric *metric, struct error *err)
+{
+    for (*metric = 0; *metric < METRIC_COUNT; ++*metric)
+        if (strcasecmp(name, metric_names[*metric]) == 0)
+            return 0;
+    return fail(err,
+                "'%s' is not a metric; choose live, live-count, peak, peak-count, alloc, "
+                "alloc-count or temporary",
+                name);
+}
+
+int memory_kind_parse(const char *name, enum memory_kind *kind, struct error *err)
+{
+    for (*kind = 0; *kind < KIND_COUNT; ++*kind)
+        if (strcasecmp(name, memory_kind_names[*kind]) == 0)
+            return 0;
+    return fail(err, "'%s' is not a kind of memory; choose heap, mmap, slab, page or percpu", name);
+}
+
+struct amount metric_amount(enum metric metric, const struct metrics *metrics)
+{
+    switch (metric) {
+    case METRIC_LIVE:
+    case METRIC_LIVE_COUNT:
+        return metrics->live;
+    case METRIC_PEAK:
+    case METRIC_PEAK_COUNT:
+        return metrics->peak;
+    case METRIC_ALLOC:
+    case METRIC_ALLOC_COUNT:
+        return metrics->alloc;
+    default:
+        return (struct amount){.count = metrics->temporary};
+    }
+}
+
+int64_t metric_value(enum metric metric, const struct metrics *metrics)
+{
+    struct amount amount = metric_amount(metric, metrics);
+
+    return metric_is_bytes(metric) ? amount.bytes : amount.count;
+}
+
+static void amount_subtract(struct amount *from, struct amount less)
+{
+    amount_add(from, (struct amount){-less.bytes, -less.count});
+}
+
+void metrics_subtract(struct metrics *from, const struct metrics *less)
+{
+    amount_subtract(&from->live, less->live);
+    amount_subtract(&from->peak, less->peak);
+    amount_subtract(&from->alloc, less->alloc);
+    from->temporary -= less->temporary;
+    from->requested -= less->requested;
+    from->pingpong -= less->pingpong;
+}
+
+bool metrics_are_zero(const struct metrics *metrics)
+{
+    static const struct metrics zero;
+
+    return memcmp(metrics, &zero, sizeof(zero)) == 0;
+}

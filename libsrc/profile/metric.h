@@ -1,0 +1,41 @@
+/* The metrics and the kinds of memory, by name. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+enum metric {
+    METRIC_LIVE,
+    METRIC_LIVE_COUNT,
+    METRIC_PEAK,
+    METRIC_PEAK_COUNT,
+    METRIC_ALLOC,
+    METRIC_ALLOC_COUNT,
+    METRIC_TEMPORARY,
+    METRIC_COUNT
+};
+
+extern const char *const metric_names[METRIC_COUNT];
+
+/* Both ignore letter case. */
+int metric_parse(const char *name, enum metric *metric, struct error *err);
+int memory_kind_parse(const char *name, enum memory_kind *kind, struct error *err);
+
+static inline bool metric_is_bytes(enum metric metric)
+{
+    return metric == METRIC_LIVE || metric == METRIC_PEAK || metric == METRIC_ALLOC;
+}
+
+static inline bool metric_is_live(enum metric metric)
+{
+    return metric == METRIC_LIVE || metric == METRIC_LIVE_COUNT;
+}
+
+/* The blocks that the metric is about. Temporaries have only a count. */
+struct amount metric_amount(enum metric metric, const struct metrics *metrics);
+
+/* Their bytes or their count, whichever the metric means. */
+int64_t metric_value(enum metric metric, const struct metrics *metrics);
+
+void metrics_subtract(struct metrics *from, const struct metrics *less);
+bool metrics_are_zero(const struct metrics *metrics);

@@ -1,0 +1,1 @@
+memscope_layer(views memscope_profile)

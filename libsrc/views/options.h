@@ -1,0 +1,77 @@
+/* What a user can ask of a view. All zeros is the default of everything. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/metric.h"
+
+enum report_view {
+    REPORT_TREE,
+    REPORT_CALLERS,
+    REPORT_FLAT,
+    REPORT_STACKS,
+    REPORT_VIEW_COUNT
+};
+
+enum table_type {
+    TABLE_CALLER,
+    TABLE_ALLOC,
+    TABLE_SIZE,
+    TABLE_TYPE,
+    TABLE_LIFETIME,
+    TABLE_THREAD,
+    TABLE_PROCESS,
+    TABLE_TYPE_COUNT
+};
+
+enum table_format {
+    FORMAT_TEXT,
+    FORMAT_CSV,
+    FORMAT_JSON,
+    TABLE_FORMAT_COUNT
+};
+
+extern const char *const report_view_names[REPORT_VIEW_COUNT];
+extern const char *const table_type_names[TABLE_TYPE_COUNT];
+extern const char *const table_format_names[TABLE_FORMAT_COUNT];
+
+/* The values of an option that may repeat. The caller owns the array and the text. */
+struct text_list {
+    const char *const *items;
+    size_t count;
+};
+
+struct view_options {
+    /* Which memory. */
+    enum metric metric;
+    bool has_kind; /* else heap or slab, whichever was traced */
+    enum memory_kind kind;
+    uint64_t older_ns;          /* needs the profile's blocks, and a live metric */
+    struct text_list focus;     /* keep the stacks where a function matches one of these */
+    struct text_list ignore;    /* leave those out; both are extended regular expressions */
+    struct text_list suppress;  /* paths of files in LeakSanitizer's syntax */
+    struct text_list processes; /* --process: keep those with one of these pids or names */
+
+    /* What a stack is made of. */
+    bool lines, sizes, types;
+    bool by_process; /* a root for each process */
+    uint32_t depth;  /* levels shown; 0 for all */
+
+    /* report */
+    enum report_view view;
+    bool has_min_percent;
+    double min_percent;
+
+    /* table */
+    enum table_format format;
+    const char *sort; /* "KEY,KEY" or NULL */
+    int64_t line; /* rows shown; -1 for all; 0 for a screenful of text, but all of csv or json */
+    bool raw_ip;
+
+    /* Text for people. */
+    bool full_names; /* never shorten a name */
+    bool colour;
+    unsigned width; /* 0 for 80 */
+};
+
+/* Finds the mistakes that need no profile and no file: a bad expression, --older with peak. */
+int view_options_check(const struct view_options *options, struct error *err);
