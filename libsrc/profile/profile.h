@@ -176,6 +176,18 @@ struct profile_mark {
     uint64_t time_ns;
 };
 
+/* What a file of another tool, or one that pprof merged, may not say. Those fields are then 0. */
+enum profile_lack {
+    LACKS_LIVE = 1,
+    LACKS_PEAK = 2,
+    LACKS_ALLOC = 4,
+    LACKS_TEMPORARY = 8,
+    LACKS_COUNTS = 16, /* there are bytes only */
+    LACKS_SIZES = 32,  /* every sample's range is 0 to INT64_MAX */
+    LACKS_LIFETIMES = 64,
+    LACKS_OFFSETS = 128, /* symbol_offset */
+};
+
 struct profile {
     struct pool strings;
 
@@ -188,6 +200,7 @@ struct profile {
     uint64_t sample_bytes;       /* --sample-bytes; amounts are already scaled. 0 if not used. */
     uint64_t sample_every;       /* -s; amounts are not scaled. 0 or 1 if not used. */
     uint64_t min_size, max_size; /* -z and -Z; max_size is 0 if there is no limit */
+    uint32_t lacks;              /* enum profile_lack */
     bool is_diff;
     bool has_blocks, has_pointers;
 
