@@ -1,0 +1,20 @@
+#!/bin/bash
+# test.sh PYTEST-COMMAND...: runs the tests marked `guest` on both kernels, side by side.
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")/../.."
+
+# Emulated, even collecting the other files is slow.
+mapfile -t files < <(grep -l 'mark\.guest' tests/system/test_*.py)
+
+guests=()
+for version in 6.1 6.12; do
+    tests/guest/run "$version" env "CI=${CI-}" PATIENCE=10 "$@" -m guest "${files[@]}" 2>&1 |
+        sed "s/^/kernel $version: /" &
+    guests+=($!)
+done
+
+status=0
+for guest in "${guests[@]}"; do
+    wait "$guest" || status=1
+done
+exit "$status"
