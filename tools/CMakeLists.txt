@@ -1,0 +1,9 @@
+if(NOT TARGET memscope_shell)
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(memscope ${sources})
+target_link_libraries(memscope memscope_shell memscope_allocators)
+add_custom_command(TARGET memscope POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink memscope $<TARGET_FILE_DIR:memscope>/memleak)

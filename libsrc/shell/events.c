@@ -1,0 +1,114 @@
+#include "shell/events.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio_ext.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+static const int caught_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ};
+static volatile sig_atomic_t got_interrupt, got_end;
+
+static void note_signal(int number)
+{
+    if (number == SIGINT)
+        got_interrupt = true;
+    else if (number == SIGTERM || number == SIGHUP)
+        got_end = true;
+}
+
+void signals_catch(void)
+{
+    struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART}, before;
+
+    for (size_t i = 0; i < ARRAY_SIZE(caught_signals); i++) {
+        int number = caught_signals[i];
+
+        /* nohup must keep working, but a shell ignores SIGINT for every job in the background. */
+        sigaction(number, NULL, &before);
+        if (before.sa_handler != SIG_IGN || number == SIGINT)
+            sigaction(number, &action, NULL);
+    }
+    /* Were it ignored, the statuses of our children would be lost. */
+    signal(SIGCHLD, SIG_DFL);
+}
+
+bool interrupted(void)
+{
+    return got_interrupt || got_end;
+}
+
+bool told_to_end(void)
+{
+    return got_end;
+}
+
+void clear_interrupt(void)
+{
+    got_interrupt = false;
+}
+
+bool await_event(struct capture *capture, int input, uint64_t deadline_ns)
+{
+    struct pollfd watched[] = {
+        {.fd = input, .events = POLLIN},
+        {.fd = capture ? capture_news_fd(capture) : -1, .events = POLLIN},
+    };
+    uint64_t now = monotonic_ns(), left = deadline_ns > now ? deadline_ns - now : 0;
+    struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
+    sigset_t blocked, before;
+
+    /* A signal between the test and the sleep must still end the sleep. */
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < ARRAY_SIZE(caught_signals); i++)
+        sigaddset(&blocked, caught_signals[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    if (!interrupted())
+        ppoll(watched, ARRAY_SIZE(watched), deadline_ns == NO_DEADLINE ? NULL : &timeout, &before);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return watched[0].revents != 0;
+}
+
+uint64_t deadline_after(uint64_t ns)
+{
+    uint64_t deadline;
+
+    return __builtin_add_overflow(monotonic_ns(), ns, &deadline) ? NO_DEADLINE : deadline;
+}
+
+void say(FILE *out, const char *format, ...)
+{
+    char line[2 * sizeof(struct error)];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(line, sizeof(line), format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *safe = text_safe(line);
+
+    fprintf(out, "memscope: %s\n", safe);
+}
+
+void print_notices(struct capture *capture, FILE *out)
+{
+    for (char *notice; (notice = capture_next_notice(capture)); free(notice))
+        say(out, "%s", notice);
+}
+
+int flush_output(FILE *out, struct error *err)
+{
+    struct pollfd reader = {.fd = fileno(out)};
+    int cause = fflush(out) ? errno : EIO;
+
+    if (!ferror(out))
+        return 0;
+    __fpurge(out);
+    clearerr(out);
+    /* Whoever closed the pipe has seen enough, and needs no message. */
+    if (cause == EPIPE || (poll(&reader, 1, 0) == 1 && reader.revents & POLLERR))
+        return fail(err, "%s", "");
+    return fail(err, "cannot write the output: %s", strerror(cause));
+}

@@ -1,0 +1,39 @@
+/* What ends a wait: a signal, news from the engine, input, or the time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "capture/capture.h"
+
+#define NO_DEADLINE UINT64_MAX
+
+/*
+ * From now on SIGINT, SIGTERM and SIGHUP only set the flags below, and a closed pipe or a limit on
+ * file size is an error from write(). Programs that we start get the usual actions back.
+ */
+void signals_catch(void);
+
+/* Whether any of the three came. clear_interrupt() forgets a SIGINT; the others stay. */
+bool interrupted(void);
+bool told_to_end(void);
+void clear_interrupt(void);
+
+/*
+ * Sleeps until a signal, news (unless `capture` is NULL), input (unless `input` is -1), or a time
+ * on monotonic_ns(). It may wake early. Returns whether there is input.
+ */
+bool await_event(struct capture *capture, int input, uint64_t deadline_ns);
+
+/* The time that lies `ns` ahead, or NO_DEADLINE. */
+uint64_t deadline_after(uint64_t ns);
+
+/* Writes "memscope: ", the text made safe, and a newline. */
+void say(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+void print_notices(struct capture *capture, FILE *out);
+
+/* Fails if anything written to `out` was lost. For a closed pipe the message is empty. */
+int flush_output(FILE *out, struct error *err);

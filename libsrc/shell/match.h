@@ -1,0 +1,27 @@
+/* Finds the name that a word means, whatever its case, though it be cut short or mistyped. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+
+/* Set `word`, offer every name to match_offer(), and ask match_result(). */
+struct match {
+    const char *word;
+    const char *lead; /* goes before each name in a message, as "--"; may be NULL */
+
+    const void *item; /* of the best name so far */
+    int rank;
+    int rivals;      /* how many names are as good */
+    char names[256]; /* those, for a message */
+    const char *nearest;
+    size_t distance;
+};
+
+/* An abbreviation means a name of the lowest rank that it fits. A whole name always wins. */
+void match_offer(struct match *match, const char *name, int rank, const void *item);
+
+/* The one item meant, or NULL. `what` is a noun for the message, as "command". */
+const void *match_result(const struct match *match, const char *what, struct error *err);
+
+/* The index of the word in a list that ends in NULL, or -1. The message names the choices. */
+int match_choice(const char *word, const char *const choices[], struct error *err);
