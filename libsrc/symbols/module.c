@@ -112,3 +112,12 @@ Elf_Scn *module_section(const struct module *module, const char *name, GElf_Shdr
     }
     return NULL;
 }
+
+bool module_has_dwarf(const struct module *module)
+{
+    GElf_Shdr header;
+
+    return (module_section(module, ".debug_info", &header) ||
+            module_section(module, ".zdebug_info", &header)) &&
+           header.sh_type != SHT_NOBITS;
+}

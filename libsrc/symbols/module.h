@@ -33,3 +33,5 @@ size_t module_read(const struct module *module, uint64_t address, void *buffer, 
 
 /* NULL if there is no such section. */
 Elf_Scn *module_section(const struct module *module, const char *name, GElf_Shdr *header);
+
+bool module_has_dwarf(const struct module *module);

@@ -1,0 +1,271 @@
+#include "symbols/debug_info.h"
+
+#include <sys/stat.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "symbols/ranges.h"
+
+enum {
+    MAX_RANGES = 1 << 20, /* of one entry */
+    MAX_QUALIFIERS = 32,
+    MAX_NAME = 4096,
+};
+
+/* An entry that has others within it. Entries are ordered by their place in memory. */
+struct container {
+    Dwarf_Die die;
+    const char *end;
+    size_t parent; /* 1 + an index; 0 at the top */
+};
+
+struct unit_index {
+    VEC(struct container) containers;
+    VEC(Dwarf_Die) functions;
+    range_set code; /* into `functions` */
+};
+
+struct debug_info {
+    Dwarf *dwarf, *shared;
+    int fd;
+    VEC(Dwarf_Die) units;
+    range_set code;     /* into `units`; .debug_aranges may be absent or partial */
+    struct map indexes; /* Dwarf_CU * to struct unit_index * */
+};
+
+static void add_ranges(range_set *ranges, Dwarf_Die *die, size_t value)
+{
+    Dwarf_Addr base, start, end;
+    ptrdiff_t at = 0;
+
+    /* Linkers move the code that they drop to 0 or 1. */
+    for (int i = 0; i < MAX_RANGES && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0; i++)
+        if (start > 1)
+            ranges_add(ranges, start, end, value);
+}
+
+struct debug_info *debug_info_create(Dwarf *dwarf, Dwarf *shared, int fd)
+{
+    struct debug_info *info = xcalloc(1, sizeof(*info));
+    Dwarf_Die unit;
+    uint8_t type;
+
+    *info = (struct debug_info){.dwarf = dwarf, .shared = shared, .fd = fd};
+    if (shared)
+        dwarf_setalt(dwarf, shared);
+    for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, &type, &unit, NULL) == 0;) {
+        if (type == DW_UT_compile || type == DW_UT_skeleton) {
+            add_ranges(&info->code, &unit, info->units.count);
+            vec_push(&info->units, unit);
+        }
+    }
+    ranges_sort(&info->code);
+    return info;
+}
+
+void debug_info_destroy(struct debug_info *info)
+{
+    if (!info)
+        return;
+    map_each (entry, &info->indexes) {
+        struct unit_index *index = (struct unit_index *)entry->value;
+
+        vec_deinit(&index->containers);
+        vec_deinit(&index->functions);
+        vec_deinit(&index->code);
+        free(index);
+    }
+    map_deinit(&info->indexes);
+    vec_deinit(&info->units);
+    vec_deinit(&info->code);
+    dwarf_end(info->dwarf);
+    dwarf_end(info->shared);
+    free(info);
+}
+
+static bool has_code(Dwarf_Die *die)
+{
+    return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+}
+
+static bool is_container(Dwarf_Die *die, int tag)
+{
+    switch (tag) {
+    case DW_TAG_subprogram:
+        return !dwarf_hasattr(die, DW_AT_declaration);
+    case DW_TAG_namespace:
+    case DW_TAG_module:
+    case DW_TAG_class_type:
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+    case DW_TAG_enumeration_type:
+    case DW_TAG_lexical_block:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Staying below `end` visits each entry once, wherever damaged sibling links lead. */
+static void index_children(struct unit_index *index, Dwarf_Die *die, struct container within,
+                           int depth)
+{
+    Dwarf_Die next;
+
+    for (bool more = die_first_child(die, &next); more && (char *)next.addr < within.end;) {
+        struct container child = {next, within.end, within.parent};
+        int tag = dwarf_tag(&child.die);
+
+        more = die_next_sibling(&next);
+        if (more && (char *)next.addr < within.end)
+            child.end = next.addr;
+        if (tag == DW_TAG_subprogram && has_code(&child.die)) {
+            add_ranges(&index->code, &child.die, index->functions.count);
+            vec_push(&index->functions, child.die);
+        }
+        if (depth < DIE_MAX_DEPTH && is_container(&child.die, tag) &&
+            dwarf_haschildren(&child.die) > 0) {
+            vec_push(&index->containers, child);
+            child.parent = index->containers.count;
+            index_children(index, &child.die, child, depth + 1);
+        }
+    }
+}
+
+static struct unit_index *index_of(struct debug_info *info, Dwarf_Die *die)
+{
+    bool added;
+    uint64_t *slot = map_insert(&info->indexes, (uintptr_t)die->cu, &added);
+    Dwarf_Die unit;
+
+    if (!added)
+        return (struct unit_index *)*slot;
+    struct unit_index *index = xcalloc(1, sizeof(*index));
+
+    *slot = (uintptr_t)index;
+    if (dwarf_diecu(die, &unit, NULL, NULL))
+        index_children(index, &unit, (struct container){.end = (char *)UINTPTR_MAX}, 0);
+    ranges_sort(&index->code);
+    return index;
+}
+
+static bool is_special_file(const char *folder, const char *subfolder, const char *name)
+{
+    AUTO_FREE char *path = *name == '/'        ? xstrdup(name)
+                           : *subfolder == '/' ? xasprintf("%s/%s", subfolder, name)
+                                               : xasprintf("%s/%s/%s", folder, subfolder, name);
+    struct stat status;
+
+    return stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || !status.st_size);
+}
+
+/* libdw opens the .dwo file of -gsplit-dwarf itself, so look first at what it would open. */
+static bool may_open_split(const struct debug_info *info, Dwarf_Die *unit)
+{
+    Dwarf_Attribute value;
+    const char *name = dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &value)
+                                            ?: dwarf_attr(unit, DW_AT_GNU_dwo_name, &value));
+    const char *built_in = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &value));
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", info->fd);
+    AUTO_FREE char *folder = realpath(link, NULL) ?: xstrdup("");
+
+    folder[base_name(folder) - folder] = '\0';
+    return name && !is_special_file(folder, "", name) &&
+           !is_special_file(folder, built_in ?: "", name);
+}
+
+/* The unit that has the entries of `unit`. */
+static Dwarf_Die full_unit(struct debug_info *info, Dwarf_Die *unit)
+{
+    Dwarf_Die split;
+    uint8_t type;
+
+    if (dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) == 0 &&
+        type == DW_UT_skeleton && may_open_split(info, unit) &&
+        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr)
+        return split;
+    return *unit;
+}
+
+static bool descend(struct scopes *scopes, uint64_t address)
+{
+    die_each_child (child, &scopes->dies[scopes->count - 1]) {
+        int tag = dwarf_tag(&child);
+
+        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+            dwarf_haspc(&child, address) > 0) {
+            scopes->dies[scopes->count++] = child;
+            return scopes->count < DIE_MAX_DEPTH;
+        }
+    }
+    return false;
+}
+
+bool debug_info_scopes(struct debug_info *info, uint64_t address, struct scopes *scopes)
+{
+    const struct range *range = ranges_next(&info->code, address, NULL);
+
+    scopes->count = 0;
+    if (!range)
+        return false;
+    scopes->unit = info->units.items[range->value];
+    Dwarf_Die unit = full_unit(info, &scopes->unit);
+    struct unit_index *index = index_of(info, &unit);
+
+    if ((range = ranges_next(&index->code, address, NULL))) {
+        scopes->dies[scopes->count++] = index->functions.items[range->value];
+        while (descend(scopes, address))
+            continue;
+    }
+    return true;
+}
+
+bool debug_info_parent(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *parent)
+{
+    const struct unit_index *index = index_of(info, die);
+    const char *place = die->addr;
+    size_t low = 0, high = index->containers.count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if ((char *)index->containers.items[middle].die.addr < place)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low; low = index->containers.items[low - 1].parent) {
+        struct container *container = &index->containers.items[low - 1];
+
+        if (place < container->end && dwarf_tag(&container->die) != DW_TAG_lexical_block) {
+            *parent = container->die;
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *own_name(Dwarf_Die *die)
+{
+    const char *name = die_name(die);
+
+    return *name                                ? name
+           : dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)"
+                                                : "{unnamed}";
+}
+
+char *debug_info_qualified_name(struct debug_info *info, Dwarf_Die *die)
+{
+    Dwarf_Die at = die_declaration(die), parent;
+    char *name = xasprintf("%.*s", MAX_NAME, own_name(die));
+
+    for (int i = 0; i < MAX_QUALIFIERS && debug_info_parent(info, &at, &parent); i++) {
+        AUTO_FREE char *inner = name;
+
+        /* With -fdebug-types-section, the class around a method may be a stub without a name. */
+        die_follow(&parent, DW_AT_signature, &parent);
+        name = xasprintf("%.*s::%s", MAX_NAME, own_name(&parent), inner);
+        at = die_declaration(&parent);
+    }
+    return name;
+}

@@ -1,0 +1,23 @@
+/* Symbols as people read them: C++, and Rust's legacy and v0 schemes. */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * Each returns a new string. A symbol that is not mangled, or that is too costly to demangle,
+ * stands for itself.
+ */
+
+/* With parameters and the marks of clones: "f(int) [clone .cold]". */
+char *demangle_symbol(const char *symbol);
+
+/* The function that the symbol is, or is a piece or clone of, without parameters: "f". */
+char *demangle_function(const char *symbol);
+
+/* The symbol without the marks of pieces and clones, still mangled. */
+char *symbol_stem(const char *symbol);
+
+/* Whether calls to the function arrive at this symbol, as they do not at a .cold piece. */
+bool symbol_is_entry(const char *symbol);
+
+bool symbol_is_mangled(const char *symbol);

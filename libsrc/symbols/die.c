@@ -1,0 +1,64 @@
+#include "symbols/die.h"
+
+bool die_first_child(Dwarf_Die *parent, Dwarf_Die *child)
+{
+    return dwarf_child(parent, child) == 0;
+}
+
+bool die_next_sibling(Dwarf_Die *die)
+{
+    const char *before = die->addr;
+
+    return dwarf_siblingof(die, die) == 0 && (const char *)die->addr > before;
+}
+
+bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
+{
+    Dwarf_Attribute value;
+    Dwarf_Die found;
+
+    if (!dwarf_formref_die(dwarf_attr_integrate(die, attribute, &value), &found))
+        return false;
+    *target = found;
+    return true;
+}
+
+bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *value)
+{
+    Dwarf_Attribute found;
+
+    return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), value) == 0;
+}
+
+const char *die_linkage_name(Dwarf_Die *die)
+{
+    Dwarf_Attribute value;
+
+    return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &value)
+                                ?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &value));
+}
+
+const char *die_name(Dwarf_Die *die)
+{
+    return dwarf_diename(die) ?: "";
+}
+
+Dwarf_Die die_declaration(Dwarf_Die *die)
+{
+    Dwarf_Die at = *die, next;
+    Dwarf_Attribute link;
+
+    for (int i = 0; i < DIE_MAX_LINKS; i++, at = next)
+        if (!dwarf_formref_die(dwarf_attr(&at, DW_AT_abstract_origin, &link)
+                                   ?: dwarf_attr(&at, DW_AT_specification, &link),
+                               &next))
+            break;
+    return at;
+}
+
+int die_language(Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+
+    return dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+}

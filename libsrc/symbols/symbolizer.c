@@ -1,0 +1,247 @@
+#include "symbols/demangle.h"
+#include "symbols/symbolizer_state.h"
+
+/* One call of symbolizer_name(). */
+struct naming {
+    struct symbolizer *symbolizer;
+    struct profile *profile;
+    struct map texts;     /* the symbolizer's ids to the profile's */
+    struct map owners;    /* a kernel module's name to its index in the profile */
+    struct map refreshed; /* the perf maps that are up to date */
+};
+
+struct symbolizer *symbolizer_create(void)
+{
+    struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
+
+    pool_add_text(&symbolizer->texts.pool, "");
+    return symbolizer;
+}
+
+void symbolizer_destroy(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    map_each (entry, &symbolizer->images)
+        image_destroy((struct image *)entry->value);
+    map_deinit(&symbolizer->images);
+    vec_each (map, &symbolizer->perf_maps)
+        symbol_table_deinit(&map->table);
+    vec_deinit(&symbolizer->perf_maps);
+    kallsyms_deinit(&symbolizer->kallsyms);
+    map_deinit(&symbolizer->kernel_names);
+    vec_deinit(&symbolizer->names);
+    vec_deinit(&symbolizer->frames);
+    pool_deinit(&symbolizer->texts.pool);
+    map_deinit(&symbolizer->texts.functions);
+    map_deinit(&symbolizer->texts.files);
+    map_deinit(&symbolizer->demangled);
+    free(symbolizer);
+}
+
+struct image *symbolizer_image(struct symbolizer *symbolizer, struct module *module)
+{
+    uint64_t *image = map_insert(&symbolizer->images, (uintptr_t)module, NULL);
+
+    if (!*image)
+        *image = (uintptr_t)image_create(module);
+    return (struct image *)*image;
+}
+
+bool symbolizer_sees_kernel(struct symbolizer *symbolizer)
+{
+    return kallsyms_visible(&symbolizer->kallsyms);
+}
+
+/* Sets the name's symbol, and returns its function. */
+static text_id read_symbol(struct symbolizer *symbolizer, const struct symbol *symbol,
+                           struct name *name)
+{
+    struct pool *pool = &symbolizer->texts.pool;
+    uint64_t *forms = map_insert(&symbolizer->demangled, pool_add_text(pool, symbol->name), NULL);
+
+    if (!*forms) {
+        AUTO_FREE char *whole = demangle_symbol(symbol->name);
+        AUTO_FREE char *function = demangle_function(symbol->name);
+
+        *forms = (uint64_t)pool_add_text(pool, whole) << 32 | pool_add_text(pool, function);
+    }
+    name->symbol = *forms >> 32;
+    name->symbol_address = symbol->address;
+    name->owner = pool_add_text(pool, symbol->owner ?: "");
+    return (text_id)*forms;
+}
+
+/* Either of `symbol` and `info` may be NULL. Returns an index into the names. */
+static size_t add_name(struct symbolizer *symbolizer, const struct symbol *symbol,
+                       struct debug_info *info, uint64_t address)
+{
+    struct name name = {.first_frame = symbolizer->frames.count};
+    text_id function = symbol ? read_symbol(symbolizer, symbol, &name) : 0;
+
+    source_frames_add(info, address, function, &symbolizer->texts, &symbolizer->frames);
+    if (!vec_last(&symbolizer->frames)->function &&
+        symbolizer->frames.count == name.first_frame + 1)
+        symbolizer->frames.count--;
+    name.frame_count = symbolizer->frames.count - name.first_frame;
+    vec_push(&symbolizer->names, name);
+    return symbolizer->names.count - 1;
+}
+
+/* libc plants the first byte of these as a return address, though no call precedes it. */
+static const struct symbol *planted_at(struct image *image, uint64_t address)
+{
+    const struct symbol *symbol = image_symbol_at(image, address);
+
+    return symbol && (strcmp(symbol->name, "__restore_rt") == 0 ||
+                      strcmp(symbol->name, "__start_context") == 0)
+               ? symbol
+               : NULL;
+}
+
+static size_t name_in_file(struct symbolizer *symbolizer, struct image *image, uint64_t address,
+                           enum name_detail detail)
+{
+    bool added;
+    uint64_t *index = map_insert(&image->names[detail], address, &added);
+
+    if (added)
+        *index =
+            add_name(symbolizer, image_symbol_at(image, address) ?: planted_at(image, address + 1),
+                     detail == NAMES_SOURCE ? image_debug_info(image) : NULL, address);
+    return *index;
+}
+
+static size_t name_in_kernel(struct symbolizer *symbolizer, uint64_t address)
+{
+    bool added;
+    uint64_t *index = map_insert(&symbolizer->kernel_names, address, &added);
+
+    if (added)
+        *index = add_name(symbolizer, kallsyms_find(&symbolizer->kallsyms, address), NULL, address);
+    return *index;
+}
+
+static text_id export_text(struct naming *naming, text_id id)
+{
+    uint64_t *exported = map_insert(&naming->texts, id, NULL);
+
+    if (!*exported)
+        *exported = profile_intern(naming->profile, pool_text(&naming->symbolizer->texts.pool, id));
+    return *exported;
+}
+
+static uint32_t kernel_module(struct naming *naming, text_id owner, uint32_t kernel)
+{
+    bool added;
+    uint64_t *index = map_insert(&naming->owners, owner, &added);
+
+    if (added) {
+        struct profile_module module = naming->profile->modules.items[kernel];
+
+        module.path = export_text(naming, owner);
+        module.build_id = 0;
+        *index = naming->profile->modules.count;
+        vec_push(&naming->profile->modules, module);
+    }
+    return *index;
+}
+
+/* `address` is the location's, numbered as its symbol's is. */
+static void export_name(struct naming *naming, size_t index, uint64_t address,
+                        struct profile_location *location)
+{
+    const struct name *name = &naming->symbolizer->names.items[index];
+
+    location->symbol = export_text(naming, name->symbol);
+    location->symbol_offset = name->symbol ? address - name->symbol_address : 0;
+    location->frame_count = name->frame_count;
+    for (uint32_t i = 0; i < name->frame_count; i++) {
+        struct profile_frame frame = naming->symbolizer->frames.items[name->first_frame + i];
+
+        frame.function = export_text(naming, frame.function);
+        frame.file = export_text(naming, frame.file);
+        vec_push(&naming->profile->frames, frame);
+    }
+    if (name->owner)
+        location->module = kernel_module(naming, name->owner, location->module);
+}
+
+static struct perf_map *perf_map_of(struct naming *naming, const struct name_source *source)
+{
+    __auto_type maps = &naming->symbolizer->perf_maps;
+    size_t at = 0;
+    bool stale;
+
+    while (at < maps->count &&
+           (maps->items[at].pid != source->pid || maps->items[at].root_fd != source->root_fd))
+        at++;
+    if (at == maps->count)
+        vec_push(maps, {.root_fd = source->root_fd, .pid = source->pid});
+    map_insert(&naming->refreshed, at, &stale);
+    if (stale)
+        perf_map_refresh(&maps->items[at]);
+    return &maps->items[at];
+}
+
+/* Not kept: a JIT reuses its addresses. */
+static void name_in_jit(struct naming *naming, const struct name_source *source,
+                        struct profile_location *location)
+{
+    const struct symbol *symbol = symbol_table_find(&perf_map_of(naming, source)->table,
+                                                    location->address - !location->interrupted);
+
+    if (!symbol)
+        return;
+    AUTO_FREE char *name = demangle_symbol(symbol->name);
+
+    location->symbol = profile_intern(naming->profile, name);
+    location->symbol_offset = location->address - symbol->address;
+    location->frame_count = 1;
+    vec_push(&naming->profile->frames, {.function = location->symbol});
+}
+
+static void name_location(struct naming *naming, const struct name_source *source,
+                          enum name_detail detail, struct progress *progress,
+                          struct profile_location *location)
+{
+    struct symbolizer *symbolizer = naming->symbolizer;
+    /* A call may be the last instruction of its function, its inlined body or its line. */
+    unsigned back = !location->interrupted;
+
+    location->first_frame = naming->profile->frames.count;
+    if (naming->profile->modules.items[location->module].origin == MODULE_KERNEL) {
+        export_name(naming, name_in_kernel(symbolizer, location->address - back), location->address,
+                    location);
+    } else if (source->module) {
+        struct image *image = symbolizer_image(symbolizer, source->module);
+
+        image->progress = progress;
+        size_t index = name_in_file(symbolizer, image, location->module_address - back, detail);
+
+        image->progress = NULL;
+        export_name(naming, index, location->module_address, location);
+    } else if (source->pid > 0) {
+        name_in_jit(naming, source, location);
+    }
+}
+
+void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile,
+                     const struct name_source *sources, enum name_detail detail,
+                     struct progress *progress)
+{
+    struct naming naming = {.symbolizer = symbolizer, .profile = profile};
+
+    symbolizer->kallsyms.fresh = false;
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        struct profile_location *location = &profile->locations.items[i];
+
+        if (detail == NAMES_SOURCE &&
+            !progress_step(progress, "naming frames", i, profile->locations.count))
+            detail = NAMES_SYMBOLS;
+        name_location(&naming, &sources[location->module], detail, progress, location);
+    }
+    map_deinit(&naming.texts);
+    map_deinit(&naming.owners);
+    map_deinit(&naming.refreshed);
+}
