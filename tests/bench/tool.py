@@ -1,10 +1,10 @@
 """The time and the memory that the tool itself takes."""
-import re
 import statistics
 import subprocess
 import time
 from pathlib import Path
 
+import footprint
 import support
 from figures import median, ratio, rounds, table
 from profilers import (PROGRAMS, REPORT, Program, load, memleak_command, start_attached,
@@ -57,17 +57,7 @@ def periodic_report_time(tool: Process) -> float:
 
 def memory(tool: Process) -> tuple[float, float]:
     """The most that the process has had resident, and what its BPF maps hold now."""
-    process = Path(f"/proc/{tool.pid}")
-    resident = int(re.search(r"VmHWM:\s+(\d+)", (process / "status").read_text())[1]) * 1024
-    maps = {}
-    for descriptor in (process / "fdinfo").iterdir():
-        try:
-            fields = dict(re.findall(r"(?m)^(\w+):\s+(\d+)$", descriptor.read_text()))
-        except FileNotFoundError:
-            continue
-        if "map_id" in fields and "memlock" in fields:
-            maps[fields["map_id"]] = int(fields["memlock"])
-    return resident / MB, sum(maps.values()) / MB
+    return footprint.resident_bytes(tool.pid, "VmHWM") / MB, footprint.table_bytes(tool.pid) / MB
 
 
 def room_for(blocks: int) -> list[object]:

@@ -1,0 +1,228 @@
+"""What goes wrong around the tool: it must harm nothing, and never report less than it knows."""
+import os
+import random
+import re
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+import footprint
+from support import (TOOL, Process, Target, build, folded, last_report, script, spawn, under,
+                     until)
+
+pytestmark = pytest.mark.bpf
+
+LEAKED = 1009 * 64
+WHOLE_RUN = ["-e", "start", "-e", "run", "-e", "wait", "-e", "stop"]
+
+
+def steady(scenario):
+    return build("steady.c"), scenario
+
+
+def watch(target):
+    tool = Process(TOOL, "-p", target.pid, "-T", 100, 9999)
+    tool.wait_for(lambda: "Attaching" in tool.out, "the probes")
+    return tool
+
+
+def busy_target():
+    target = Target(*steady("busy"))
+    target.release()
+    return target
+
+
+def assert_unharmed(target):
+    until(lambda: not footprint.libc_is_patched(target.pid), "the probes to go")
+    target.work()
+    target.release()
+    target.finish()
+
+
+def in_namespace(flags, lines):
+    """Runs shell lines, in which $0 is the tool and $1 the target."""
+    return Process("unshare", *flags, "bash", "-c", lines, TOOL, build("steady.c"))
+
+
+def probe_definitions(pid):
+    """The kernel's named uprobes that the tool with this pid has defined."""
+    listing = in_namespace(["--mount"], "mount -t tracefs none /sys/kernel/tracing; "
+                           "cat /sys/kernel/tracing/uprobe_events").finish().out
+    return re.findall(rf"(?m)^\w+:memscope\S*?_{pid}[_/].*", listing)
+
+
+def kill_after(tool, seconds):
+    """Returns the BPF objects that it held."""
+    time.sleep(seconds)
+    tool.popen.send_signal(signal.SIGSTOP)
+    held = footprint.bpf_objects(tool.pid)
+    tool.popen.kill()
+    tool.finish(-signal.SIGKILL)
+    return held
+
+
+def moments(count):
+    """Spread over the time that a window takes to open here, and half as much again."""
+    begun = time.monotonic()
+    script(["start"], *steady("leak"))
+    span, chance = 1.5 * (time.monotonic() - begun), random.Random(9)
+    return [span * (i + chance.random()) / count for i in range(count)]
+
+
+def test_killed_at_any_moment_it_leaves_an_attached_target_and_the_kernel_clean():
+    target = busy_target()
+    Path("windows").write_text("start\nsleep 100ms\nstop\n" * 1000)
+    held, killed = set(), []
+    for moment in moments(6):
+        killed.append(Process(TOOL, "-p", target.pid, "-x", "windows"))
+        held |= kill_after(killed[-1], moment)
+    killed.append(watch(target))
+    assert footprint.libc_is_patched(target.pid)
+    held |= kill_after(killed[-1], 0)
+
+    assert_unharmed(target)
+    assert held
+    until(lambda: not any(footprint.bpf_object_exists(*one) for one in held), "BPF objects to go")
+    script(["start"], *steady("leak"))
+    assert not [line for tool in killed for line in probe_definitions(tool.pid)]
+
+
+def test_killed_at_any_moment_it_leaves_no_launched_target_stopped():
+    for moment in moments(5):
+        # Each process of the target holds the pipe open, so its end is the end of them all.
+        tool = spawn([TOOL, *WHOLE_RUN, "-e", "sleep 1h", "--",
+                      "sh", "-c", f"exec {shlex.join(steady('burst'))}"], stdout=subprocess.PIPE)
+        time.sleep(moment)
+        tool.kill()
+        assert tool.communicate(timeout=60)[0] in (b"", b"ready\ndone\n")
+
+
+def test_a_target_killed_inside_the_allocator_gets_its_report():
+    target = Target(*steady("busy"))
+    tool = watch(target)
+    target.release()
+    target.wait_for(lambda: "working" in target.out, "its threads")
+    time.sleep(0.2)
+    target.popen.kill()
+
+    stacks = last_report(tool.finish().out)
+    assert under(stacks, "leak") == (LEAKED, 1009)
+    assert under(stacks, "one_round")[1] <= 2  # one block for each thread
+
+
+@pytest.mark.parametrize("before, after, status", [("start", "stop", 0), ("status", "start", 1)])
+def test_a_process_that_reuses_the_pid_is_not_traced(before, after, status):
+    done = in_namespace(["--pid", "--fork", "--mount-proc", "--kill-child"], f"""
+        mkfifo first second attached replaced ready
+        "$1" none <>first >ready & pid=$!
+        read <ready
+        "$0" -p $pid -e {before} -e 'shell echo >attached; read x <replaced' -e {after} \
+            -e 'export folded out' & tool=$!
+        read <attached
+        kill -KILL $pid; wait $pid
+        echo $((pid - 1)) >/proc/sys/kernel/ns_last_pid
+        "$1" leak <>second >ready &
+        [ $! = $pid ] || exit 99
+        {{ read; echo >second; read; }} <ready
+        echo >replaced
+        wait $tool""").finish(status)
+    if status:
+        assert re.search("exited|ended", done.err)
+    else:
+        assert folded("out") == []
+
+
+@pytest.mark.parametrize("command", ["save", "export html"])
+def test_a_full_disk_fails_and_keeps_the_old_file(command):
+    done = in_namespace(["--mount"], f"""
+        mkdir disk && mount -t tmpfs -o size=4k none disk && echo old >disk/out || exit 99
+        "$0" {shlex.join(WHOLE_RUN)} -e '{command} disk/out' -- "$1" leak >/dev/null
+        echo $? $(ls -A disk) $(cat disk/out)""").finish()
+    assert done.out == "1 out old\n"
+    assert re.search("disk/out.*No space left", done.err)
+
+
+def test_a_full_disk_under_standard_output_fails():
+    target = Target(*steady("leak"))
+    done = Process("sh", "-c", 'exec "$@" >/dev/full', "sh", TOOL, "-p", target.pid, 1).finish(1)
+    assert "No space left" in done.err
+
+
+def test_a_closed_pipe_ends_the_tool_and_spares_the_target():
+    target = busy_target()
+    tool = spawn([TOOL, "-p", target.pid, 1], stdout=subprocess.PIPE)
+    assert tool.stdout.readline().startswith(b"Attaching")
+    tool.stdout.close()
+    assert tool.wait(60) in (1, -signal.SIGPIPE)
+    assert_unharmed(target)
+
+
+def under_limit(limit):
+    """The right answer or a failure that names the cause, but never a wrong answer."""
+    tool = Process("prlimit", limit, "setpriv", "--bounding-set=-sys_resource", TOOL, *WHOLE_RUN,
+                   "-e", "export folded out", "--", *steady("leak"))
+    until(lambda: tool.status is not None, "the tool's end")
+    if tool.status == 0:
+        assert under(folded("out"), "leak", "main")[0] == LEAKED, limit
+    else:
+        assert tool.status == 1, (limit, tool.err)
+        assert re.search("open files|locked memory|ulimit", tool.err), (limit, tool.err)
+    return tool.status
+
+
+def test_a_low_limit_on_descriptors():
+    statuses = [under_limit(f"--nofile={limit}") for limit in (7, 13, 23, 37, 53, 71, 1024)]
+    assert (statuses[0], statuses[-1]) == (1, 0)
+
+
+def test_a_low_limit_on_locked_memory():
+    assert under_limit("--memlock=0") == 0
+
+
+def test_a_paused_tool_neither_holds_the_target_nor_loses_its_calls():
+    target = Target(*steady("burst"))
+    tool = watch(target)
+    tool.popen.send_signal(signal.SIGSTOP)
+    target.work()
+    target.release()
+    target.finish()
+    tool.popen.send_signal(signal.SIGCONT)
+
+    stacks = last_report(tool.finish().out)
+    assert under(stacks, "leak", "burst", "main") == (LEAKED, 1009)
+    assert under(stacks, "one_round") == (0, 0)
+
+
+def check_windows_in_a_row(count):
+    os.mkfifo("requests")
+    os.mkfifo("replies")
+    Path("windows").write_text("run\n" + count * f"""
+        start
+        shell printf x >requests && read reply <replies
+        stop
+        assert live == {LEAKED} --focus ^leak$
+        shell ls /proc/$PPID/fd | wc -l >>descriptors""")
+    tool = Process(TOOL, "-x", "windows", "--", *steady("serve"))
+    assert tool.popen.wait(60 + 5 * count) == 0, tool.err
+    counts = [int(line) for line in Path("descriptors").read_text().split()]
+    assert len(counts) == count
+    assert min(counts[-3:]) <= max(counts[:3])
+
+
+def test_windows_in_a_row_are_exact_and_leak_no_descriptors():
+    check_windows_in_a_row(13)
+
+
+def test_temporary_files_are_removed_and_no_command_file_is_read_unasked(tmp_path):
+    for name in ".memscope", ".memscoperc", ".memscopeinit", "memscope.rc":
+        Path(name).write_text("shell touch obeyed\n")
+    Path("temporary").mkdir()
+    Process(TOOL, *WHOLE_RUN, "-e", "report", "--", *steady("leak"),
+            env={**os.environ, "HOME": str(tmp_path), "TMPDIR": str(tmp_path / "temporary")}
+            ).finish()
+    assert os.listdir("temporary") == []
+    assert not Path("obeyed").exists()
