@@ -1,0 +1,90 @@
+#include "profile/file/tables.h"
+
+enum {
+    MAX_STACK_FRAMES = 1 << 16, /* with the inlined ones */
+    MAX_FRAMES = 1 << 30,       /* of all the stacks together */
+};
+
+/* Leaves room for the sums of sums that views make, and for a diff. */
+#define MAX_SUM (1ULL << 60)
+
+/* The highest value that a column may hold, plus one. For amounts, the same of their sum. */
+static uint64_t limit_of(const struct profile *profile, const struct stored_column *column)
+{
+    switch (column->rule) {
+    case HOLDS_AMOUNT:
+        return MAX_SUM;
+    case HOLDS_TEXT:
+        return pool_count(&profile->strings);
+    case HOLDS_BELOW:
+        return column->of;
+    case HOLDS_ROW:
+        return stored_rows(profile, column->of).count;
+    default:
+        return stored_rows(profile, column->of).count + 1;
+    }
+}
+
+static bool holds(const char *row, const struct stored_column *column, uint64_t *limit)
+{
+    uint64_t value = stored_get(row, column);
+
+    if (column->rule == HOLDS_SPAN && value)
+        value += stored_get(row, column - 1);
+    if (column->rule == HOLDS_AMOUNT && (int64_t)value < 0)
+        value = -value;
+    if (value >= *limit)
+        return false;
+    if (column->rule == HOLDS_AMOUNT)
+        *limit -= value;
+    return true;
+}
+
+static int check_table(const struct profile *profile, enum stored_table table, struct error *err)
+{
+    const struct stored_layout *layout = &stored_layouts[table];
+    struct stored_rows rows = stored_rows(profile, table);
+    AUTO_FREE uint64_t *limits = xcalloc(layout->column_count, sizeof(*limits));
+
+    for (size_t i = 0; i < layout->column_count; i++)
+        limits[i] = limit_of(profile, &layout->columns[i]);
+    for (size_t row = 0; row < rows.count; row++) {
+        for (size_t i = 0; i < layout->column_count; i++) {
+            const struct stored_column *column = &layout->columns[i];
+
+            if (column->rule != HOLDS_ANY &&
+                !holds(rows.items + row * layout->row_size, column, &limits[i]))
+                return fail(err, "%s[%zu].%s is out of range", layout->name, row, column->name);
+        }
+    }
+    return 0;
+}
+
+/* Stacks may share their locations, so a small file could describe endless work. */
+static int check_stacks(const struct profile *profile, struct error *err)
+{
+    uint64_t all_frames = 0;
+
+    vec_each (stack, &profile->stacks) {
+        uint64_t frames = 0;
+
+        if (stack->allocator_depth > stack->depth)
+            return fail(err, "a stack ends inside its allocator");
+        for (uint32_t level = 0; level < stack->depth; level++)
+            frames += profile_stack_location(profile, stack, level)->frame_count ?: 1;
+        if (frames > MAX_STACK_FRAMES)
+            return fail(err, "a stack is past the limit of %d frames", MAX_STACK_FRAMES);
+        all_frames += frames;
+        if (all_frames > MAX_FRAMES)
+            return fail(err, "the stacks are past the limit of %d frames", MAX_FRAMES);
+    }
+    return 0;
+}
+
+int stored_check(const struct profile *profile, struct error *err)
+{
+    for (enum stored_table table = 0; table < STORED_COUNT; table++)
+        if (check_table(profile, table, err) < 0)
+            return -1;
+    return check_stacks(profile, err);
+}

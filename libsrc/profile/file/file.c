@@ -1,0 +1,64 @@
+#include "profile/file/file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/output.h"
+#include "profile/file/native.h"
+#include "profile/file/pprof.h"
+#include "profile/file/tables.h"
+
+int profile_write(FILE *out, const struct profile *profile, struct error *err)
+{
+    CLEANUP(record_writer_deinit) struct record_writer writer;
+
+    if (record_writer_init(&writer, out, err) < 0 || native_write(&writer, profile, err) < 0)
+        return -1;
+    pprof_write(&writer, profile);
+    return record_writer_finish(&writer, err);
+}
+
+int profile_save(const struct profile *profile, const char *path, struct error *err)
+{
+    AUTO_OUTPUT struct output *output = output_open(path, err);
+
+    if (!output)
+        return -1;
+    if (output_is_terminal(output))
+        return fail(err, "a saved profile is not text; name a file, or redirect the output");
+    if (profile_write(output_stream(output), profile, err) < 0) {
+        error_prefix(err, "cannot save %s", path);
+        return -1;
+    }
+    return output_commit(output, err);
+}
+
+static int read_profile(struct profile *profile, const char *path, struct error *err)
+{
+    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                    : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    struct record first;
+    struct error fault;
+
+    if (fd < 0)
+        return fail(err, "%m");
+    CLEANUP(record_reader_deinit) struct record_reader reader;
+    int found = record_reader_init(&reader, fd, err) < 0 ? -1 : record_read(&reader, &first, err);
+
+    if (found <= 0)
+        return found < 0 ? -1 : fail(err, "the file is empty");
+    if ((first.field == FIELD_HEADER ? native_read : pprof_read)(profile, &reader, &first, err) < 0)
+        return -1;
+    return stored_check(profile, &fault) < 0 ? fail_damaged(err, fault.message) : 0;
+}
+
+struct profile *profile_open(const char *path, struct error *err)
+{
+    AUTO_PROFILE struct profile *profile = profile_create();
+
+    if (read_profile(profile, path, err) < 0) {
+        error_prefix(err, "cannot open %s", path);
+        return NULL;
+    }
+    return TAKE(profile);
+}

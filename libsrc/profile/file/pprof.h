@@ -1,0 +1,14 @@
+/* The part of a file that every reader of pprof understands, and that survives a merge. */
+#pragma once
+
+#include "profile/file/records.h"
+#include "profile/profile.h"
+
+/* A file that is nothing but pprof is held in memory while it is read. */
+#define MAX_PPROF_BYTES (512ULL << 20)
+
+void pprof_write(struct record_writer *writer, const struct profile *profile);
+
+/* Fills a new profile from `first`, the first record, and the rest. */
+int pprof_read(struct profile *profile, struct record_reader *reader, const struct record *first,
+               struct error *err);

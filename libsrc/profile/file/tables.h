@@ -1,0 +1,69 @@
+/* A profile seen as tables of numbers, which is how our own part of a file holds it. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+/* Files number the tables and their columns by position: add new ones at the end. */
+enum stored_table {
+    STORED_HEAD, /* one row: struct profile itself */
+    STORED_MODULES,
+    STORED_FRAMES,
+    STORED_LOCATIONS,
+    STORED_STACK_LOCATIONS,
+    STORED_STACKS,
+    STORED_SAMPLES,
+    STORED_BLOCKS,
+    STORED_POINTERS,
+    STORED_PROCESSES,
+    STORED_THREADS,
+    STORED_TYPES,
+    STORED_MEMBERS,
+    STORED_LOSSES,
+    STORED_TIMELINE,
+    STORED_MARKS,
+    STORED_COUNT
+};
+
+enum column_rule {
+    HOLDS_ANY,
+    HOLDS_AMOUNT,   /* which views add up */
+    HOLDS_TEXT,
+    HOLDS_BELOW,    /* less than `of` */
+    HOLDS_ROW,      /* of the table `of` */
+    HOLDS_ROW_OR_0, /* 1 + a row of that table, or 0 */
+    HOLDS_SPAN,     /* how many rows of that table, from the one that the column before names */
+};
+
+struct stored_column {
+    const char *name;
+    size_t offset, size;
+    enum column_rule rule;
+    unsigned of;
+};
+
+struct stored_layout {
+    const char *name;
+    size_t vec_offset, row_size;
+    const struct stored_column *columns;
+    size_t column_count;
+};
+
+extern const struct stored_layout stored_layouts[STORED_COUNT];
+
+struct stored_rows {
+    char *items;
+    size_t count, capacity;
+};
+
+struct stored_rows stored_rows(const struct profile *profile, enum stored_table table);
+
+/* Gives an empty table `count` rows of zeros. The head has its one row already. */
+void stored_allocate(struct profile *profile, enum stored_table table, size_t count);
+
+/* Values are unsigned, and as wide as their field. */
+uint64_t stored_get(const char *row, const struct stored_column *column);
+void stored_set(char *row, const struct stored_column *column, uint64_t value);
+
+/* Fails if a view could be led out of bounds, or to an overflow. The message is a short phrase. */
+int stored_check(const struct profile *profile, struct error *err);

@@ -1,0 +1,148 @@
+#include "profile/file/vocabulary.h"
+
+#include <jansson.h>
+#include <stddef.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "profile/file/native.h"
+
+#define AT(field) offsetof(struct metrics, field)
+
+const struct sample_type sample_types[SAMPLE_TYPES] = {
+    {"alloc_objects", "count", AT(alloc.count), LACKS_ALLOC | LACKS_COUNTS},
+    {"alloc_space", "bytes", AT(alloc.bytes), LACKS_ALLOC},
+    {"inuse_objects", "count", AT(live.count), LACKS_LIVE | LACKS_COUNTS},
+    {"inuse_space", "bytes", AT(live.bytes), LACKS_LIVE},
+    {"peak_space", "bytes", AT(peak.bytes), LACKS_PEAK},
+    {"peak_objects", "count", AT(peak.count), LACKS_PEAK},
+    {"temporary_objects", "count", AT(temporary), LACKS_TEMPORARY},
+    {"requested_space", "bytes", AT(requested), 0},
+    {"pingpong_objects", "count", AT(pingpong), 0},
+};
+
+const char *const sample_type_prefixes[KIND_COUNT] = {"", "mmap_", "", "page_", "percpu_"};
+
+const char *const label_names[LABEL_COUNT] = {
+    "host",         "service",   "process",      "cache",         "gfp",
+    "migrate_type", "type",      "type_wrapper", "type_evidence", "pid",
+    "order",        "bytes",     "min_bytes",    "max_bytes",     "type_size",
+    "type_stride",  "type_header",
+};
+
+const char *const root_names[ROOT_LOST + 1] = {NULL, "[truncated]", "[lost]"};
+
+static const char *usual_name(const char *name)
+{
+    static const char *const aliases[][2] = {
+        {"objects", "inuse_objects"},       {"space", "inuse_space"},
+        {"inuse-objects", "inuse_objects"}, {"inuse-space", "inuse_space"},
+        {"alloc-samples", "alloc_objects"}, {"alloc-space", "alloc_space"},
+        {"allocations", "alloc_objects"},   {"alloc_size", "alloc_space"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
+        if (strcmp(name, aliases[i][0]) == 0)
+            return aliases[i][1];
+    return name;
+}
+
+const struct sample_type *sample_type_find(const char *name, const char *unit,
+                                           enum memory_kind *kind)
+{
+    name = usual_name(name);
+    for (*kind = 0; *kind < KIND_COUNT; ++*kind) {
+        const char *prefix = sample_type_prefixes[*kind];
+
+        if (strncmp(name, prefix, strlen(prefix)) != 0)
+            continue;
+        for (const struct sample_type *type = sample_types; type < sample_types + SAMPLE_TYPES;
+             type++)
+            if (strcmp(name + strlen(prefix), type->name) == 0 && strcmp(unit, type->unit) == 0)
+                return type;
+    }
+    return NULL;
+}
+
+static const char note_prefix[] = "#memscope ";
+
+#define NOTE_FORMAT "{s:I, s:I, s:I, s:I, s:I, s:I, s:b, s:o, s:o}"
+
+static json_t *json_text(const struct profile *profile, text_id id)
+{
+    AUTO_FREE char *safe = text_safe(profile_text(profile, id));
+
+    return json_string(safe);
+}
+
+char *note_compose(const struct profile *profile)
+{
+    json_t *losses = json_array();
+
+    vec_each (loss, &profile->losses)
+        json_array_append_new(losses, json_pack("[oooI]", json_text(profile, loss->key),
+                                                json_text(profile, loss->what),
+                                                json_text(profile, loss->remedy),
+                                                (json_int_t)loss->count));
+    /* pprof keeps one of equal comments; the start tells those of two files apart. */
+    json_auto_t *note = json_pack(
+        NOTE_FORMAT, "format", (json_int_t)FORMAT_VERSION, "start",
+        (json_int_t)profile->start_unix_ns, "kinds", (json_int_t)profile->kinds, "sample_every",
+        (json_int_t)profile->sample_every, "min_size", (json_int_t)profile->min_size, "max_size",
+        (json_int_t)profile->max_size, "diff", profile->is_diff, "command",
+        json_text(profile, profile->command), "losses", losses);
+    AUTO_FREE char *text = json_dumps(note, JSON_COMPACT);
+
+    return xasprintf("%s%s", note_prefix, text ?: "");
+}
+
+static int add_loss(struct profile *profile, json_t *entry)
+{
+    enum {
+        MAX_LOSSES = 1000
+    };
+    const char *key, *what, *remedy;
+    json_int_t count;
+
+    if (json_unpack(entry, "[sssI]", &key, &what, &remedy, &count) < 0 ||
+        profile->losses.count == MAX_LOSSES)
+        return -1;
+    struct profile_loss added = {profile_intern(profile, key), profile_intern(profile, what),
+                                 profile_intern(profile, remedy), count};
+
+    vec_each (loss, &profile->losses)
+        if (loss->key == added.key)
+            return __builtin_add_overflow(loss->count, count, &loss->count) ? -1 : 0;
+    vec_push(&profile->losses, added);
+    return 0;
+}
+
+int note_apply(struct profile *profile, const char *comment, struct error *err)
+{
+    json_int_t version, start, kinds, sample_every, min_size, max_size;
+    json_t *command, *losses;
+    int is_diff;
+
+    if (strncmp(comment, note_prefix, strlen(note_prefix)) != 0)
+        return 0;
+    json_auto_t *note = json_loads(comment + strlen(note_prefix), 0, NULL);
+
+    if (format_check_version(json_integer_value(json_object_get(note, "format")), err) < 0)
+        return -1;
+    if (json_unpack(note, NOTE_FORMAT, "format", &version, "start", &start, "kinds", &kinds,
+                    "sample_every", &sample_every, "min_size", &min_size, "max_size", &max_size,
+                    "diff", &is_diff, "command", &command, "losses", &losses) < 0)
+        return fail_damaged(err, "a bad comment");
+    for (size_t i = 0; i < json_array_size(losses); i++)
+        if (add_loss(profile, json_array_get(losses, i)) < 0)
+            return fail_damaged(err, "a bad list of losses");
+    profile->kinds |= kinds;
+    profile->is_diff |= is_diff;
+    profile->sample_every = MAX(profile->sample_every, (uint64_t)sample_every);
+    profile->min_size = MAX(profile->min_size, (uint64_t)min_size);
+    if (max_size && (!profile->max_size || (uint64_t)max_size < profile->max_size))
+        profile->max_size = max_size;
+    if (!profile->command)
+        profile->command = profile_intern(profile, json_string_value(command));
+    return 0;
+}
