@@ -100,14 +100,14 @@ static bool take_mapping(struct reading *reading, const void *message)
     struct profile *profile = reading->profile;
 
     *map_insert(&reading->modules, mapping->id, NULL) = profile->modules.count;
-    vec_push(&profile->modules, {.origin = profile->kinds >> KIND_SLAB && (int64_t)mapping->start < 0
-                                               ? MODULE_KERNEL
-                                               : MODULE_FILE,
-                                 .path = text_of(reading, mapping->path),
-                                 .build_id = text_of(reading, mapping->build_id),
-                                 .start = mapping->start,
-                                 .end = mapping->end,
-                                 .file_offset = mapping->file_offset});
+    vec_push(&profile->modules,
+             {.origin = profile->kinds >> KIND_SLAB && (int64_t)mapping->start < 0 ? MODULE_KERNEL
+                                                                                   : MODULE_FILE,
+              .path = text_of(reading, mapping->path),
+              .build_id = text_of(reading, mapping->build_id),
+              .start = mapping->start,
+              .end = mapping->end,
+              .file_offset = mapping->file_offset});
     return true;
 }
 
@@ -126,7 +126,8 @@ static uint32_t module_of(struct reading *reading, uint64_t id)
 {
     struct profile *profile = reading->profile;
     bool added;
-    uint64_t *index = map_insert(&reading->modules, map_find(&reading->modules, id) ? id : 0, &added);
+    uint64_t *index =
+        map_insert(&reading->modules, map_find(&reading->modules, id) ? id : 0, &added);
 
     if (added) {
         *index = profile->modules.count;
@@ -317,9 +318,9 @@ static int weigh_sample_types(struct reading *reading, struct error *err)
 {
     struct profile *profile = reading->profile;
     enum memory_kind plain = KIND_HEAP;
-
-    profile->lacks = LACKS_LIVE | LACKS_PEAK | LACKS_ALLOC | LACKS_TEMPORARY | LACKS_COUNTS |
+    uint32_t lacks = LACKS_LIVE | LACKS_PEAK | LACKS_ALLOC | LACKS_TEMPORARY | LACKS_COUNTS |
                      LACKS_SIZES | LACKS_LIFETIMES | LACKS_OFFSETS;
+
     vec_each (meaning, &reading->meanings)
         if (meaning->type && meaning->kind == KIND_PAGE)
             plain = KIND_SLAB;
@@ -328,13 +329,14 @@ static int weigh_sample_types(struct reading *reading, struct error *err)
             continue;
         if (meaning->kind == KIND_HEAP)
             meaning->kind = plain;
-        profile->lacks &= ~meaning->type->supply;
+        lacks &= ~meaning->type->supply;
         reading->has_requested |= meaning->type->offset == offsetof(struct metrics, requested);
     }
-    if ((profile->lacks & LACKS_LIVE) && (profile->lacks & LACKS_ALLOC))
+    profile->lacks |= lacks;
+    if ((lacks & LACKS_LIVE) && (lacks & LACKS_ALLOC))
         return fail(err, "it is a pprof profile, but not of memory: it has neither inuse_space nor "
                          "alloc_space");
-    profile->kinds |= 1 << plain;
+    profile->kinds = profile->kinds ?: 1U << plain;
     return 0;
 }
 
@@ -376,7 +378,7 @@ int pprof_read(struct profile *profile, struct record_reader *reader, const stru
 
     if (take_all(&reading, FIELD_SAMPLE_TYPE, &pprof__value_type__descriptor, take_sample_type,
                  err) < 0 ||
-        weigh_sample_types(&reading, err) < 0 || read_comments(&reading, err) < 0 ||
+        read_comments(&reading, err) < 0 || weigh_sample_types(&reading, err) < 0 ||
         take_all(&reading, FIELD_MAPPING, &pprof__mapping__descriptor, take_mapping, err) < 0 ||
         take_all(&reading, FIELD_FUNCTION, &pprof__function__descriptor, take_function, err) < 0 ||
         take_all(&reading, FIELD_LOCATION, &pprof__location__descriptor, take_location, err) < 0)

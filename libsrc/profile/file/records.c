@@ -80,8 +80,10 @@ static int read_bytes(struct record_reader *reader, struct record *record, uint6
                       struct error *err)
 {
     if (size > MAX_RECORD_BYTES)
-        return fail(err, "it is not a pprof profile, or one of its fields unpacks past the limit "
-                         "of %llu MiB", MAX_RECORD_BYTES >> 20);
+        return fail(err,
+                    "it is not a pprof profile, or one of its fields unpacks past the limit "
+                    "of %llu MiB",
+                    MAX_RECORD_BYTES >> 20);
     if (gzread(reader->file, reader->buffer, size) != (int)size)
         return fail_malformed(reader->file, err);
     record->bytes = reader->buffer;

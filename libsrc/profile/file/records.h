@@ -62,7 +62,9 @@ void *record_unpack(const struct record *record, const ProtobufCMessageDescripto
 void message_free_pointer(void *message);
 #define AUTO_MESSAGE CLEANUP(message_free_pointer)
 
-#define fail_foreign(err) fail(err, "it is not a pprof profile, or not a whole one; give a file that `save` or `record` wrote")
+#define fail_foreign(err)                                                                          \
+    fail(err, "it is not a pprof profile, or not a whole one; give a file that `save` or "         \
+              "`record` wrote")
 #define fail_damaged(err, what) fail(err, "the file is damaged (%s); get another copy", what)
 
 struct record_writer {

@@ -27,7 +27,7 @@ enum stored_table {
 
 enum column_rule {
     HOLDS_ANY,
-    HOLDS_AMOUNT,   /* which views add up */
+    HOLDS_AMOUNT, /* which views add up */
     HOLDS_TEXT,
     HOLDS_BELOW,    /* less than `of` */
     HOLDS_ROW,      /* of the table `of` */

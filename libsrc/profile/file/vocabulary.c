@@ -24,10 +24,9 @@ const struct sample_type sample_types[SAMPLE_TYPES] = {
 const char *const sample_type_prefixes[KIND_COUNT] = {"", "mmap_", "", "page_", "percpu_"};
 
 const char *const label_names[LABEL_COUNT] = {
-    "host",         "service",   "process",      "cache",         "gfp",
-    "migrate_type", "type",      "type_wrapper", "type_evidence", "pid",
-    "order",        "bytes",     "min_bytes",    "max_bytes",     "type_size",
-    "type_stride",  "type_header",
+    "host",      "service",      "process",       "cache",       "gfp",         "migrate_type",
+    "type",      "type_wrapper", "type_evidence", "pid",         "order",       "bytes",
+    "min_bytes", "max_bytes",    "type_size",     "type_stride", "type_header",
 };
 
 const char *const root_names[ROOT_LOST + 1] = {NULL, "[truncated]", "[lost]"};
@@ -66,7 +65,7 @@ const struct sample_type *sample_type_find(const char *name, const char *unit,
 
 static const char note_prefix[] = "#memscope ";
 
-#define NOTE_FORMAT "{s:I, s:I, s:I, s:I, s:I, s:I, s:b, s:o, s:o}"
+#define NOTE_FORMAT "{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:b, s:o, s:o}"
 
 static json_t *json_text(const struct profile *profile, text_id id)
 {
@@ -80,17 +79,17 @@ char *note_compose(const struct profile *profile)
     json_t *losses = json_array();
 
     vec_each (loss, &profile->losses)
-        json_array_append_new(losses, json_pack("[oooI]", json_text(profile, loss->key),
-                                                json_text(profile, loss->what),
-                                                json_text(profile, loss->remedy),
-                                                (json_int_t)loss->count));
+        json_array_append_new(losses,
+                              json_pack("[oooI]", json_text(profile, loss->key),
+                                        json_text(profile, loss->what),
+                                        json_text(profile, loss->remedy), (json_int_t)loss->count));
     /* pprof keeps one of equal comments; the start tells those of two files apart. */
     json_auto_t *note = json_pack(
         NOTE_FORMAT, "format", (json_int_t)FORMAT_VERSION, "start",
         (json_int_t)profile->start_unix_ns, "kinds", (json_int_t)profile->kinds, "sample_every",
         (json_int_t)profile->sample_every, "min_size", (json_int_t)profile->min_size, "max_size",
-        (json_int_t)profile->max_size, "diff", profile->is_diff, "command",
-        json_text(profile, profile->command), "losses", losses);
+        (json_int_t)profile->max_size, "lacks", (json_int_t)profile->lacks, "diff",
+        profile->is_diff, "command", json_text(profile, profile->command), "losses", losses);
     AUTO_FREE char *text = json_dumps(note, JSON_COMPACT);
 
     return xasprintf("%s%s", note_prefix, text ?: "");
@@ -119,7 +118,7 @@ static int add_loss(struct profile *profile, json_t *entry)
 
 int note_apply(struct profile *profile, const char *comment, struct error *err)
 {
-    json_int_t version, start, kinds, sample_every, min_size, max_size;
+    json_int_t version, start, kinds, sample_every, min_size, max_size, lacks;
     json_t *command, *losses;
     int is_diff;
 
@@ -131,12 +130,13 @@ int note_apply(struct profile *profile, const char *comment, struct error *err)
         return -1;
     if (json_unpack(note, NOTE_FORMAT, "format", &version, "start", &start, "kinds", &kinds,
                     "sample_every", &sample_every, "min_size", &min_size, "max_size", &max_size,
-                    "diff", &is_diff, "command", &command, "losses", &losses) < 0)
+                    "lacks", &lacks, "diff", &is_diff, "command", &command, "losses", &losses) < 0)
         return fail_damaged(err, "a bad comment");
     for (size_t i = 0; i < json_array_size(losses); i++)
         if (add_loss(profile, json_array_get(losses, i)) < 0)
             return fail_damaged(err, "a bad list of losses");
     profile->kinds |= kinds;
+    profile->lacks |= lacks;
     profile->is_diff |= is_diff;
     profile->sample_every = MAX(profile->sample_every, (uint64_t)sample_every);
     profile->min_size = MAX(profile->min_size, (uint64_t)min_size);

@@ -1,4 +1,5 @@
-/* What the sample types, labels and comments of pprof's part mean, for its writer and its reader. */
+/* What the sample types, labels and comments of pprof's part mean, for its writer and its reader.
+ */
 #pragma once
 
 #include "base/error.h"
