@@ -4,6 +4,7 @@
 #
 #   package   installs the .deb of `./dev package`, and profiles a program with it
 #   readme    clones HEAD by a URL, and runs `./dev demo` and `./dev test` as a user with sudo
+# shellcheck disable=SC2016
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/../.."
 
@@ -13,7 +14,6 @@ trap 'rm -rf --one-file-system "$work"' EXIT
 bootstrap() {
     local mirror
 
-    # shellcheck disable=SC2016
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
     debootstrap --variant=minbase bookworm "$work/base" ${mirror:+"$mirror"} >/dev/null
     cp /etc/hosts "$work/base/etc/"
@@ -24,7 +24,6 @@ bootstrap() {
 
 # inside ROOT LINES: runs shell lines there, with mounts that end with them.
 inside() {
-    # shellcheck disable=SC2016
     unshare --mount bash -euc '
         mount --bind "$0" "$0" && cd "$0"
         for folder in proc sys dev; do mount --rbind "/$folder" "$folder"; done
@@ -62,7 +61,7 @@ prove_readme() {
 (($#)) || set -- package readme
 for proof; do
     [[ $(type -t "prove_$proof") == function ]] || {
-        sed -n '2,/^set /s/^# \?//p' tools/package/prove.sh >&2
+        sed -n '2,/^# shellcheck/{/shellcheck/!s/^# \?//p}' tools/package/prove.sh >&2
         exit 2
     }
 done
