@@ -1,25 +1,10 @@
 /* Where to put probes in a module, and what a hit there means. Needs no privileges. */
 #pragma once
 
+#include "allocators/roles.h"
 #include "base/error.h"
 #include "base/vec.h"
 #include "symbols/symbolizer.h"
-
-enum site_role {
-    SITE_ALLOC,           /* returns the block */
-    SITE_ALLOC_INDIRECT,  /* returns 0 and stores the block through `pointer`: posix_memalign */
-    SITE_RESIZE,          /* returns the block; NULL keeps the old one, unless the size was 0 */
-    SITE_RESIZE_OR_FREE,  /* the same, but NULL always frees the old one: reallocf */
-    SITE_RESIZE_IN_PLACE, /* succeeds if it returns at least the size asked for: xallocx */
-    SITE_FREE,
-    SITE_MMAP,
-    SITE_MUNMAP,
-    SITE_MREMAP,
-    SITE_EXIT,          /* a `ret` by which a call with END_AT_EXITS may end */
-    SITE_SAMPLED_ALLOC, /* in the sampler: the arguments are address, size and sampling period */
-    SITE_SAMPLED_FREE,  /* in the sampler: the argument is the address */
-    SITE_SWITCH,        /* never hit: it is there for its semaphore */
-};
 
 enum site_end {
     END_NONE,     /* the entry tells all */
@@ -34,8 +19,9 @@ struct site {
     enum site_end end;
     /* Which argument, from 1 to 6, or 0 if there is none. The size is `size` times `count`. */
     uint8_t size, count, pointer;
-    bool pool;             /* from --allocator: its blocks may lie inside the heap's */
-    const char *name;      /* the function; lives as long as the symbolizer */
+    bool pool;                     /* from --allocator: its blocks may lie inside the heap's */
+    bool wrapped;                  /* a preloaded sampler sees the calls of this function */
+    const char *name;              /* the function; lives as long as the symbolizer */
     uint64_t address, end_address; /* of the function, as the ELF file numbers it */
 };
 

@@ -1,0 +1,31 @@
+/* Which of the known allocators a module holds, going by the names of its functions. */
+#pragma once
+
+#include "allocators/entry_points.h"
+#include "allocators/sites.h"
+
+struct entry_point {
+    const char *name;
+    enum family family;
+    enum site_role role;
+    uint8_t size, count, pointer;
+    bool throws;
+};
+
+struct known_function {
+    struct function_symbol symbol;
+    const struct entry_point *entry;
+};
+
+struct known_functions {
+    VEC(struct known_function) functions; /* aliases too, in the table's order */
+    const char *allocator;                /* as in struct module_sites */
+    bool is_libc_heap;
+    bool wrapped; /* a library that exports the usual names, which the sampler then takes over */
+};
+
+void known_functions_find(struct symbolizer *symbolizer, struct module *module, const char *prefix,
+                          struct known_functions *known);
+
+/* The row with exactly this name, or NULL. */
+const struct entry_point *entry_point_named(const char *name);

@@ -1,0 +1,289 @@
+#include "allocators/placement.h"
+
+#include "allocators/flow.h"
+#include "allocators/known.h"
+
+enum {
+    LONGEST_SLIDE = 24
+};
+
+/* What a pool may end in, as in `return memset(block, 0, size)`. None of them throws. */
+static const char *const quiet_functions[] = {
+    "memset",        "memcpy",       "memmove",       "strcpy",       "strncpy",
+    "strdup",        "strndup",      "sbrk",          "__memset_chk", "__memcpy_chk",
+    "__memmove_chk", "__strcpy_chk", "__strncpy_chk",
+};
+
+static bool is_mapping(enum site_role role)
+{
+    return role == SITE_MMAP || role == SITE_MUNMAP || role == SITE_MREMAP;
+}
+
+static const struct site *site_of(const struct placement *placement, uint64_t address)
+{
+    const uint64_t *index = address ? map_find(&placement->entries, address) : NULL;
+
+    return index ? &placement->found->sites.items[*index] : NULL;
+}
+
+static const struct entry_point *imported_entry(const struct destination *to)
+{
+    return to->name && !to->variable ? entry_point_named(to->name) : NULL;
+}
+
+/* A cold part jumps back into its function. A jump to a function's start is a tail call. */
+static enum flow_choice follow_jumps(const struct instruction *from, const struct destination *to,
+                                     void *context)
+{
+    return from->control == CONTROL_CALL || to->name || site_of(context, to->address) ? FLOW_PASS
+                                                                                      : FLOW_ENTER;
+}
+
+static bool is_entered_between(struct placement *placement, uint64_t entry, uint64_t last)
+{
+    CLEANUP(flow_deinit) struct flow flow = {0};
+
+    flow_walk(&flow, &placement->code, entry, follow_jumps, placement);
+    for (uint64_t at = entry + 1; at <= last; at++)
+        if (map_find(&flow.targets, at) || site_of(placement, at))
+            return true;
+    return flow.unsure;
+}
+
+/* `holds` tells, for each argument register, which argument is in it. False if it is in none. */
+static bool find_argument(const uint8_t *holds, uint8_t *argument)
+{
+    if (!*argument || holds[*argument] == *argument)
+        return true;
+    for (unsigned i = 1; i <= REGISTER_ARGUMENTS; i++) {
+        if (holds[i] == *argument) {
+            *argument = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+void placement_slide(struct placement *placement, struct site *site)
+{
+    const struct extent *extent = extents_find(&placement->code.extents, site->address);
+    uint8_t holds[REGISTER_ARGUMENTS + 1] = {0, 1, 2, 3, 4, 5, 6};
+    struct site slid = *site;
+    struct instruction now;
+    uint64_t at = site->address;
+
+    for (int i = 0;; i++, at += now.length) {
+        if (i == LONGEST_SLIDE || !extent || at >= extent->end ||
+            !code_decode(&placement->code, at, &now))
+            return;
+        if (now.emulated)
+            break;
+        if (!now.harmless || (now.changes && is_mapping(site->role)))
+            return;
+        if (now.changes)
+            holds[now.changes] = holds[now.copies];
+    }
+    if (at != site->address && find_argument(holds, &slid.size) &&
+        find_argument(holds, &slid.count) && find_argument(holds, &slid.pointer) &&
+        !is_entered_between(placement, site->address, at) &&
+        module_offset_of(placement->code.module, at, &slid.offset))
+        *site = slid;
+}
+
+struct exit_search {
+    struct placement *placement;
+    VEC(uint64_t) quiet_jumps;
+    bool through_pointer, lost;
+};
+
+static bool is_quiet(const char *name)
+{
+    const struct entry_point *entry = entry_point_named(name);
+
+    for (size_t i = 0; i < ARRAY_SIZE(quiet_functions); i++)
+        if (strcmp(name, quiet_functions[i]) == 0)
+            return true;
+    return entry && !entry->throws;
+}
+
+static enum flow_choice seek_exits(const struct instruction *from, const struct destination *to,
+                                   void *context)
+{
+    struct exit_search *search = context;
+    const struct site *site = site_of(search->placement, to->address);
+    const struct entry_point *entry = imported_entry(to);
+
+    if (from->control == CONTROL_CALL)
+        return FLOW_PASS;
+    search->through_pointer |= to->variable;
+    if (site && site->end == END_RETURN)
+        return FLOW_END;
+    if (to->address || to->variable)
+        return FLOW_ENTER;
+    /* These have a return probe wherever they are. A nothrow new may have none. */
+    if (entry && search->placement->standard && entry->family != FAMILY_CXX && !entry->throws &&
+        entry->role != SITE_FREE)
+        return FLOW_END;
+    if (to->name && is_quiet(to->name) && from->control == CONTROL_JUMP)
+        vec_push(&search->quiet_jumps, from->address);
+    else
+        search->lost = true;
+    return FLOW_END;
+}
+
+/* Walks the functions whose addresses the code takes: a jump through a pointer may go there. */
+static void follow_pointers(struct flow *flow, struct exit_search *search)
+{
+    struct code *code = &search->placement->code;
+    size_t count = flow->slots.count;
+
+    for (size_t i = 0; i < count; i++) {
+        uint64_t slot = flow->slots.items[i];
+        const struct extent *extent = extents_find(&code->extents, slot);
+        uint64_t function =
+            extent && extent->start == slot ? slot : code_pointer_at(code, slot).address;
+        const struct site *site = site_of(search->placement, function);
+
+        if (function && !(site && site->end == END_RETURN))
+            flow_walk(flow, code, function, seek_exits, search);
+    }
+}
+
+static bool add_exit(struct placement *placement, size_t index, const struct flow *flow,
+                     uint64_t address, enum site_end end)
+{
+    struct site *owner = &placement->found->sites.items[index];
+    struct site exit = {
+        .role = SITE_EXIT,
+        .end = end,
+        .pool = owner->pool,
+        .wrapped = owner->wrapped,
+        .name = owner->name,
+        .address = owner->address,
+        .end_address = owner->end_address,
+    };
+
+    if (flow_splits_instruction(flow, address) ||
+        !module_offset_of(placement->code.module, address, &exit.offset))
+        return false;
+    vec_each (site, &placement->found->sites) {
+        if (site->offset != exit.offset)
+            continue;
+        if (site->role == SITE_EXIT)
+            site->wrapped &= exit.wrapped;
+        else if (end == END_RETURN && site->end == END_AT_EXITS)
+            site->end = END_RETURN;
+        return site->end == end;
+    }
+    vec_push(&placement->found->sites, exit);
+    return true;
+}
+
+bool placement_add_exits(struct placement *placement, size_t index)
+{
+    const struct site owner = placement->found->sites.items[index];
+    CLEANUP(flow_deinit) struct flow flow = {0};
+    struct exit_search search = {.placement = placement};
+    bool added = true;
+
+    flow_walk(&flow, &placement->code, owner.address, seek_exits, &search);
+    if (search.through_pointer)
+        follow_pointers(&flow, &search);
+    vec_each (address, &flow.returns)
+        added &= add_exit(placement, index, &flow, *address, END_NONE);
+    vec_each (address, &search.quiet_jumps)
+        added &= add_exit(placement, index, &flow, *address, END_RETURN);
+    vec_deinit(&search.quiet_jumps);
+    /* tcmalloc's only such jump is to its handler for a lack of memory, which was just walked. */
+    return added && !flow.unsure && !search.lost && !(search.through_pointer && owner.pool);
+}
+
+struct forward_search {
+    struct placement *placement;
+    const struct site *site;
+    bool forwards, escapes;
+};
+
+static bool is_probed_like(const struct forward_search *search, const struct destination *to)
+{
+    const struct site *site = to->variable ? NULL : site_of(search->placement, to->address);
+    const struct entry_point *entry = imported_entry(to);
+    enum site_role role = site ? site->role : entry ? entry->role : SITE_EXIT;
+
+    if (role == SITE_ALLOC_INDIRECT && search->site->role == SITE_ALLOC)
+        return true;
+    return role == search->site->role && to->address != search->site->address;
+}
+
+static enum flow_choice seek_forwarding(const struct instruction *from,
+                                        const struct destination *to, void *context)
+{
+    struct forward_search *search = context;
+
+    if (is_probed_like(search, to)) {
+        search->forwards = true;
+        return FLOW_END;
+    }
+    if (from->control == CONTROL_CALL)
+        return FLOW_PASS;
+    search->escapes |= !to->address || to->variable;
+    return FLOW_ENTER;
+}
+
+static bool only_jumps(struct forward_search *search)
+{
+    const struct site *site = search->site;
+    struct code *code = &search->placement->code;
+    struct instruction first;
+
+    if (!code_decode(code, site->address, &first) ||
+        (first.control == CONTROL_PADDING &&
+         !code_decode(code, site->address + first.length, &first)) ||
+        first.control != CONTROL_JUMP)
+        return false;
+    struct destination to = code_destination(code, &first);
+
+    return is_probed_like(search, &to);
+}
+
+bool placement_forwards(struct placement *placement, const struct site *site, bool by_call)
+{
+    struct forward_search search = {.placement = placement, .site = site};
+    CLEANUP(flow_deinit) struct flow flow = {0};
+
+    if (!by_call)
+        return only_jumps(&search);
+    flow_walk(&flow, &placement->code, site->address, seek_forwarding, &search);
+    return search.forwards && !search.escapes && !flow.unsure && !flow.returns.count;
+}
+
+struct source_search {
+    struct placement *placement;
+    bool borrows;
+};
+
+static enum flow_choice seek_source(const struct instruction *from, const struct destination *to,
+                                    void *context)
+{
+    struct source_search *search = context;
+    const struct site *site = site_of(search->placement, to->address);
+    const struct entry_point *entry = imported_entry(to);
+
+    (void)from;
+    if (site ? is_mapping(site->role) : entry && is_mapping(entry->role))
+        return FLOW_PASS;
+    /* Of other modules, only libc and the C++ runtime are known not to wrap malloc for it. */
+    search->borrows |= site || to->variable || (entry && !to->address) ||
+                       (!to->address && to->name && strcasestr(to->name, "alloc") &&
+                        !strstr(to->name, "bad_alloc") && !strstr(to->name, "__cxa_"));
+    return search->borrows ? FLOW_END : FLOW_ENTER;
+}
+
+bool placement_is_self_made(struct placement *placement, uint64_t address)
+{
+    struct source_search search = {.placement = placement};
+    CLEANUP(flow_deinit) struct flow flow = {0};
+
+    flow_walk(&flow, &placement->code, address, seek_source, &search);
+    return !search.borrows && !flow.unsure;
+}
