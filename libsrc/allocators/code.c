@@ -87,7 +87,8 @@ bool code_sweep(struct code *code, const struct extent *extent)
     if (extent->end - extent->start <= LARGEST_FUNCTION)
         for (; at < extent->end && code_decode(code, at, &instruction); at += instruction.length)
             map_insert(&code->boundaries, at, NULL);
-    return *map_insert(&code->swept, extent->start, NULL) = at == extent->end;
+    *map_insert(&code->swept, extent->start, NULL) = at == extent->end;
+    return at == extent->end;
 }
 
 bool code_is_boundary(struct code *code, uint64_t address)
