@@ -23,6 +23,15 @@ int memory_kind_parse(const char *name, enum memory_kind *kind, struct error *er
     return fail(err, "'%s' is not a kind of memory; choose heap, mmap, slab, page or percpu", name);
 }
 
+bool profile_has_metric(const struct profile *profile, enum metric metric)
+{
+    static const uint32_t lacks[METRIC_COUNT] = {
+        LACKS_LIVE, LACKS_LIVE, LACKS_PEAK, LACKS_PEAK, LACKS_ALLOC, LACKS_ALLOC, LACKS_TEMPORARY,
+    };
+
+    return !(profile->lacks & (lacks[metric] | (metric_is_bytes(metric) ? 0 : LACKS_COUNTS)));
+}
+
 struct amount metric_amount(enum metric metric, const struct metrics *metrics)
 {
     switch (metric) {

@@ -31,6 +31,9 @@ static inline bool metric_is_live(enum metric metric)
     return metric == METRIC_LIVE || metric == METRIC_LIVE_COUNT;
 }
 
+/* Another tool's profile may lack some. */
+bool profile_has_metric(const struct profile *profile, enum metric metric);
+
 /* The blocks that the metric is about. Temporaries have only a count. */
 struct amount metric_amount(enum metric metric, const struct metrics *metrics);
 

@@ -1,8 +1,7 @@
 /* Numbers for people. The text is returned by value: printf("%s", format_size(bytes).text). */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "profile/profile.h"
 
 struct number_text {
     char text[48];
@@ -22,3 +21,6 @@ struct number_text format_duration(uint64_t ns);
 
 /* "91.10%". */
 struct number_text format_share(int64_t part, int64_t whole, bool sign);
+
+/* "8,000,000 B (7.6 MiB) in 2 blocks", or "2 blocks" if there are no bytes. The caller frees it. */
+char *format_amount(struct amount amount, bool sign);

@@ -47,12 +47,13 @@ struct stack_set {
     const struct selection *selection;
     unsigned flags;
     VEC(struct view_frame) frames;
-    VEC(struct merged_stack) stacks; /* by their frames' names; a stack before its extensions */
+    VEC(struct merged_stack) stacks; /* sorted: those that begin alike are together */
     /* For each of the profile's stacks, an index into `stacks`. NULL with --sizes or --types. */
     uint32_t *stack_of;
 
     struct pool names;
-    uint32_t *calls;
+    struct map frame_of_name;
+    VEC(uint32_t) calls;
 };
 
 /* Follows the options `lines`, `sizes`, `types`, `by_process` and `depth`. */

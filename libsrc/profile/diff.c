@@ -1,0 +1,197 @@
+#include "profile/diff.h"
+
+#include <sys/param.h>
+
+#include "profile/metric.h"
+
+/* One of the two profiles, and where its records begin in the diff. */
+struct side {
+    struct profile *to;
+    const struct profile *from;
+    bool negated;
+    uint32_t modules, frames, locations, stack_locations, stacks, processes, types, members;
+};
+
+static text_id text_of(const struct side *side, text_id id)
+{
+    return profile_intern(side->to, profile_text(side->from, id));
+}
+
+static struct metrics metrics_of(const struct side *side, const struct metrics *metrics)
+{
+    struct metrics negated = {0};
+
+    metrics_subtract(&negated, metrics);
+    return side->negated ? negated : *metrics;
+}
+
+/* Appends the side's records of one sort to the diff, and gives the copies to vec_each. */
+#define COPIES(side, field)                                                                        \
+    ({                                                                                             \
+        __auto_type copies_ = (side)->from->field;                                                 \
+        vec_append(&(side)->to->field, copies_.items, copies_.count);                              \
+        copies_.items = vec_grow(&(side)->to->field, 0) - copies_.count;                           \
+        copies_;                                                                                   \
+    })
+
+static void copy_stacks(const struct side *side)
+{
+    __auto_type modules = COPIES(side, modules);
+    __auto_type frames = COPIES(side, frames);
+    __auto_type locations = COPIES(side, locations);
+    __auto_type stack_locations = COPIES(side, stack_locations);
+    __auto_type stacks = COPIES(side, stacks);
+
+    vec_each (module, &modules) {
+        module->path = text_of(side, module->path);
+        module->build_id = text_of(side, module->build_id);
+    }
+    vec_each (frame, &frames) {
+        frame->function = text_of(side, frame->function);
+        frame->file = text_of(side, frame->file);
+    }
+    vec_each (location, &locations) {
+        location->module += side->modules;
+        location->symbol = text_of(side, location->symbol);
+        location->first_frame += side->frames;
+    }
+    vec_each (location, &stack_locations)
+        *location += side->locations;
+    vec_each (stack, &stacks) {
+        stack->first += side->stack_locations;
+        stack->process += side->processes;
+        stack->cache = text_of(side, stack->cache);
+        stack->gfp = text_of(side, stack->gfp);
+        stack->migrate_type = text_of(side, stack->migrate_type);
+    }
+}
+
+static void copy_types(const struct side *side)
+{
+    __auto_type types = COPIES(side, types);
+    __auto_type members = COPIES(side, members);
+
+    vec_each (type, &types) {
+        type->name = text_of(side, type->name);
+        type->wrapper = text_of(side, type->wrapper);
+        type->evidence = text_of(side, type->evidence);
+        type->first_member += side->members;
+    }
+    vec_each (member, &members) {
+        member->name = text_of(side, member->name);
+        member->type = text_of(side, member->type);
+    }
+}
+
+static void copy_amounts(const struct side *side)
+{
+    __auto_type samples = COPIES(side, samples);
+    __auto_type processes = COPIES(side, processes);
+    __auto_type threads = COPIES(side, threads);
+
+    vec_each (sample, &samples) {
+        sample->stack += side->stacks;
+        sample->type += sample->type ? side->types : 0;
+        sample->metrics = metrics_of(side, &sample->metrics);
+        for (struct amount *freed = sample->lifetimes;
+             side->negated && freed < sample->lifetimes + LIFETIME_BUCKETS; freed++)
+            *freed = (struct amount){-freed->bytes, -freed->count};
+    }
+    vec_each (process, &processes)
+        process->name = text_of(side, process->name);
+    vec_each (thread, &threads) {
+        thread->process += side->processes;
+        thread->name = text_of(side, thread->name);
+        thread->metrics = metrics_of(side, &thread->metrics);
+    }
+    if (!side->to->has_pointers)
+        return;
+    __auto_type pointers = COPIES(side, pointers);
+
+    vec_each (pointer, &pointers) {
+        pointer->stack += side->stacks;
+        pointer->metrics = metrics_of(side, &pointer->metrics);
+    }
+}
+
+/* Within one window, the later count of a loss includes the earlier. */
+static void add_losses(const struct side *side, bool same_window)
+{
+    vec_each (loss, &side->from->losses) {
+        text_id key = text_of(side, loss->key), what = text_of(side, loss->what);
+        struct profile_loss *sum = NULL;
+
+        vec_each (known, &side->to->losses)
+            if (known->key == key && known->what == what)
+                sum = known;
+        if (!sum)
+            vec_push(&side->to->losses, {key, what, text_of(side, loss->remedy), loss->count});
+        else
+            sum->count = same_window ? MAX(sum->count, loss->count) : sum->count + loss->count;
+    }
+}
+
+static struct side side_of(struct profile *to, const struct profile *from, bool negated)
+{
+    return (struct side){
+        .to = to,
+        .from = from,
+        .negated = negated,
+        .modules = to->modules.count,
+        .frames = to->frames.count,
+        .locations = to->locations.count,
+        .stack_locations = to->stack_locations.count,
+        .stacks = to->stacks.count,
+        .processes = to->processes.count,
+        .types = to->types.count,
+        .members = to->members.count,
+    };
+}
+
+static void describe(struct profile *diff, const struct profile *before,
+                     const struct profile *after)
+{
+    diff->host = profile_intern(diff, profile_text(after, after->host));
+    diff->service = profile_intern(diff, profile_text(after, after->service));
+    diff->command = profile_intern(diff, profile_text(after, after->command));
+    diff->start_unix_ns = after->start_unix_ns;
+    diff->duration_ns = after->duration_ns;
+    diff->kinds = before->kinds & after->kinds;
+    if (before->resident_bytes && after->resident_bytes)
+        diff->resident_bytes = after->resident_bytes - before->resident_bytes;
+    diff->sample_bytes = MAX(before->sample_bytes, after->sample_bytes);
+    diff->sample_every = MAX(before->sample_every, after->sample_every);
+    diff->min_size = after->min_size;
+    diff->max_size = after->max_size;
+    diff->lacks = before->lacks | after->lacks;
+    diff->is_diff = true;
+    diff->has_pointers = before->has_pointers && after->has_pointers;
+}
+
+struct profile *profile_diff(const struct profile *before, const struct profile *after,
+                             struct error *err)
+{
+    if (!(before->kinds & after->kinds)) {
+        error_format(err, "the two profiles have no kind of memory in common; compare a process "
+                          "with a process, and the kernel with the kernel");
+        return NULL;
+    }
+    if (MAX(before->sample_every, 1) != MAX(after->sample_every, 1) ||
+        before->min_size != after->min_size || before->max_size != after->max_size) {
+        error_format(err, "the two profiles did not count the same blocks; record both with the "
+                          "same -s, -z and -Z");
+        return NULL;
+    }
+    struct profile *diff = profile_create();
+
+    describe(diff, before, after);
+    for (int negated = 0; negated < 2; negated++) {
+        struct side side = side_of(diff, negated ? before : after, negated);
+
+        copy_stacks(&side);
+        copy_types(&side);
+        copy_amounts(&side);
+        add_losses(&side, before->start_unix_ns == after->start_unix_ns);
+    }
+    return diff;
+}

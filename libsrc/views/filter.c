@@ -1,0 +1,156 @@
+#include "views/filter.h"
+
+#include <regex.h>
+
+#include "profile/suppressions.h"
+#include "views/names.h"
+
+enum match {
+    MATCH_TRIED = 1,
+    MATCH_FOCUS = 2,
+    MATCH_IGNORE = 4,
+    MATCH_SUPPRESS = 8,
+};
+
+struct expressions {
+    regex_t *items;
+    size_t count;
+};
+
+struct filter {
+    const struct profile *profile;
+    struct expressions focus, ignore;
+    struct suppressions suppressions;
+    uint8_t *locations; /* enum match */
+    struct pool functions;
+    VEC(uint8_t) function_matches; /* a function has many locations, and matching is slow */
+};
+
+static void expressions_deinit(struct expressions *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        regfree(&list->items[i]);
+    free(list->items);
+}
+
+static int expressions_init(struct expressions *list, const char *option, struct text_list texts,
+                            struct error *err)
+{
+    list->items = xcalloc(texts.count, sizeof(*list->items));
+    for (list->count = 0; list->count < texts.count; list->count++) {
+        const char *text = texts.items[list->count];
+        int status = regcomp(&list->items[list->count], text, REG_EXTENDED | REG_NOSUB);
+        char reason[128];
+
+        if (!status)
+            continue;
+        regerror(status, &list->items[list->count], reason, sizeof(reason));
+        return fail(err,
+                    "%s '%s' is not a regular expression: %s; put \\ before a literal ( [ * or +",
+                    option, text, reason);
+    }
+    return 0;
+}
+
+static bool expressions_match(const struct expressions *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (regexec(&list->items[i], name, 0, NULL, 0) == 0)
+            return true;
+    return false;
+}
+
+static int compile(struct filter *filter, const struct view_options *options, struct error *err)
+{
+    if (expressions_init(&filter->focus, "--focus", options->focus, err) < 0)
+        return -1;
+    return expressions_init(&filter->ignore, "--ignore", options->ignore, err);
+}
+
+int filter_check(const struct view_options *options, struct error *err)
+{
+    struct filter *filter = xcalloc(1, sizeof(*filter));
+    int status = compile(filter, options, err);
+
+    filter_destroy(filter);
+    return status;
+}
+
+struct filter *filter_create(const struct profile *profile, const struct view_options *options,
+                             struct error *err)
+{
+    struct filter *filter = xcalloc(1, sizeof(*filter));
+    int status = compile(filter, options, err);
+
+    for (size_t i = 0; status == 0 && i < options->suppress.count; i++)
+        status = suppressions_read(&filter->suppressions, options->suppress.items[i], err);
+    if (status < 0) {
+        filter_destroy(filter);
+        return NULL;
+    }
+    filter->profile = profile;
+    filter->locations = xcalloc(profile->locations.count, sizeof(*filter->locations));
+    return filter;
+}
+
+void filter_destroy(struct filter *filter)
+{
+    expressions_deinit(&filter->focus);
+    expressions_deinit(&filter->ignore);
+    suppressions_deinit(&filter->suppressions);
+    pool_deinit(&filter->functions);
+    vec_deinit(&filter->function_matches);
+    free(filter->locations);
+    free(filter);
+}
+
+static unsigned match_function(struct filter *filter, const char *name)
+{
+    uint32_t id = pool_add_text(&filter->functions, name);
+
+    if (id == filter->function_matches.count)
+        vec_push(&filter->function_matches,
+                 (expressions_match(&filter->focus, name) ? MATCH_FOCUS : 0) |
+                     (expressions_match(&filter->ignore, name) ? MATCH_IGNORE : 0) |
+                     (suppressions_match(&filter->suppressions, name) ? MATCH_SUPPRESS : 0));
+    return filter->function_matches.items[id];
+}
+
+static unsigned match_path(struct filter *filter, text_id path)
+{
+    return match_function(filter, profile_text(filter->profile, path)) & MATCH_SUPPRESS;
+}
+
+static unsigned match_location(struct filter *filter, const struct profile_location *location)
+{
+    const struct profile *profile = filter->profile;
+    unsigned matches = match_path(filter, profile->modules.items[location->module].path);
+
+    for (uint32_t i = 0; i < location_frame_count(location); i++) {
+        AUTO_FREE char *name = location_function(profile, location, i);
+
+        matches |= match_function(filter, name);
+        matches |= match_path(filter, location_frame(profile, location, i).file);
+    }
+    return matches;
+}
+
+enum verdict filter_judge(struct filter *filter, const struct profile_stack *stack)
+{
+    const struct profile *profile = filter->profile;
+    unsigned matches = 0;
+
+    if (stack->root != ROOT_WHOLE)
+        matches = match_function(filter, stack_gap_name(stack));
+    for (uint32_t level = 0; level < stack->depth; level++) {
+        uint32_t id = profile->stack_locations.items[stack->first + level];
+
+        if (!filter->locations[id])
+            filter->locations[id] =
+                MATCH_TRIED | match_location(filter, &profile->locations.items[id]);
+        matches |= filter->locations[id];
+    }
+    if (matches & MATCH_IGNORE || (filter->focus.count && !(matches & MATCH_FOCUS)))
+        return VERDICT_LEFT_OUT;
+    return matches & MATCH_SUPPRESS ? VERDICT_SUPPRESSED : VERDICT_KEPT;
+}

@@ -1,0 +1,168 @@
+#include "views/short_name.h"
+
+#include <ctype.h>
+#include <stdbool.h>
+#include <sys/param.h>
+
+#include "base/vec.h"
+
+enum {
+    LEAST_ROOM = 12
+};
+
+static bool starts_character(char byte)
+{
+    return (byte & 0xc0) != 0x80;
+}
+
+size_t text_width(const char *text)
+{
+    size_t width = 0;
+
+    for (; *text; text++)
+        width += starts_character(*text);
+    return width;
+}
+
+size_t text_prefix_length(const char *text, size_t width)
+{
+    size_t length = 0;
+
+    for (; text[length] && (width || !starts_character(text[length])); length++)
+        width -= starts_character(text[length]);
+    return length;
+}
+
+static bool in_word(char character)
+{
+    return isalnum((unsigned char)character) || character == '_';
+}
+
+/* The length of the piece that begins here: a word, an operator's name, an arrow, or one byte. */
+static size_t token_length(const char *at)
+{
+    static const char *const operators[] = {
+        "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "()", "<", ">", ","};
+    size_t length = 0;
+
+    while (in_word(at[length]))
+        length++;
+    if (length == strlen("operator") && strncmp(at, "operator", length) == 0)
+        for (size_t i = 0; i < ARRAY_SIZE(operators); i++)
+            if (strncmp(at + length, operators[i], strlen(operators[i])) == 0)
+                return length + strlen(operators[i]);
+    return length ? length : strncmp(at, "->", 2) == 0 ? 2 : 1;
+}
+
+/* The next `wanted` that is outside all brackets, or else the end of the text. */
+static char *find_outside(char *at, const char *wanted)
+{
+    for (size_t depth = 0; *at && (depth || !strchr(wanted, *at)); at += token_length(at))
+        if (strchr("<({[", *at))
+            depth++;
+        else if (strchr(">)}]", *at) && depth)
+            depth--;
+    return at;
+}
+
+/* Names only ever shrink, so they are edited in place: `to` trails `from`. */
+static void keep_first_arguments(char *name)
+{
+    char *to = name;
+    size_t depth = 0;
+
+    for (char *from = name; *from;) {
+        size_t length = token_length(from);
+
+        if (*from == ',' && depth) {
+            char *end = find_outside(from, ">)");
+
+            if (*end == '>' && end - from > 4) {
+                to = mempcpy(to, ",...", 4);
+                from = end;
+                continue;
+            }
+            length = end - from;
+        }
+        depth += (*from == '<') - (*from == '>' && depth);
+        if (*from != ' ' || from[1] != '>')
+            to = (char *)memmove(to, from, length) + length;
+        from += length;
+    }
+    *to = '\0';
+}
+
+/* Empties the brackets that follow a name, which spares Rust's <T as Trait>. */
+static void empty_brackets(char *name, char open, const char *close)
+{
+    char *to = name;
+
+    for (char *from = name; *from;) {
+        size_t length = token_length(from);
+        bool empties = *from == open && to > name && (in_word(to[-1]) || strchr(">)]=", to[-1]));
+
+        to = (char *)memmove(to, from, length) + length;
+        from += length;
+        if (empties)
+            from = find_outside(from, close);
+    }
+    *to = '\0';
+}
+
+static void remove_all(char *name, const char *noise)
+{
+    size_t length = strlen(noise);
+    char *to = name;
+
+    for (const char *from = name; *from;)
+        if (strncmp(from, noise, length) == 0)
+            from += length;
+        else
+            *to++ = *from++;
+    *to = '\0';
+}
+
+/* Keeps at least the class and the function. */
+static void drop_scopes(char *name, size_t room)
+{
+    char *start = name;
+
+    for (size_t width = text_width(name); width > room;) {
+        char *colon = find_outside(start, ":");
+
+        if (strncmp(colon, "::", 2) != 0 || !*find_outside(colon + 2, ":"))
+            break;
+        for (; start < colon + 2; start++)
+            width -= starts_character(*start);
+    }
+    memmove(name, start, strlen(start) + 1);
+}
+
+static void cut_middle(char *name, size_t room)
+{
+    size_t head = (room - 2) / 3, tail = room - 2 - head;
+    const char *rest = name + text_prefix_length(name, text_width(name) - tail);
+    char *end = mempcpy(name + text_prefix_length(name, head), "..", 2);
+
+    memmove(end, rest, strlen(rest) + 1);
+}
+
+char *short_name(const char *name, size_t room)
+{
+    char *text = xstrdup(name);
+
+    room = MAX(room, LEAST_ROOM);
+    remove_all(text, "__cxx11::");
+    remove_all(text, "[abi:cxx11]");
+    keep_first_arguments(text);
+    if (text_width(text) > room) {
+        remove_all(text, "(anonymous namespace)::");
+        empty_brackets(text, '(', ")");
+    }
+    if (text_width(text) > room)
+        empty_brackets(text, '<', ">");
+    drop_scopes(text, room);
+    if (text_width(text) > room)
+        cut_middle(text, room);
+    return text;
+}

@@ -1,0 +1,17 @@
+/* Fitting names into a terminal. All text here is valid UTF-8. */
+#pragma once
+
+#include <stddef.h>
+
+/* In characters. */
+size_t text_width(const char *text);
+
+/* How many bytes the first `width` characters take. */
+size_t text_prefix_length(const char *text, size_t width);
+
+/*
+ * A function's or a type's name with only the first argument of each template. If that is wider
+ * than `room`, parameters go, then all template arguments, then outer scopes, then the middle.
+ * The caller frees it.
+ */
+char *short_name(const char *name, size_t room);

@@ -1,0 +1,210 @@
+/* Tables for people, in the manner of perf kmem. */
+#include "views/table_parts.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "views/numbers.h"
+#include "views/short_name.h"
+
+/* Names are not shortened below this, even if the table then outgrows the page. */
+enum {
+    LEAST_CALLSITE_ROOM = 36,
+    LEAST_TYPE_ROOM = 56
+};
+
+struct text_column {
+    size_t index;
+    enum column_id id;
+    bool per_hit, is_text;
+    size_t room, width;
+};
+
+struct grid {
+    struct page page;
+    const struct table *table;
+    VEC(struct text_column) columns;
+};
+
+static bool is_kmem(const struct table *table)
+{
+    return table->type == TABLE_CALLER || table->type == TABLE_ALLOC;
+}
+
+static bool is_sort_key(const struct table *table, enum column_id id)
+{
+    const char *sort = table->selection->options->sort, *key = column_key(id);
+
+    for (size_t length; sort && *sort; sort += length + !!sort[length]) {
+        length = strcspn(sort, ", ");
+        if (length == strlen(key) && strncasecmp(sort, key, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_text(const struct table *table, struct column column)
+{
+    const struct selection *selection = table->selection;
+    enum metric metric = selection->options->metric;
+
+    if (column_is_lacking(column.id, selection->profile))
+        return false;
+    if (column_is_metric(column.id, metric) || is_sort_key(table, column.id))
+        return true;
+    if (column.use == IN_DATA)
+        return (column.id == COLUMN_PID && selection->profile->processes.count > 1) ||
+               (column.id == COLUMN_PEAK_COUNT && metric == METRIC_PEAK && !is_kmem(table));
+    return column.use != IN_BYTE_TABLES || selection->kind != KIND_PAGE;
+}
+
+static char *number_text(const struct grid *grid, const struct text_column *column, size_t row,
+                         int64_t number)
+{
+    int64_t hits = grid->table->rows.items[row].metrics.alloc.count;
+
+    if (column->per_hit)
+        return xasprintf("%" PRId64 "/%" PRId64, number, hits ? number / hits : 0);
+    return xasprintf("%" PRId64, number);
+}
+
+static char *cell_text(const struct grid *grid, const struct text_column *column, size_t row)
+{
+    struct table_cell cell = table_cell(grid->table, row, column->index);
+
+    switch (cell.type) {
+    case CELL_TEXT:
+        return text_width(cell.text) > column->room
+                   ? page_name(&grid->page, cell.text, column->room)
+                   : xstrdup(cell.text);
+    case CELL_NUMBER:
+        return number_text(grid, column, row, cell.number);
+    case CELL_PERCENT:
+        return xasprintf("%.3f%%", cell.percent);
+    case CELL_ADDRESS:
+        return xasprintf("0x%" PRIx64, cell.address);
+    default:
+        return xstrdup("-");
+    }
+}
+
+static char *title_text(const struct grid *grid, const struct text_column *column)
+{
+    return xasprintf("%s%s", table_column_title(grid->table, column->index),
+                     column->per_hit ? "/Per" : "");
+}
+
+static void measure(const struct grid *grid, struct text_column *column, size_t rows)
+{
+    AUTO_FREE char *title = title_text(grid, column);
+
+    column->width = strlen(title);
+    for (size_t row = 0; row < rows; row++) {
+        AUTO_FREE char *text = cell_text(grid, column, row);
+
+        column->width = MAX(column->width, text_width(text));
+    }
+}
+
+static size_t grid_width(const struct grid *grid)
+{
+    size_t width = 0;
+
+    vec_each (column, &grid->columns)
+        width += column->width + (width ? 3 : 1);
+    return width;
+}
+
+static void lay_out(struct grid *grid, size_t rows)
+{
+    const struct table *table = grid->table;
+
+    for (size_t i = 0; i < table->columns.count; i++) {
+        enum column_id id = table->columns.items[i].id;
+
+        if (!is_in_text(table, table->columns.items[i]))
+            continue;
+        vec_push(&grid->columns,
+                 {.index = i,
+                  .id = id,
+                  .per_hit = is_kmem(table) && (id == COLUMN_BYTES || id == COLUMN_REQUESTED),
+                  .is_text = rows && id != COLUMN_SIZE && table_cell(table, 0, i).type == CELL_TEXT,
+                  .room = SIZE_MAX});
+        measure(grid, vec_last(&grid->columns), rows);
+    }
+    vec_each (column, &grid->columns) {
+        size_t others = grid_width(grid) - column->width;
+        size_t least = column->id == COLUMN_TYPE ? LEAST_TYPE_ROOM : LEAST_CALLSITE_ROOM;
+
+        if (column->id != COLUMN_CALLSITE && column->id != COLUMN_TYPE)
+            continue;
+        column->room = MAX(others + least, grid->page.width) - others;
+        measure(grid, column, rows);
+    }
+}
+
+/* `row` is SIZE_MAX for the titles. */
+static void print_row(const struct grid *grid, size_t row)
+{
+    vec_each (column, &grid->columns) {
+        AUTO_FREE char *text =
+            row == SIZE_MAX ? title_text(grid, column) : cell_text(grid, column, row);
+        int padding = column->width - text_width(text);
+        bool last = column == vec_last(&grid->columns);
+
+        page_print(&grid->page, INK_FAINT, "%s", column == grid->columns.items ? "" : " |");
+        if (*text || !last)
+            page_print(&grid->page, row == SIZE_MAX ? INK_BOLD : INK_PLAIN, " %*s%s%*s",
+                       column->is_text ? 0 : padding, "", text,
+                       column->is_text && !last ? padding : 0, "");
+    }
+    fputc('\n', grid->page.out);
+}
+
+static void print_rule(const struct grid *grid)
+{
+    size_t width = grid_width(grid);
+    AUTO_FREE char *rule = memset(xcalloc(width + 1, 1), '-', width);
+
+    page_print(&grid->page, INK_FAINT, "%s", rule);
+    fputc('\n', grid->page.out);
+}
+
+static void print_heading(const struct grid *grid)
+{
+    const struct selection *selection = grid->page.selection;
+    enum table_type type = grid->table->type;
+    AUTO_SUMMARY struct summary summary = summary_of(selection);
+    AUTO_FREE char *subject =
+        type == TABLE_TYPE
+            ? summary_subject(selection)
+            : xasprintf("%s%s memory", selection->profile->is_diff ? "change in " : "",
+                        memory_kind_names[selection->kind]);
+    AUTO_FREE char *heading =
+        xasprintf("%s, by %s:", subject, type == TABLE_ALLOC ? "address" : table_type_names[type]);
+
+    page_warnings(&grid->page, &summary);
+    page_heading(&grid->page, heading);
+}
+
+void table_print_text(FILE *out, const struct table *table, size_t rows)
+{
+    struct grid grid = {page_of(out, table->selection), .table = table};
+
+    lay_out(&grid, rows);
+    print_heading(&grid);
+    print_row(&grid, SIZE_MAX);
+    print_rule(&grid);
+    for (size_t row = 0; row < rows; row++)
+        print_row(&grid, row);
+    if (rows < table->rows.count)
+        fprintf(out, " ... and %s more; --line N shows more rows\n",
+                format_count(table->rows.count - rows, false).text);
+    if (table->note) {
+        fputs("\nNote: ", out);
+        page_wrap(&grid.page, INK_PLAIN, strlen("Note: "), table->note);
+    }
+    if (is_kmem(table) && !(table->selection->profile->lacks & (LACKS_ALLOC | LACKS_LIVE)))
+        table_print_kmem_summary(&grid.page);
+    vec_deinit(&grid.columns);
+}
