@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <unistd.h>
 
 #include "modes.h"
@@ -9,29 +10,45 @@ static void out_of_memory(void)
     _exit(STATUS_FAILED);
 }
 
-static enum status run(const struct arguments *arguments, struct error *err)
+static enum status run_mode(const struct arguments *arguments, struct error *err)
 {
+    int failed = 0;
+
     if (arguments->help)
         print_usage(stdout);
     else if (arguments->version)
         puts("memscope " MEMSCOPE_VERSION);
-    else if (run_periodic(arguments, err))
-        return STATUS_FAILED;
-    return flush_output(stdout, err) ? STATUS_FAILED : STATUS_DONE;
+    else if (arguments->mode == MODE_SESSION)
+        return run_session(arguments, err);
+    else if (arguments->mode == MODE_RECORD)
+        failed = run_record(arguments, err);
+    else
+        failed = run_periodic(arguments, err);
+    return status_of(failed ?: flush_output(stdout, err));
+}
+
+static enum status run(char *const argv[], struct error *err)
+{
+    struct arguments arguments;
+
+    if (*argv && isalpha((unsigned char)**argv) && strcasecmp(*argv, "record") != 0)
+        return run_reading(argv, err);
+    enum status status = arguments_parse(&arguments, argv, err);
+
+    if (status == STATUS_DONE)
+        status = run_mode(&arguments, err);
+    arguments_deinit(&arguments);
+    return status;
 }
 
 int main(int argc, char **argv)
 {
-    struct arguments arguments;
     struct error err = {""};
 
     on_out_of_memory(out_of_memory);
-    enum status status = arguments_parse(&arguments, argv + (argc > 0), &err);
+    enum status status = run(argv + (argc > 0), &err);
 
-    if (status == STATUS_DONE)
-        status = run(&arguments, &err);
     if (status != STATUS_DONE && *err.message)
         say(stderr, "%s", err.message);
-    arguments_deinit(&arguments);
     return status;
 }

@@ -14,24 +14,6 @@ enum {
     MOST_ALLOCATORS = 64
 };
 
-static int add_pid(const struct option_spec *spec, const char *text, void *field, struct error *err)
-{
-    static const struct option_spec number = {.size = sizeof(pid_t), .min = -1, .max = INT32_MAX};
-    struct target *target = field;
-    pid_t pid;
-
-    if (strchr(text, ' ') && set_integer(&number, text, &pid, err))
-        return fail(err, "'%s' is not one pid; give -%c once for each", text, spec->letter);
-    if (set_integer(&number, text, &pid, err))
-        return -1;
-    vec_each (known, &target->pids)
-        if (*known == pid)
-            return 0;
-    if (pid != -1) /* memleak's way to say "none" */
-        vec_push(&target->pids, pid);
-    return 0;
-}
-
 static int add_source(const struct option_spec *spec, const char *text, void *field,
                       struct error *err UNUSED)
 {
@@ -63,7 +45,7 @@ static int add_allocator(const struct option_spec *spec UNUSED, const char *text
 
 const struct option_spec program_options[] = {
     {"pid", 'p', "PID", "Trace this process. May repeat.", MEMLEAK(SCOPE_TARGET),
-     FIELD(target, add_pid)},
+     FIELD(target, add_pid), .min = -1},
     {"command", 'c', "COMMAND", "Run this command line and trace it. Quote as in the shell.",
      MEMLEAK(SCOPE_TARGET), FIELD(command_line, set_text)},
     {"kernel", 'k', NULL, "Trace the kernel's allocators: all calls, or those made for the target.",

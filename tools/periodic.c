@@ -77,13 +77,6 @@ static int pass_interval(struct capture *capture, const struct arguments *argume
     }
 }
 
-static void print_losses(const struct profile *profile)
-{
-    vec_each (loss, &profile->losses)
-        say(stderr, "%" PRId64 " %s%s%s", loss->count, profile_text(profile, loss->what),
-            loss->remedy ? "; " : "", profile_text(profile, loss->remedy));
-}
-
 static int print_report(struct capture *capture, const struct arguments *arguments, bool any_age,
                         struct error *err)
 {
@@ -102,14 +95,14 @@ static int print_report(struct capture *capture, const struct arguments *argumen
 
     if (!profile)
         return -1;
-    print_losses(profile);
+    print_losses(profile, stderr);
     memleak_print(stdout, profile, &format, now);
     return flush_output(stdout, err);
 }
 
 static int end_trace(struct capture *capture, struct error *err)
 {
-    if (capture_state(capture).window != WINDOW_CLOSED && capture_stop(capture, NULL, err))
+    if (window_close(capture, NULL, err))
         return -1;
     while (print_some_calls(capture) && !ferror(stdout))
         continue;
@@ -118,7 +111,7 @@ static int end_trace(struct capture *capture, struct error *err)
 
     if (!profile)
         return -1;
-    print_losses(profile);
+    print_losses(profile, stderr);
     return flush_output(stdout, err);
 }
 

@@ -1,5 +1,6 @@
 /* --help. */
 #include "modes.h"
+#include "shell/help.h"
 
 static const char synopsis[] =
     "usage: memscope [OPTION...] [TARGET] [INTERVAL [COUNT]]  memleak's reports\n"
@@ -44,5 +45,7 @@ void print_usage(FILE *out)
         fprintf(out, "\n%s:\n", sections[i].title);
         options_print(out, program_options, sections[i].scope);
     }
+    fputs("\nCommands on a saved profile; 'memscope help COMMAND' says more:\n", out);
+    print_commands(out, true);
     fputs(examples, out);
 }

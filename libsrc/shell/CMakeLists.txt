@@ -1,3 +1,6 @@
 if(EXISTS ${PROJECT_SOURCE_DIR}/libsrc/capture/CMakeLists.txt)
-  memscope_layer(shell memscope_capture memscope_views)
+  pkg_check_modules(READLINE REQUIRED IMPORTED_TARGET readline)
+  # libbcc brings libedit, which has functions of the same names: readline must come first.
+  memscope_layer(shell PkgConfig::READLINE memscope_capture memscope_views memscope_web
+    memscope_profile_file Threads::Threads)
 endif()

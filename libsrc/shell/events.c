@@ -1,6 +1,7 @@
 #include "shell/events.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -10,14 +11,17 @@
 #include "base/units.h"
 
 static const int caught_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ};
-static volatile sig_atomic_t got_interrupt, got_end;
+static volatile sig_atomic_t got_interrupt, got_end, seen;
 
 static void note_signal(int number)
 {
+    if (number == SIGPIPE || number == SIGXFSZ)
+        return;
     if (number == SIGINT)
         got_interrupt = true;
-    else if (number == SIGTERM || number == SIGHUP)
+    else
         got_end = true;
+    seen++;
 }
 
 void signals_catch(void)
@@ -51,6 +55,11 @@ void clear_interrupt(void)
     got_interrupt = false;
 }
 
+int signals_seen(void)
+{
+    return seen;
+}
+
 bool await_event(struct capture *capture, int input, uint64_t deadline_ns)
 {
     struct pollfd watched[] = {
@@ -79,7 +88,7 @@ uint64_t deadline_after(uint64_t ns)
     return __builtin_add_overflow(monotonic_ns(), ns, &deadline) ? NO_DEADLINE : deadline;
 }
 
-void say(FILE *out, const char *format, ...)
+void print_line(FILE *out, const char *format, ...)
 {
     char line[2 * sizeof(struct error)];
     va_list arguments;
@@ -89,13 +98,20 @@ void say(FILE *out, const char *format, ...)
     va_end(arguments);
     AUTO_FREE char *safe = text_safe(line);
 
-    fprintf(out, "memscope: %s\n", safe);
+    fprintf(out, "%s\n", safe);
 }
 
 void print_notices(struct capture *capture, FILE *out)
 {
     for (char *notice; (notice = capture_next_notice(capture)); free(notice))
         say(out, "%s", notice);
+}
+
+void print_losses(const struct profile *profile, FILE *out)
+{
+    vec_each (loss, &profile->losses)
+        say(out, "%" PRId64 " %s%s%s", loss->count, profile_text(profile, loss->what),
+            loss->remedy ? "; " : "", profile_text(profile, loss->remedy));
 }
 
 int flush_output(FILE *out, struct error *err)

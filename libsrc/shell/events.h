@@ -21,6 +21,9 @@ bool interrupted(void);
 bool told_to_end(void);
 void clear_interrupt(void);
 
+/* How many of them have come so far. */
+int signals_seen(void);
+
 /*
  * Sleeps until a signal, news (unless `capture` is NULL), input (unless `input` is -1), or a time
  * on monotonic_ns(). It may wake early. Returns whether there is input.
@@ -30,10 +33,13 @@ bool await_event(struct capture *capture, int input, uint64_t deadline_ns);
 /* The time that lies `ns` ahead, or NO_DEADLINE. */
 uint64_t deadline_after(uint64_t ns);
 
-/* Writes "memscope: ", the text made safe, and a newline. */
-void say(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Writes a line, made safe for a terminal. */
+void print_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+#define say(out, ...) print_line(out, "memscope: " __VA_ARGS__)
 
 void print_notices(struct capture *capture, FILE *out);
+void print_losses(const struct profile *profile, FILE *out);
 
 /* Fails if anything written to `out` was lost. For a closed pipe the message is empty. */
 int flush_output(FILE *out, struct error *err);

@@ -67,7 +67,7 @@ void match_offer(struct match *match, const char *name, int rank, const void *it
     }
     if (rank == match->rank) {
         match->rivals++;
-        append(match->names, sizeof(match->names), " or ", match->lead, name);
+        append(match->names, sizeof(match->names), ", ", match->lead, name);
     }
 }
 
@@ -78,7 +78,7 @@ const void *match_result(const struct match *match, const char *what, struct err
     if (match->rivals == 1)
         return match->item;
     if (match->rivals)
-        error_format(err, "'%s%.80s' could be %s", lead, word, match->names);
+        error_format(err, "'%s%.80s' is ambiguous: %s", lead, word, match->names);
     else if (!match->nearest)
         error_format(err, "unknown %s '%s%.80s'", what, lead, word);
     else if (match->distance <= 1 + strlen(match->nearest) / 4)
@@ -90,17 +90,19 @@ const void *match_result(const struct match *match, const char *what, struct err
     return NULL;
 }
 
-int match_choice(const char *word, const char *const choices[], struct error *err)
+int match_choice(const char *word, struct choices choices, struct error *err)
 {
     struct match match = {.word = word};
     char all[512] = "";
 
-    for (const char *const *choice = choices; *choice; choice++) {
+    for (size_t i = 0; i < choices.count; i++) {
+        const char *name = choices.names[i];
+
         /* "li" means "live" rather than "live-count". */
-        match_offer(&match, *choice, strchr(*choice, '-') != NULL, choice);
-        append(all, sizeof(all), choice[1] ? ", " : " or ", NULL, *choice);
+        match_offer(&match, name, strchr(name, '-') != NULL, &choices.names[i]);
+        append(all, sizeof(all), i + 1 < choices.count ? ", " : " or ", NULL, name);
     }
     if (match.rivals == 1)
-        return (const char *const *)match.item - choices;
+        return (const char *const *)match.item - choices.names;
     return fail(err, "'%.80s' is not one of %s", word, all);
 }

@@ -23,5 +23,14 @@ void match_offer(struct match *match, const char *name, int rank, const void *it
 /* The one item meant, or NULL. `what` is a noun for the message, as "command". */
 const void *match_result(const struct match *match, const char *what, struct error *err);
 
-/* The index of the word in a list that ends in NULL, or -1. The message names the choices. */
-int match_choice(const char *word, const char *const choices[], struct error *err);
+struct choices {
+    const char *const *names;
+    size_t count;
+};
+
+/* clang-format off */
+#define CHOICES(array) {array, ARRAY_SIZE(array)}
+/* clang-format on */
+
+/* The index of the choice meant, or -1. The message names them all. */
+int match_choice(const char *word, struct choices choices, struct error *err);

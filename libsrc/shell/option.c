@@ -4,11 +4,9 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "shell/match.h"
 
 enum {
-    PAGE_WIDTH = 79,
-    HELP_COLUMN = 28
+    PAGE_WIDTH = 79
 };
 
 static void store_number(const struct option_spec *spec, void *field, int64_t number)

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "shell/match.h"
 
 #define UNUSED __attribute__((unused))
 
@@ -30,7 +31,7 @@ struct option_spec {
     uint32_t scope;      /* bits of the table's own meaning: where it is valid */
     int rank;            /* the lowest wins an abbreviation */
     int64_t min, max;
-    const char *const *choices; /* ends in NULL */
+    struct choices choices;
 };
 
 #define OPTION_FIELD(type, member)                                                                 \
@@ -64,6 +65,10 @@ void option_parser_deinit(struct option_parser *parser);
 #define AUTO_OPTION_PARSER CLEANUP(option_parser_deinit)
 
 bool option_given(const struct option_parser *parser, const char *name);
+
+enum {
+    HELP_COLUMN = 28
+};
 
 /* The options of a scope with their help, in 80 columns. */
 void options_print(FILE *out, const struct option_spec *table, uint32_t scope);

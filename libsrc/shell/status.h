@@ -7,3 +7,9 @@ enum status {
     STATUS_USAGE = 2,
     STATUS_ASSERTION = 3,
 };
+
+/* For a call that gives 0 or -1. */
+static inline enum status status_of(int result)
+{
+    return result ? STATUS_FAILED : STATUS_DONE;
+}

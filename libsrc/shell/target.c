@@ -1,15 +1,49 @@
 #include "shell/target.h"
 
+#include "shell/events.h"
+
+int add_pid(const struct option_spec *spec, const char *text, void *field, struct error *err)
+{
+    struct option_spec number = {.size = sizeof(pid_t), .min = spec->min, .max = INT32_MAX};
+    struct target *target = field;
+    pid_t pid;
+
+    if (set_integer(&number, text, &pid, err)) {
+        if (spec->letter && strchr(text, ' '))
+            error_prefix(err, "give it once for each pid");
+        return -1;
+    }
+    vec_each (known, &target->pids)
+        if (*known == pid)
+            return 0;
+    if (pid != -1)
+        vec_push(&target->pids, pid);
+    return 0;
+}
+
 int target_acquire(struct capture *capture, const struct target *target, bool own_session,
                    struct error *err)
 {
     if (target->argv)
         return capture_launch(capture, target->argv, own_session, err);
-    vec_each (pid, &target->pids) {
-        if (capture_attach(capture, *pid, err)) {
-            capture_detach(capture, false);
+    vec_each (pid, &target->pids)
+        if (capture_attach(capture, *pid, err))
             return -1;
-        }
-    }
+    return 0;
+}
+
+void target_release(struct capture *capture, FILE *messages)
+{
+    print_notices(capture, messages);
+    capture_discard(capture);
+    capture_detach(capture, true);
+    capture_destroy(capture);
+}
+
+int window_close(struct capture *capture, const char *at, struct error *err)
+{
+    if (capture_state(capture).window != WINDOW_CLOSED && capture_stop(capture, at, err) &&
+        capture_state(capture).window != WINDOW_CLOSED)
+        return -1;
     return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "shell/option.h"
 
 struct target {
     VEC(pid_t) pids;
@@ -13,6 +14,15 @@ static inline bool target_is_named(const struct target *target)
     return target->pids.count || target->argv;
 }
 
-/* Attaches to every process or to none, or launches the command and holds it. */
+/* Its field is a struct target. A pid of -1, where `min` allows it, is memleak's word for none. */
+option_setter add_pid;
+
+/* Attaches to the processes, or launches the command and holds it. */
 int target_acquire(struct capture *capture, const struct target *target, bool own_session,
                    struct error *err);
+
+/* Passes on the last news, ends a launched target, and destroys the capture. */
+void target_release(struct capture *capture, FILE *messages);
+
+/* As capture_stop(), but it is no error if the window has closed by itself, however lately. */
+int window_close(struct capture *capture, const char *at, struct error *err);

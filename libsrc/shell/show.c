@@ -1,0 +1,173 @@
+/* The commands that look at the current profile. */
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/output.h"
+#include "shell/busy.h"
+#include "shell/draft.h"
+#include "shell/events.h"
+#include "shell/handlers.h"
+#include "shell/terminal.h"
+#include "views/numbers.h"
+#include "views/views.h"
+#include "views/web/web.h"
+
+const char *const export_format_names[] = {"folded", "svg", "html", "json"};
+const char *const comparison_names[] = {"<", "<=", "==", ">=", ">"};
+
+struct canvas {
+    FILE *out, *warnings;
+    const struct profile *profile;
+    struct view_options options;
+};
+
+typedef int draw_function(const struct canvas *canvas, const struct call *call, struct error *err);
+
+/* For a terminal the text is gathered first, so that neither progress nor warnings cut into it. */
+static int draw_on_terminal(struct session *session, struct canvas *canvas, draw_function *draw,
+                            const struct call *call, struct draft *draft, struct error *err)
+{
+    AUTO_BUSY struct busy *busy UNUSED = busy_begin(session->messages, "working");
+
+    canvas->out = draft->stream;
+    terminal_style(session->out, &canvas->options);
+    if (draw(canvas, call, err))
+        return -1;
+    return interrupted() ? fail(err, "interrupted") : 0;
+}
+
+static int draw_in_file(struct session *session, struct canvas *canvas, draw_function *draw,
+                        const struct call *call, struct error *err)
+{
+    AUTO_OUTPUT struct output *output = output_open(call->path, err);
+    AUTO_BUSY struct busy *busy UNUSED = NULL;
+
+    if (!output)
+        return -1;
+    if (!output_is_terminal(output))
+        busy = busy_begin(session->messages, "writing");
+    canvas->out = output_stream(output);
+    return draw(canvas, call, err) ?: output_commit(output, err);
+}
+
+static enum status show(struct session *session, const struct call *call, draw_function *draw,
+                        bool needs_blocks, struct error *err)
+{
+    bool to_file = call->path && strcmp(call->path, "-") != 0;
+    AUTO_DRAFT struct draft text, warnings;
+
+    draft_init(&text);
+    draft_init(&warnings);
+    struct canvas canvas = {
+        .out = session->out,
+        .warnings = warnings.stream,
+        .profile =
+            session_profile(session, session->current, needs_blocks || call->view.older_ns, err),
+        .options = call->view,
+    };
+    int failed = -1;
+
+    if (canvas.profile && to_file)
+        failed = draw_in_file(session, &canvas, draw, call, err);
+    else if (canvas.profile && isatty(fileno(session->out)))
+        failed = draw_on_terminal(session, &canvas, draw, call, &text, err);
+    else if (canvas.profile)
+        failed = draw(&canvas, call, err);
+    if (failed)
+        return STATUS_FAILED;
+    draft_show(&text, session);
+    draft_write(&warnings, session->messages);
+    if (to_file)
+        session_tell(session, "Wrote %s.", call->path);
+    return STATUS_DONE;
+}
+
+static int draw_report(const struct canvas *canvas, const struct call *call UNUSED,
+                       struct error *err)
+{
+    return view_report(canvas->out, canvas->profile, &canvas->options, err);
+}
+
+enum status run_report(struct session *session, const struct call *call, struct error *err)
+{
+    return show(session, call, draw_report, false, err);
+}
+
+static int draw_table(const struct canvas *canvas, const struct call *call, struct error *err)
+{
+    return view_table(canvas->out, canvas->warnings, canvas->profile, call->table, &canvas->options,
+                      err);
+}
+
+enum status run_table(struct session *session, const struct call *call, struct error *err)
+{
+    return show(session, call, draw_table, call->table == TABLE_ALLOC, err);
+}
+
+static int draw_layout(const struct canvas *canvas, const struct call *call, struct error *err)
+{
+    return view_layout(canvas->out, canvas->profile, call->name, &canvas->options, err);
+}
+
+enum status run_layout(struct session *session, const struct call *call, struct error *err)
+{
+    return show(session, call, draw_layout, false, err);
+}
+
+static int draw_export(const struct canvas *canvas, const struct call *call, struct error *err)
+{
+    static __typeof__(view_folded) *const views[EXPORT_FORMAT_COUNT] = {
+        [EXPORT_FOLDED] = view_folded,
+        [EXPORT_SVG] = view_svg,
+        [EXPORT_HTML] = view_html,
+        [EXPORT_JSON] = view_json,
+    };
+
+    return views[call->format](canvas->out, canvas->warnings, canvas->profile, &canvas->options,
+                               err);
+}
+
+enum status run_export(struct session *session, const struct call *call, struct error *err)
+{
+    return show(session, call, draw_export, false, err);
+}
+
+static bool holds(int64_t total, enum comparison comparison, int64_t limit)
+{
+    const bool results[COMPARISON_COUNT] = {
+        [COMPARE_LESS] = (total < limit),   [COMPARE_AT_MOST] = (total <= limit),
+        [COMPARE_EQUAL] = (total == limit), [COMPARE_AT_LEAST] = (total >= limit),
+        [COMPARE_MORE] = (total > limit),
+    };
+
+    return results[comparison];
+}
+
+enum status run_assert(struct session *session, const struct call *call, struct error *err)
+{
+    const struct profile *profile =
+        session_profile(session, session->current, call->view.older_ns, err);
+    const char *metric = metric_names[call->view.metric];
+    int64_t total;
+
+    if (!profile || view_total(&total, session->messages, profile, &call->view, err))
+        return STATUS_FAILED;
+    AUTO_FREE char *claim =
+        xasprintf("assert %s %s %" PRId64, metric, comparison_names[call->comparison], call->limit);
+    AUTO_FREE char *fact =
+        metric_is_bytes(call->view.metric) && llabs(total) >= 1024
+            ? xasprintf("%s is %" PRId64 " (%s)", metric, total, format_size(total, false).text)
+            : xasprintf("%s is %" PRId64, metric, total);
+
+    if (!holds(total, call->comparison, call->limit)) {
+        error_format(err, "%s failed: %s", claim, fact);
+        return STATUS_ASSERTION;
+    }
+    if (profile->losses.count) {
+        error_format(err, "%s failed: %s, but data was lost", claim, fact);
+        return STATUS_ASSERTION;
+    }
+    session_tell(session, "It holds: %s.", fact);
+    return STATUS_DONE;
+}

@@ -1,0 +1,247 @@
+/* `memscope record`: one window, or a series of them, saved. */
+#include <errno.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/output.h"
+#include "base/units.h"
+#include "modes.h"
+#include "profile/file/file.h"
+#include "shell/busy.h"
+#include "shell/events.h"
+#include "shell/terminal.h"
+#include "views/views.h"
+
+static const char suffix[] = ".pb.gz";
+
+struct recorder {
+    const struct arguments *arguments;
+    struct capture *capture;
+    char *path;       /* of the one profile; a series adds a time to it */
+    uint64_t end_ns;  /* of the whole recording */
+    VEC(char *) kept; /* with --keep: the series so far, oldest first */
+    size_t unsaved;
+};
+
+static char *choose_path(const char *output)
+{
+    struct stat folder;
+
+    if (strcmp(output, "-") == 0 || stat(output, &folder) || !S_ISDIR(folder.st_mode))
+        return xstrdup(output);
+    return xasprintf("%s%smemscope%s", output, output[strlen(output) - 1] == '/' ? "" : "/",
+                     suffix);
+}
+
+/* job.pb.gz becomes job-20300131T235959.250Z.pb.gz, so that names sort by time. */
+static char *dated_path(const char *path, int64_t unix_ns)
+{
+    size_t stem = strlen(path);
+    time_t seconds = unix_ns / NS_PER_SECOND;
+    struct tm utc;
+    char date[32];
+
+    if (stem >= strlen(suffix) && strcmp(path + stem - strlen(suffix), suffix) == 0)
+        stem -= strlen(suffix);
+    strftime(date, sizeof(date), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &utc));
+    return xasprintf("%.*s-%s.%03dZ%s", (int)stem, path, date,
+                     (int)(unix_ns % NS_PER_SECOND / NS_PER_MS), suffix);
+}
+
+/* Better to learn of a mistyped folder now than after an hour's recording. */
+static int check_writable(const struct recorder *recorder, struct error *err)
+{
+    struct stat file;
+
+    if (stat(recorder->path, &file) == 0 && S_ISFIFO(file.st_mode))
+        return 0;
+    AUTO_OUTPUT struct output *output = output_open(recorder->path, err);
+
+    if (output && output_is_terminal(output))
+        return fail(err, "a profile is not text; give --output a file, or redirect it");
+    return output ? 0 : -1;
+}
+
+static int begin(struct recorder *recorder, struct error *err)
+{
+    const struct arguments *arguments = recorder->arguments;
+    struct capture *capture = recorder->capture;
+
+    if (check_writable(recorder, err) || target_acquire(capture, &arguments->target, false, err))
+        return -1;
+    struct busy *busy = busy_begin(stderr, "placing the probes");
+    int failed = capture_start(capture, NULL, false, err);
+
+    busy_end(&busy);
+    if (failed)
+        return -1;
+    if (arguments->capture.verbose)
+        capture_print_status(capture, stderr);
+    recorder->end_ns = deadline_after(arguments->record.duration_ns ?: NO_DEADLINE);
+    if (interrupted())
+        return fail(err, "interrupted");
+    if (arguments->target.argv)
+        return capture_run(capture, err);
+    say(stderr, "recording; Ctrl+C ends it");
+    return 0;
+}
+
+static bool is_over(const struct recorder *recorder)
+{
+    return interrupted() || monotonic_ns() >= recorder->end_ns ||
+           capture_state(recorder->capture).target == TARGET_EXITED;
+}
+
+static void record_until(const struct recorder *recorder, uint64_t deadline)
+{
+    for (;;) {
+        print_notices(recorder->capture, stderr);
+        if (is_over(recorder) || monotonic_ns() >= deadline)
+            return;
+        await_event(recorder->capture, -1,
+                    deadline < recorder->end_ns ? deadline : recorder->end_ns);
+    }
+}
+
+/* By default the service is the program that the first target ran last, after any wrapper. */
+static void label(struct profile *profile, const char *service)
+{
+    vec_each (process, &profile->processes)
+        if (process->pid == profile->processes.items->pid)
+            profile->service = process->name;
+    if (service)
+        profile->service = profile_intern(profile, service);
+}
+
+static struct profile *close_window(const struct recorder *recorder, struct error *err)
+{
+    const struct arguments *arguments = recorder->arguments;
+    bool series = arguments->record.every_ns;
+
+    if (window_close(recorder->capture, NULL, err))
+        return NULL;
+    print_notices(recorder->capture, stderr);
+    AUTO_BUSY struct busy *busy = series ? NULL : busy_begin(stderr, "reading the window");
+    /* The list of blocks would make a series' files too large for the servers that take them. */
+    struct snapshot_request request = {
+        .source = true, .blocks = !series, .progress = busy ? busy_progress(busy) : NULL};
+    struct profile *profile = capture_snapshot(recorder->capture, &request, err);
+
+    if (profile)
+        label(profile, arguments->record.service);
+    return profile;
+}
+
+static int print_summary(const struct profile *profile, FILE *out, struct error *err)
+{
+    struct view_options options = {.metric = METRIC_PEAK};
+
+    /* Of a program that freed all it had, only the peak has anything to show. */
+    vec_each (sample, &profile->samples)
+        if (sample->metrics.live.count)
+            options.metric = METRIC_LIVE;
+    terminal_style(out, &options);
+    return view_report(out, profile, &options, err) ?: flush_output(out, err);
+}
+
+static int record_one(struct recorder *recorder, struct error *err)
+{
+    bool to_output = strcmp(recorder->path, "-") == 0;
+    struct error unsaved;
+
+    record_until(recorder, NO_DEADLINE);
+    AUTO_PROFILE struct profile *profile = close_window(recorder, err);
+
+    if (!profile)
+        return -1;
+    /* Saving comes first, so that a closed pipe cannot cost the profile. */
+    struct busy *busy = busy_begin(stderr, "saving");
+    int save_failed = profile_save(profile, recorder->path, &unsaved);
+
+    busy_end(&busy);
+    int failed = print_summary(profile, to_output ? stderr : stdout, err);
+
+    if (save_failed)
+        return fail(err, "%s", unsaved.message);
+    if (!to_output)
+        say(stderr, "saved %s", recorder->path);
+    return failed;
+}
+
+/* Only what this run wrote is ever removed. */
+static void rotate(struct recorder *recorder, const char *newest)
+{
+    char **oldest;
+
+    vec_push(&recorder->kept, xstrdup(newest));
+    if (recorder->kept.count <= recorder->arguments->record.keep)
+        return;
+    oldest = recorder->kept.items;
+    if (unlink(*oldest) && errno != ENOENT)
+        say(stderr, "cannot remove %s: %m", *oldest);
+    free(*oldest);
+    memmove(oldest, oldest + 1, --recorder->kept.count * sizeof(*oldest));
+}
+
+/* A disk that is full for a while must not end a recording that runs for days. */
+static void save_in_series(struct recorder *recorder, const struct profile *profile)
+{
+    AUTO_FREE char *path = dated_path(recorder->path, profile->start_unix_ns);
+    struct error err;
+
+    print_losses(profile, stderr);
+    if (profile_save(profile, path, &err)) {
+        say(stderr, "%s", err.message);
+        recorder->unsaved++;
+        return;
+    }
+    if (recorder->arguments->record.keep)
+        rotate(recorder, path);
+    print_line(stdout, "%s", path);
+    flush_output(stdout, &err);
+}
+
+static int record_series(struct recorder *recorder, struct error *err)
+{
+    for (bool last = false; !last;) {
+        record_until(recorder, deadline_after(recorder->arguments->record.every_ns));
+        AUTO_PROFILE struct profile *profile = close_window(recorder, err);
+        int failed = 0;
+
+        if (!profile)
+            return -1;
+        /* The next window opens before this one is saved, to keep the gap short. */
+        capture_discard(recorder->capture);
+        last = is_over(recorder);
+        if (!last)
+            failed = capture_start(recorder->capture, NULL, false, err);
+        save_in_series(recorder, profile);
+        if (failed && !is_over(recorder))
+            return -1;
+        last |= failed != 0;
+    }
+    if (recorder->unsaved)
+        return fail(err, "%zu of the profiles could not be saved", recorder->unsaved);
+    return 0;
+}
+
+int run_record(const struct arguments *arguments, struct error *err)
+{
+    signals_catch();
+    struct recorder recorder = {
+        .arguments = arguments,
+        .capture = capture_create(&arguments->capture),
+        .path = choose_path(arguments->record.output),
+    };
+    int failed = begin(&recorder, err);
+
+    if (!failed)
+        failed = (arguments->record.every_ns ? record_series : record_one)(&recorder, err);
+    target_release(recorder.capture, stderr);
+    vec_each (path, &recorder.kept)
+        free(*path);
+    vec_deinit(&recorder.kept);
+    free(recorder.path);
+    return failed;
+}
