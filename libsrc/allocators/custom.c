@@ -52,7 +52,7 @@ static int parse(const char *text, struct custom_allocator *parsed, struct error
     const char *open = strrchr(text, '(');
     struct span name = trimmed(text, open ?: text);
 
-    if (!name.length || all.start[all.length - 1] != ')')
+    if (!open || !name.length || all.start[all.length - 1] != ')')
         return fail(err, "expected NAME(ARGS), as in 'pool_get(_, size)' or 'pool_put(_, ptr)'");
     if ((size_t)name.length >= sizeof(parsed->name))
         return fail(err, "the name is longer than %zu bytes", sizeof(parsed->name) - 1);

@@ -110,7 +110,7 @@ static entry_function *find(enum entry entry)
     if (next_function(entry) == finders[entry]) {
         void *function = dlsym(RTLD_NEXT, names[entry]) ?: find_in_plugins(names[entry]);
 
-        adopt(entry, function ?: stand_in(entry));
+        adopt(entry, function ?: (void *)stand_in(entry));
         forget_failures();
     }
     thread.is_ours = false;

@@ -1,0 +1,380 @@
+#include "unit.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "allocators/sites.h"
+#include "base/map.h"
+#include "scratch.h"
+
+#define LIBRARIES "/usr/lib/x86_64-linux-gnu/"
+#define MAIN "echo 'int main(void) { return 0; }' | "
+
+static struct symbolizer *symbolizer;
+static struct module *module;
+static struct module_sites found;
+
+static void run(const char *command)
+{
+    if (system(command))
+        fail_msg("failed: %s", command);
+}
+
+static void forget(void)
+{
+    module_sites_deinit(&found);
+    if (symbolizer)
+        symbolizer_destroy(TAKE(symbolizer));
+    module_close(TAKE(module));
+}
+
+static void search(const char *path, struct site_request request)
+{
+    struct error err;
+
+    forget();
+    symbolizer = symbolizer_create();
+    module = module_open(open(path, O_RDONLY), path, -1, &err);
+    assert_non_null(module);
+    sites_find(symbolizer, module, &request, &found);
+}
+
+static void search_standard(const char *path)
+{
+    search(path, (struct site_request){.standard = true});
+}
+
+static void search_custom(const char *path, const char *name, const char *arguments)
+{
+    AUTO_FREE char *text = xasprintf("%s(%s)", name, arguments);
+    struct custom_allocator custom;
+    struct error err;
+
+    assert_int_equal(custom_allocator_parse(text, &custom, &err), 0);
+    search(path, (struct site_request){.standard = true, .customs = &custom, .custom_count = 1});
+    assert_int_equal(found.customs_found, 1);
+}
+
+static const struct site *site_named(const char *name)
+{
+    vec_each (site, &found.sites)
+        if (site->role != SITE_EXIT && strcmp(site->name, name) == 0)
+            return site;
+    return NULL;
+}
+
+static uint64_t address_of(const struct site *site)
+{
+    uint64_t address = 0;
+
+    assert_non_null(site);
+    assert_true(module_address_of(module, site->offset, &address));
+    return address;
+}
+
+/* 0 if there is none. */
+static uint64_t label(const char *function, const char *suffix)
+{
+    AUTO_FREE char *name = xasprintf("%s%s", function, suffix);
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    Elf_Data *data = elf_getdata(module_section(module, ".symtab", &header), NULL);
+
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++)
+        if (strcmp(elf_strptr(module->elf, header.sh_link, symbol.st_name), name) == 0)
+            return symbol.st_value;
+    return 0;
+}
+
+/* objdump is the judge of where instructions begin, and of which ones return. */
+static void assert_sites_are_sound(void)
+{
+    AUTO_FREE char *command =
+        xasprintf("objdump -d --no-show-raw-insn %s | grep -E '^ *[0-9a-f]+:'", module->path);
+    CLEANUP(map_deinit) struct map returns = {0};
+    FILE *listing = popen(command, "r");
+    char line[4096];
+
+    assert_non_null(listing);
+    while (fgets(line, sizeof(line), listing))
+        *map_insert(&returns, strtoull(line, NULL, 16), NULL) =
+            strstr(line, "\tret") || strstr(line, "\trepz ret");
+    pclose(listing);
+    vec_each (site, &found.sites) {
+        const uint64_t *is_return = map_find(&returns, address_of(site));
+
+        if (!is_return || *is_return != (site->role == SITE_EXIT))
+            fail_msg("%s has a bad or repeated site at %#lx", site->name, address_of(site));
+        map_remove(&returns, address_of(site));
+    }
+    assert_int_equal(found.problems.count, 0);
+}
+
+TEST(libraries_are_recognised_and_their_sites_are_instructions)
+{
+    static const struct {
+        const char *path, *allocator, *own_function;
+        bool has_new, has_mmap;
+    } libraries[] = {
+        {LIBRARIES "libc.so.6", "glibc", "pvalloc", false, true},
+        {"/usr/lib/x86_64-linux-musl/libc.so", "musl", "aligned_alloc", false, true},
+        {LIBRARIES "libjemalloc.so.2", "jemalloc", "sdallocx", true, false},
+        {LIBRARIES "libtcmalloc_minimal.so.4", "tcmalloc", "_ZdlPvm", true, true},
+        {LIBRARIES "libmimalloc.so.2", "mimalloc", "mi_heap_zalloc", true, false},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
+        search_standard(libraries[i].path);
+        assert_string_equal(found.allocator, libraries[i].allocator);
+        assert_non_null(site_named(libraries[i].own_function));
+        assert_int_equal(site_named("malloc")->end, END_RETURN);
+        assert_true(site_named("free")->wrapped);
+        assert_int_equal(!!site_named("mmap"), libraries[i].has_mmap);
+        assert_int_equal(!!site_named("_Znwm"), libraries[i].has_new);
+        if (libraries[i].has_new)
+            assert_int_equal(site_named("_Znwm")->end, END_AT_EXITS);
+        assert_sites_are_sound();
+    }
+}
+
+TEST(what_only_forwards_gets_no_site)
+{
+    search_standard(LIBRARIES "libstdc++.so.6");
+    assert_int_equal(found.sites.count, 0);
+    search_standard(LIBRARIES "ld-linux-x86-64.so.2");
+    assert_int_equal(found.sites.count, 0);
+    search_standard(LIBRARIES "libc.so.6");
+    assert_null(site_named("reallocarray"));
+    search_standard(LIBRARIES "libjemalloc.so.2");
+    assert_null(site_named("_ZdlPv"));
+}
+
+TEST(static_programs_have_their_allocator_until_they_are_stripped)
+{
+    run("echo 'int main() { delete new int; }' | g++ -xc++ -static - -o static");
+    search_standard("static");
+    assert_string_equal(found.allocator, "glibc");
+    assert_false(site_named("malloc")->wrapped);
+    assert_null(site_named("_Znwm"));
+    assert_sites_are_sound();
+    run("strip static");
+    search_standard("static");
+    assert_null(found.allocator);
+    run(MAIN "musl-gcc -xc -static -umalloc -ufree - -o static");
+    search_standard("static");
+    assert_string_equal(found.allocator, "musl");
+    assert_non_null(site_named("free"));
+}
+
+static void build_functions(const char *names)
+{
+    AUTO_FREE char *command =
+        xasprintf("for name in %s; do echo \"int $name(int a) { return a + 1; }\"; done | "
+                  "gcc -xc -fno-builtin -shared -fPIC - -o names.so",
+                  names);
+
+    run(command);
+}
+
+TEST(prefixes_are_guessed_or_given)
+{
+    build_functions("_rjem_malloc _rjem_sdallocx db_je_mallocx db_je_free my_malloc my_free");
+    search_standard("names.so");
+    assert_string_equal(found.allocator, "jemalloc");
+    assert_int_equal(found.sites.count, 4);
+    assert_false(site_named("db_je_free")->wrapped);
+    search("names.so", (struct site_request){.standard = true, .prefix = "my_"});
+    assert_int_equal(found.sites.count, 2);
+    assert_int_equal(site_named("my_free")->role, SITE_FREE);
+    search("names.so", (struct site_request){.standard = false});
+    assert_int_equal(found.sites.count, 0);
+}
+
+TEST(a_chance_name_is_no_allocator)
+{
+    build_functions("tc_new tc_free mi_free free mmap");
+    search_standard("names.so");
+    assert_null(found.allocator);
+    assert_int_equal(found.sites.count, 0);
+}
+
+TEST(the_loaders_own_malloc_is_left_out)
+{
+    build_functions("_dl_debug_state malloc free mmap");
+    search_standard("names.so");
+    assert_int_equal(found.sites.count, 0);
+}
+
+TEST(go_functions_are_refused)
+{
+    run("echo '__attribute__((section(\".go.buildinfo\"))) char info[32] = {1};"
+        "int get(int a) __asm__(\"main.get\"); int get(int a) { return a; }' |"
+        "gcc -xc -shared -fPIC - -o go.so");
+    search_custom("go.so", "main.get", "size");
+    assert_true(found.is_go);
+    assert_int_equal(found.sites.count, 0);
+    assert_contains(found.problems.items[0], "Go function");
+}
+
+TEST(a_probe_slides_only_where_nothing_changes)
+{
+    static const char *const functions[] = {
+        "slides", "moves_argument",  "loses_argument", "moves_stack",           "stores",
+        "loops",  "loops_from_afar", "enters_kernel",  "changes_frame_pointer",
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+        search_custom("placement.so", functions[i], "ptr");
+        const struct site *site = site_named(functions[i]);
+
+        if (address_of(site) != (label(functions[i], "_probe") ?: label(functions[i], "")))
+            fail_msg("%s is probed at +%lu", site->name, address_of(site) - site->address);
+        assert_int_equal(site->pointer, strcmp(functions[i], "moves_argument") ? 1 : 3);
+    }
+}
+
+static void assert_exits(const char *function, size_t problems)
+{
+    size_t count = 0;
+
+    search_custom("placement.so", function, "size");
+    for (char suffix[] = "_exit1"; label(function, suffix); suffix[5]++, count++) {
+        bool is_probed = false;
+
+        vec_each (site, &found.sites)
+            is_probed |= site->role == SITE_EXIT && address_of(site) == label(function, suffix);
+        if (!is_probed)
+            fail_msg("%s%s has no site", function, suffix);
+    }
+    if (found.sites.count != 1 + count || found.problems.count != problems)
+        fail_msg("%s has %zu sites and %zu problems", function, found.sites.count,
+                 found.problems.count);
+}
+
+TEST(every_exit_is_found_and_nothing_else)
+{
+    assert_exits("holds_data", 0);
+    assert_exits("never_returns", 0);
+    assert_exits("chains", 0);
+    assert_exits("switches", 0);
+    assert_exits("ends_in_malloc", 0);
+    assert_exits("zeroes", 0);
+    assert_int_equal(vec_last(&found.sites)->end, END_RETURN);
+}
+
+TEST(an_exit_that_cannot_be_probed_is_a_problem)
+{
+    assert_exits("ends_in_new", 1);
+    assert_exits("ends_anywhere", 1);
+    assert_exits("overlaps", 1);
+    assert_contains(found.problems.items[0], "overlaps in placement.so");
+}
+
+TEST(a_symbol_that_lies_gets_no_site)
+{
+    static const char *const functions[] = {"false_symbol", "in_data", "undecodable"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+        search_custom("placement.so", functions[i], "size");
+        assert_int_equal(found.sites.count, 0);
+        assert_contains(found.problems.items[0], "no instruction");
+    }
+}
+
+TEST(a_damaged_file_yields_only_sites_inside_it)
+{
+    size_t size, sites = 0;
+    AUTO_FREE char *clean = scratch_read("placement.so", &size);
+    const struct custom_allocator customs[] = {
+        {"switches", SITE_ALLOC, .size = 1},
+        {"chains", SITE_ALLOC, .size = 1},
+        {"slides", SITE_FREE, .pointer = 1},
+    };
+    uint64_t seed = 1;
+
+    for (int round = 0; round < 300; round++) {
+        AUTO_FREE char *bytes = xmemdup(clean, size);
+
+        for (int i = 0; i < 40; i++)
+            bytes[sizeof(Elf64_Ehdr) + next_random(&seed) % (size - sizeof(Elf64_Ehdr))] =
+                next_random(&seed);
+        scratch_write("damaged.so", bytes, size);
+        search("damaged.so", (struct site_request){true, NULL, customs, ARRAY_SIZE(customs), 0});
+        vec_each (site, &found.sites)
+            assert_in_range(site->offset, 0, size - 1);
+        sites += found.sites.count;
+    }
+    assert_true(sites > 300);
+}
+
+TEST(allocator_descriptions_are_parsed)
+{
+    struct custom_allocator custom;
+    struct error err;
+
+    assert_int_equal(custom_allocator_parse(" Pool::get ( _ , COUNT,size ) ", &custom, &err), 0);
+    assert_string_equal(custom.name, "Pool::get");
+    assert_true(custom.role == SITE_ALLOC && custom.count == 2 && custom.size == 3);
+    assert_int_equal(custom_allocator_parse("A::operator()(ptr, size)", &custom, &err), 0);
+    assert_string_equal(custom.name, "A::operator()");
+    assert_true(custom.role == SITE_RESIZE && custom.pointer == 1);
+    assert_int_equal(custom_allocator_parse("put(_,ptr,_,_,_,_,_)", &custom, &err), 0);
+    assert_int_equal(custom.role, SITE_FREE);
+}
+
+TEST(bad_descriptions_are_explained)
+{
+    static const char *const cases[][2] = {
+        {"", "NAME(ARGS)"},
+        {"get", "NAME(ARGS)"},
+        {"(size)", "NAME(ARGS)"},
+        {"get(size", "NAME(ARGS)"},
+        {"get()", "name a size"},
+        {"get(size,)", "argument 2 is ''"},
+        {"get(bytes)", "argument 1 is 'bytes'"},
+        {"get(size, size)", "twice"},
+        {"get(count)", "needs a size"},
+        {"get(_,_,_,_,_,_,size)", "first 6"},
+    };
+    struct custom_allocator custom;
+    struct error err;
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        assert_int_equal(custom_allocator_parse(cases[i][0], &custom, &err), -1);
+        assert_contains(err.message, cases[i][1]);
+    }
+}
+
+static int set_up(void **state)
+{
+    return scratch_enter(state) ||
+           system("gcc -shared '" TESTS_DIR "/unit/targets/placement.S' -o placement.so");
+}
+
+static int tear_down(void **state)
+{
+    forget();
+    return scratch_leave(state);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(libraries_are_recognised_and_their_sites_are_instructions),
+        cmocka_unit_test(what_only_forwards_gets_no_site),
+        cmocka_unit_test(static_programs_have_their_allocator_until_they_are_stripped),
+        cmocka_unit_test(prefixes_are_guessed_or_given),
+        cmocka_unit_test(a_chance_name_is_no_allocator),
+        cmocka_unit_test(the_loaders_own_malloc_is_left_out),
+        cmocka_unit_test(go_functions_are_refused),
+        cmocka_unit_test(a_probe_slides_only_where_nothing_changes),
+        cmocka_unit_test(every_exit_is_found_and_nothing_else),
+        cmocka_unit_test(an_exit_that_cannot_be_probed_is_a_problem),
+        cmocka_unit_test(a_symbol_that_lies_gets_no_site),
+        cmocka_unit_test(a_damaged_file_yields_only_sites_inside_it),
+        cmocka_unit_test(allocator_descriptions_are_parsed),
+        cmocka_unit_test(bad_descriptions_are_explained),
+    };
+
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}
