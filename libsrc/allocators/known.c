@@ -143,9 +143,9 @@ static void recognise(const struct known_functions *matched, bool present[FAMILY
         allocates[entry->family] |= strstr(entry->name, "malloc") || strstr(entry->name, "calloc");
         frees[entry->family] |= entry->role == SITE_FREE;
     }
-    present[FAMILY_C] = allocates[FAMILY_C];
-    present[FAMILY_JEMALLOC] = (allocates[FAMILY_JEMALLOC] || allocates[FAMILY_C]) &&
-                               (frees[FAMILY_JEMALLOC] || allocates[FAMILY_JEMALLOC]);
+    present[FAMILY_JEMALLOC] =
+        allocates[FAMILY_JEMALLOC] || (allocates[FAMILY_C] && frees[FAMILY_JEMALLOC]);
+    present[FAMILY_C] = allocates[FAMILY_C] || present[FAMILY_JEMALLOC];
     present[FAMILY_TCMALLOC] = allocates[FAMILY_TCMALLOC] && frees[FAMILY_TCMALLOC];
     present[FAMILY_MIMALLOC] = allocates[FAMILY_MIMALLOC] && frees[FAMILY_MIMALLOC];
     present[FAMILY_CXX] = true;
