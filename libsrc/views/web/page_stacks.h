@@ -1,0 +1,15 @@
+/* The stacks of the HTML report, folded until they fit. assets/model.js reads them. */
+#pragma once
+
+#include <stdio.h>
+
+#include "views/selection.h"
+
+/*
+ * Prints the members "down" and "up" of a JSON object, in about `budget` bytes at most. "up" is
+ * null if nothing was folded, since the page can then turn "down" around. The selection's options
+ * must ask for lines, and for neither sizes nor types. With `split_lines`, each line of a function
+ * is a frame of its own.
+ */
+void page_print_stacks(FILE *out, const struct selection *selection, bool split_lines,
+                       size_t budget);
