@@ -9,6 +9,15 @@
 #include "views/stack_set.h"
 #include "views/summary.h"
 
+static struct stack_set *exported_stacks(const struct selection *selection, unsigned flags)
+{
+    struct stack_set *set = stack_set_create(selection, flags);
+
+    if (selection->options->has_min_percent && selection->options->min_percent > 0)
+        stack_set_prune(set, selection->options->min_percent);
+    return set;
+}
+
 static const char *frame_name(const struct stack_set *set, const struct merged_stack *stack,
                               uint32_t level)
 {
@@ -45,7 +54,7 @@ int view_folded(FILE *out, FILE *warnings, const struct profile *profile,
 
     if (!selection)
         return -1;
-    AUTO_STACK_SET struct stack_set *set = stack_set_create(selection, STACKS_NO_SEMICOLONS);
+    AUTO_STACK_SET struct stack_set *set = exported_stacks(selection, STACKS_NO_SEMICOLONS);
 
     if (set->stacks.count)
         qsort_r(set->stacks.items, set->stacks.count, sizeof(*set->stacks.items), compare_lines,
@@ -160,7 +169,7 @@ static void print_totals(FILE *out, const struct selection *selection)
 
 static void print_stacks(FILE *out, const struct selection *selection)
 {
-    AUTO_STACK_SET struct stack_set *set = stack_set_create(selection, STACKS_ANY_METRIC);
+    AUTO_STACK_SET struct stack_set *set = exported_stacks(selection, STACKS_ANY_METRIC);
     const char *separator = "";
 
     fputs("  \"stacks\": [", out);

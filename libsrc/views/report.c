@@ -1,6 +1,5 @@
 #include "views/report.h"
 
-#include <math.h>
 #include <sys/param.h>
 
 #include "base/text.h"
@@ -62,7 +61,7 @@ size_t report_numbers_width(const struct report *report)
     return report->share_width + report->bytes_width + report->count_width + 2;
 }
 
-char *report_frame_name(const struct report *report, uint32_t id, size_t room)
+static char *fit_name(const struct report *report, uint32_t id, size_t room)
 {
     const struct view_frame *frame = &report->set->frames.items[id];
     const char *place =
@@ -79,6 +78,26 @@ char *report_frame_name(const struct report *report, uint32_t id, size_t room)
     return text_width(whole) > room ? page_name(&report->page, whole, room) : TAKE(whole);
 }
 
+const char *report_frame_name(const struct report *report, uint32_t frame, size_t room)
+{
+    struct fitted_names *names = report->names;
+    bool added;
+    uint64_t *id = map_insert(&names->by_frame_and_room, (uint64_t)room << 32 | frame, &added);
+
+    if (added) {
+        AUTO_FREE char *name = fit_name(report, frame, room);
+
+        *id = pool_add_text(&names->texts, name);
+    }
+    return pool_text(&names->texts, *id);
+}
+
+static void fitted_names_deinit(struct fitted_names *names)
+{
+    map_deinit(&names->by_frame_and_room);
+    pool_deinit(&names->texts);
+}
+
 enum ink report_frame_ink(const struct report *report, uint32_t frame)
 {
     enum frame_role role = report->set->frames.items[frame].role;
@@ -91,11 +110,11 @@ static int column_width(int64_t widest, bool sign)
     return MAX(strlen(format_count(widest, sign).text), strlen("Count")) + 2;
 }
 
-static struct report report_of(FILE *out, const struct stack_set *set)
+static struct report report_of(FILE *out, const struct stack_set *set, struct fitted_names *names)
 {
     const struct view_options *options = set->selection->options;
     bool sign = set->selection->profile->is_diff;
-    struct report report = {page_of(out, set->selection), set, options->metric, .whole = 0};
+    struct report report = {page_of(out, set->selection), set, options->metric, .names = names};
     struct amount widest = {0};
 
     vec_each (stack, &set->stacks) {
@@ -104,9 +123,9 @@ static struct report report_of(FILE *out, const struct stack_set *set)
         amount_add(&widest, (struct amount){llabs(amount.bytes), llabs(amount.count)});
     }
     report.whole = metric_is_bytes(report.metric) ? widest.bytes : widest.count;
-    long double percent = options->has_min_percent ? options->min_percent : USUAL_MIN_PERCENT;
+    double percent = options->has_min_percent ? options->min_percent : USUAL_MIN_PERCENT;
 
-    report.threshold = MAX(1, (int64_t)ceill(report.whole * percent / 100 - 1e-6));
+    report.threshold = least_weight(report.whole, percent);
     report.share_width = strlen("100.00%") + sign;
     report.bytes_width = report.metric == METRIC_TEMPORARY ? 0 : column_width(widest.bytes, sign);
     report.count_width =
@@ -159,7 +178,8 @@ int view_report(FILE *out, const struct profile *profile, const struct view_opti
     if (!selection)
         return -1;
     AUTO_STACK_SET struct stack_set *set = stack_set_create(selection, views[chosen.view].flags);
-    struct report report = report_of(out, set);
+    CLEANUP(fitted_names_deinit) struct fitted_names names = {0};
+    struct report report = report_of(out, set, &names);
 
     print_summary(&report.page);
     if (!report.whole) {

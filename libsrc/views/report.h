@@ -4,10 +4,17 @@
 #include "views/call_tree.h"
 #include "views/page.h"
 
+/* A large tree shows each name many times. */
+struct fitted_names {
+    struct map by_frame_and_room;
+    struct pool texts;
+};
+
 struct report {
     struct page page;
     const struct stack_set *set;
     enum metric metric;
+    struct fitted_names *names;
     int64_t whole;                             /* what shares are shares of */
     int64_t threshold;                         /* the least weight that gets a line; at least 1 */
     int share_width, bytes_width, count_width; /* 0 for a column that is not shown */
@@ -18,8 +25,8 @@ void report_numbers(const struct report *report, struct amount amount);
 void report_titles(const struct report *report, const char *share);
 size_t report_numbers_width(const struct report *report);
 
-/* A frame's name within `room` columns. The caller frees it. */
-char *report_frame_name(const struct report *report, uint32_t frame, size_t room);
+/* A frame's name within `room` columns. */
+const char *report_frame_name(const struct report *report, uint32_t frame, size_t room);
 enum ink report_frame_ink(const struct report *report, uint32_t frame);
 
 void report_tree(const struct report *report);

@@ -79,7 +79,7 @@ void report_flat(const struct report *report)
             rest_count += row->self_weight || row->self.bytes || row->self.count;
             continue;
         }
-        AUTO_FREE char *name =
+        const char *name =
             report_frame_name(report, row->frame, page->width - MIN(page->width, 2 * width));
 
         report_numbers(report, row->self);
@@ -107,7 +107,7 @@ static void print_frames(const struct report *report, const struct merged_stack 
             next++;
         if (next - level > 1)
             snprintf(repeats, sizeof(repeats), " (%u times)", next - level);
-        AUTO_FREE char *name = report_frame_name(report, frame, room - MIN(room, strlen(repeats)));
+        const char *name = report_frame_name(report, frame, room - MIN(room, strlen(repeats)));
 
         fprintf(page->out, "%*s", level ? (int)indent : 0, "");
         page_print(page, report_frame_ink(report, frame), "%s%s", name, repeats);

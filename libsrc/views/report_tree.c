@@ -18,6 +18,7 @@ struct printer {
     const struct report *report;
     const struct call_tree *tree;
     bool inverted;
+    const char *arrow;
     size_t room; /* right of the numbers */
     char indent[MAX_INDENT + 1];
     size_t indent_width;
@@ -81,26 +82,57 @@ static void print_note(const struct printer *printer, const struct metrics *metr
                        const char *connector, const char *note)
 {
     begin_row(printer, metrics, printer->indent_width, connector);
-    page_print(&printer->report->page, INK_FAINT, "[%s]", note);
+    page_print(&printer->report->page, INK_FAINT, "%s", note);
     fputc('\n', printer->report->page.out);
 }
 
 static const char *self_name(const struct printer *printer)
 {
-    return printer->inverted ? "no caller" : "self";
+    return printer->inverted ? "[no caller]" : "[self]";
+}
+
+static char *rest_name(const struct printer *printer, const struct branches *branches)
+{
+    return xasprintf("[%s%s other%s]",
+                     !branches->self_in_rest ? ""
+                     : printer->inverted     ? "no caller and "
+                                             : "self and ",
+                     format_count(branches->rest_count, false).text,
+                     branches->rest_count == 1 ? "" : "s");
 }
 
 static void print_rest(const struct printer *printer, const struct branches *branches,
                        const char *connector)
 {
-    if (!branches->rest_count)
-        return;
-    AUTO_FREE char *note = xasprintf(
-        "%s%s%s other%s", branches->self_in_rest ? self_name(printer) : "",
-        branches->self_in_rest ? " and " : "", format_count(branches->rest_count, false).text,
-        branches->rest_count == 1 ? "" : "s");
+    AUTO_FREE char *name = branches->rest_count ? rest_name(printer, branches) : NULL;
 
-    print_note(printer, &branches->rest, connector, note);
+    if (name)
+        print_note(printer, &branches->rest, connector, name);
+}
+
+/* Adds a name to a chain whose text has reached `column`, and gives the new column. */
+static size_t print_link(const struct printer *printer, size_t column, enum ink ink,
+                         const char *name)
+{
+    const struct page *page = &printer->report->page;
+    size_t width = strlen(printer->arrow) + text_width(name);
+
+    if (column + 1 + width <= printer->room) {
+        page_print(page, INK_FAINT, " %s", printer->arrow);
+        column++;
+    } else {
+        fprintf(page->out, "\n%*s", (int)report_numbers_width(printer->report), "");
+        page_print(page, INK_FAINT, "%.*s%s", (int)printer->indent_width, printer->indent,
+                   printer->arrow);
+        column = printer->indent_width;
+    }
+    page_print(page, ink, "%s", name);
+    return column + width;
+}
+
+static const char *name_from(const struct printer *printer, uint32_t frame, size_t column)
+{
+    return report_frame_name(printer->report, frame, printer->room - MIN(column, printer->room));
 }
 
 /* Prints a node's name and those of the chain below it, and moves the node to the chain's end. */
@@ -108,34 +140,26 @@ static struct branches print_chain(const struct printer *printer, struct tree_no
                                    size_t column)
 {
     const struct report *report = printer->report;
-    const struct page *page = &report->page;
-    const char *arrow = printer->inverted ? "< " : "> ";
+    const char *name = name_from(printer, node->frame, column);
+    struct branches branches = branches_of(printer, node);
 
-    for (bool first = true;; first = false) {
-        size_t start = first ? column : printer->indent_width + strlen(arrow);
-        AUTO_FREE char *name =
-            report_frame_name(report, node->frame, printer->room - MIN(start, printer->room));
-
-        if (!first && column + 1 + strlen(arrow) + text_width(name) <= printer->room) {
-            page_print(page, INK_FAINT, " %s", arrow);
-            column += 1 + strlen(arrow);
-        } else if (!first) {
-            fprintf(page->out, "\n%*s", (int)report_numbers_width(report), "");
-            page_print(page, INK_FAINT, "%.*s%s", (int)printer->indent_width, printer->indent,
-                       arrow);
-            column = start;
-        }
-        page_print(page, report_frame_ink(report, node->frame), "%s", name);
-        column += text_width(name);
-        struct branches branches = branches_of(printer, node);
-
-        if (branches.shown != 1 || branches.has_self || branches.rest_count) {
-            fputc('\n', page->out);
-            return branches;
-        }
+    page_print(&report->page, report_frame_ink(report, node->frame), "%s", name);
+    column += text_width(name);
+    while (branches.shown == 1 && !branches.has_self && !branches.rest_count) {
         *node = branches.children.nodes.items[0];
         branches_deinit(&branches);
+        branches = branches_of(printer, node);
+        column = print_link(printer, column, report_frame_ink(report, node->frame),
+                            name_from(printer, node->frame, printer->indent_width + 2));
     }
+    if (!branches.shown && !branches.has_self && branches.rest_count) {
+        AUTO_FREE char *rest = rest_name(printer, &branches);
+
+        print_link(printer, column, INK_FAINT, rest);
+        branches.rest_count = 0;
+    }
+    fputc('\n', report->page.out);
+    return branches;
 }
 
 static void print_subtree(struct printer *printer, struct tree_node node, size_t column);
@@ -169,7 +193,7 @@ static void print_branches(struct printer *printer, const struct tree_node *node
 static void put_off(struct printer *printer, const struct tree_node *node)
 {
     vec_push(&printer->continued, *node);
-    AUTO_FREE char *note = xasprintf("continued at #%zu", printer->continued.count);
+    AUTO_FREE char *note = xasprintf("[continued at #%zu]", printer->continued.count);
 
     print_note(printer, &node->total, "`-", note);
 }
@@ -185,7 +209,7 @@ static void print_subtree(struct printer *printer, struct tree_node node, size_t
         print_rest(printer, &branches, "|-");
         node = branches.children.nodes.items[0];
         branches_deinit(&branches);
-        begin_row(printer, &node.total, printer->indent_width, printer->inverted ? "< " : "> ");
+        begin_row(printer, &node.total, printer->indent_width, printer->arrow);
         branches = print_chain(printer, &node, printer->indent_width + 2);
     }
     size_t deeper = printer->indent_width + 2;
@@ -211,6 +235,7 @@ void report_tree(const struct report *report)
         .report = report,
         .tree = tree,
         .inverted = report->set->flags & STACKS_INVERTED,
+        .arrow = report->set->flags & STACKS_INVERTED ? "< " : "> ",
         .room = page->width - MIN(page->width, report_numbers_width(report)),
     };
     struct tree_node root = call_tree_root(tree);

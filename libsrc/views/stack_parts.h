@@ -13,6 +13,16 @@ bool stack_set_wants(const struct stack_set *set, const struct profile_sample *s
 /* Splits each stack by type or size. */
 void stack_set_add_leaves(struct stack_set *set);
 
+/* One of the profile's stacks, as a run of the set's `calls`. */
+struct path {
+    uint64_t key; /* the sort's own */
+    size_t first;
+    uint32_t depth, stack;
+    bool repeats; /* once sorted: it equals the one before it */
+};
+
+void sort_paths(const struct stack_set *set, struct path *paths, size_t count);
+
 struct frame_run {
     uint32_t first, count;
 };

@@ -5,12 +5,6 @@
 #include "views/names.h"
 #include "views/stack_parts.h"
 
-/* One of the profile's stacks, as a run of the set's `calls`. */
-struct path {
-    size_t first;
-    uint32_t depth, stack;
-};
-
 struct builder {
     struct stack_set *set;
     struct frame_index index;
@@ -94,34 +88,20 @@ static void add_path(struct builder *builder, uint32_t stack)
         fold_recursion(builder);
     size_t count = builder->frames.count, depth = limit ? MIN(limit, count) : count;
 
-    vec_push(&builder->paths, {set->calls.count, depth, stack});
+    vec_push(&builder->paths, {.first = set->calls.count, .depth = depth, .stack = stack});
     uint32_t *calls = vec_grow(&set->calls, depth);
 
     for (size_t i = 0; i < depth; i++)
         calls[i] = builder->frames.items[set->flags & STACKS_INVERTED ? count - 1 - i : i];
 }
 
-static int compare_paths(const void *left, const void *right, void *calls)
-{
-    const struct path *a = left, *b = right;
-    const uint32_t *a_calls = (uint32_t *)calls + a->first, *b_calls = (uint32_t *)calls + b->first;
-
-    for (uint32_t i = 0, depth = MIN(a->depth, b->depth); i < depth; i++)
-        if (a_calls[i] != b_calls[i])
-            return COMPARE(a_calls[i], b_calls[i]);
-    return COMPARE(a->depth, b->depth);
-}
-
 static void merge_paths(struct builder *builder)
 {
     struct stack_set *set = builder->set;
-    struct path *paths = builder->paths.items;
 
-    if (!paths)
-        return;
-    qsort_r(paths, builder->paths.count, sizeof(*paths), compare_paths, set->calls.items);
+    sort_paths(set, builder->paths.items, builder->paths.count);
     vec_each (path, &builder->paths) {
-        if (path == paths || compare_paths(path - 1, path, set->calls.items) != 0)
+        if (!path->repeats)
             vec_push(&set->stacks, {.calls = set->calls.items + path->first,
                                     .call_count = path->depth,
                                     .depth = path->depth});

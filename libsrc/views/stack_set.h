@@ -62,6 +62,15 @@ void stack_set_destroy(struct stack_set *set);
 void stack_set_destroy_pointer(struct stack_set **set);
 #define AUTO_STACK_SET CLEANUP(stack_set_destroy_pointer)
 
+/* The least weight that is `percent` of the whole, and never 0. */
+int64_t least_weight(int64_t whole, double percent);
+
+/*
+ * Sums what is below the threshold into a leaf [others] under each frame that stays. The set must
+ * not be inverted, and is no longer sorted afterwards.
+ */
+void stack_set_prune(struct stack_set *set, double percent);
+
 /* An index into the set's frames. Level 0 is the root. */
 static inline uint32_t stack_frame(const struct stack_set *set, const struct merged_stack *stack,
                                    uint32_t level)

@@ -39,9 +39,14 @@ static char *site_name(const struct selection *selection, const struct profile_s
         return xstrdup(stack_gap_name(stack));
     const struct profile_location *location =
         profile_stack_location(selection->profile, stack, site.level);
+    struct profile_frame frame = location_frame(selection->profile, location, site.frame);
+    AUTO_FREE char *name = selection->options->raw_ip ? xasprintf("0x%" PRIx64, location->address)
+                                                      : location_site(selection->profile, location);
 
-    return selection->options->raw_ip ? xasprintf("0x%" PRIx64, location->address)
-                                      : location_site(selection->profile, location);
+    if (!selection->options->lines || !frame.file)
+        return TAKE(name);
+    return xasprintf("%s %s:%u", name, base_name(profile_text(selection->profile, frame.file)),
+                     frame.line);
 }
 
 /* `known` has an entry for each stack. */
