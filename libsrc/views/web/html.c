@@ -12,7 +12,7 @@
 
 /* These keep a page under 20 MB. */
 enum {
-    STACKS_BYTES = 9 << 20, /* shared between the kinds, on top of the next */
+    STACKS_BYTES = 11 << 20, /* shared between the kinds, on top of the next */
     KIND_STACKS_BYTES = 512 << 10,
     TABLE_BYTES = 192 << 10,
     MAX_POINTS = 1500,
@@ -31,13 +31,12 @@ static void print_raw_text(FILE *out, const char *before, const struct profile *
     print_text(out, before, safe);
 }
 
-/* Gives about how many bytes it printed. */
+/* Gives how many bytes it printed. */
 static size_t print_cell(FILE *out, struct table_cell cell)
 {
     switch (cell.type) {
     case CELL_TEXT:
-        markup_print_json(out, cell.text);
-        return strlen(cell.text);
+        return markup_print_json(out, cell.text);
     case CELL_NUMBER:
         return fprintf(out, "%" PRId64, cell.number);
     case CELL_PERCENT:

@@ -3,17 +3,20 @@
 #include <string.h>
 
 /* `escapes` has what stands for each character of `special`. */
-static void print_escaped(FILE *out, const char *text, const char *special,
-                          const char *const *escapes)
+static size_t print_escaped(FILE *out, const char *text, const char *special,
+                            const char *const *escapes)
 {
+    size_t size = 0;
+
     while (*text) {
         size_t plain = strcspn(text, special);
 
-        fwrite(text, 1, plain, out);
+        size += fwrite(text, 1, plain, out);
         text += plain;
         if (*text)
-            fputs(escapes[strchr(special, *text++) - special], out);
+            size += fprintf(out, "%s", escapes[strchr(special, *text++) - special]);
     }
+    return size;
 }
 
 void markup_print(FILE *out, const char *text)
@@ -21,9 +24,12 @@ void markup_print(FILE *out, const char *text)
     print_escaped(out, text, "<>&\"", (const char *const[]){"&lt;", "&gt;", "&amp;", "&quot;"});
 }
 
-void markup_print_json(FILE *out, const char *text)
+size_t markup_print_json(FILE *out, const char *text)
 {
     fputc('"', out);
-    print_escaped(out, text, "<\\\"", (const char *const[]){"\\u003c", "\\\\", "\\\""});
+    size_t size =
+        print_escaped(out, text, "<\\\"", (const char *const[]){"\\u003c", "\\\\", "\\\""});
+
     fputc('"', out);
+    return size + 2;
 }

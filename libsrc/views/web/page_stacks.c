@@ -257,6 +257,8 @@ static void put_node(struct attempt *attempt, struct tree_node node, struct tree
     if (node.count && stacks[node.first].depth == node.depth) {
         gather(source, &pieces, node.first, 1);
         put_stack(attempt, &node, false, &pieces);
+        if (node.count == 1)
+            return;
     }
     AUTO_VEC struct tree_nodes children = call_tree_children(source->tree, &node);
 
@@ -315,8 +317,8 @@ static bool put_all(struct attempt *attempt, size_t budget)
     return (size_t)ftell(attempt->out) <= budget;
 }
 
-/* Prints nothing unless it fits. */
-static bool try_printing(FILE *out, const struct source *source, double least, size_t budget)
+/* NULL if it does not fit. The caller frees it. */
+static char *try_folding(const struct source *source, double least, size_t budget)
 {
     AUTO_FREE char *text = NULL;
     size_t size;
@@ -324,21 +326,32 @@ static bool try_printing(FILE *out, const struct source *source, double least, s
     bool fits = attempt.out && put_all(&attempt, budget);
 
     fclose_pointer(&attempt.out);
-    if (fits)
-        fwrite(text, 1, size, out);
     pool_deinit(&attempt.texts);
     map_deinit(&attempt.frame_ids);
     vec_deinit(&attempt.frames);
     vec_deinit(&attempt.path);
-    return fits;
+    return fits ? TAKE(text) : NULL;
 }
 
+/* Bisects for the least power of two that fits. Above METRIC_COUNT, all is folded into one stack.
+ */
 static void print_folded(FILE *out, const struct source *source, size_t budget)
 {
-    /* No page holds as many as a million stacks. Above METRIC_COUNT, all are folded into one. */
-    for (int power = -18; power < METRIC_COUNT; power++)
-        if (try_printing(out, source, ldexp(1, power), budget))
-            return;
+    AUTO_FREE char *best = NULL;
+
+    for (int low = -22, high = METRIC_COUNT; low < high;) {
+        int power = low + (high - low) / 2;
+        char *text = try_folding(source, ldexp(1, power), budget);
+
+        if (text) {
+            free(best);
+            best = text;
+            high = power;
+        } else {
+            low = power + 1;
+        }
+    }
+    fputs(best ?: "null", out);
 }
 
 void page_print_stacks(FILE *out, const struct selection *selection, bool split_lines,
@@ -347,9 +360,11 @@ void page_print_stacks(FILE *out, const struct selection *selection, bool split_
     CLEANUP(source_deinit) struct source source;
 
     source_init(&source, selection, 0, split_lines);
+    AUTO_FREE char *whole = try_folding(&source, 0, budget);
+
     fputs("\"down\":", out);
-    if (try_printing(out, &source, 0, budget)) {
-        fputs(",\n\"up\":null", out);
+    if (whole) {
+        fprintf(out, "%s,\n\"up\":null", whole);
         return;
     }
     /* Folding loses the far end of a stack, so each direction is folded for itself. */

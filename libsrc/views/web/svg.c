@@ -25,7 +25,7 @@ enum {
 
 /* Past this many frames a browser stalls, so the narrowest are folded. */
 enum {
-    MAX_BOXES = 20000
+    MAX_BOXES = 12000
 };
 
 struct box {

@@ -2,8 +2,8 @@
 
 const FLAME_ROW = 20;
 const FLAME_LETTER = 7.23;
-const MAX_FLAME_BOXES = 3000;
-const MODULE_HUES = [28, 205, 150, 340, 52, 185];
+const MAX_FLAME_BOXES = 2000;
+const MODULE_HUES = [62, 245, 155, 10, 100, 200];
 
 /**
  * @typedef {object} Box
