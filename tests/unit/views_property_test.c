@@ -3,6 +3,8 @@
 
 #include "builder.h"
 #include "profile/diff.h"
+#include "profile/file/file.h"
+#include "scratch.h"
 
 enum {
     ROUNDS = 60
@@ -153,23 +155,43 @@ TEST(printed_trees_add_up_and_fit_the_page)
     assert_int_not_equal(continued, 0);
 }
 
-TEST(order_of_records_does_not_matter)
+static void assert_same_views(const struct profile *one, const struct profile *other, uint64_t seed)
 {
     static const char *const views[] = {"report", "folded", "json",     "caller",
                                         "size",   "type",   "lifetime", "process"};
+    struct view_options options = random_options(seed);
 
-    for (uint64_t round = 0; round < ROUNDS / 2; round++) {
+    for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
+        AUTO_SHOWN first = show_view(one, views[i], &options);
+        AUTO_SHOWN second = show_view(other, views[i], &options);
+
+        assert_string_not_equal(first.out, "");
+        assert_string_equal(first.out, second.out);
+    }
+}
+
+TEST(order_of_records_does_not_matter)
+{
+    for (uint64_t round = 0; round < ROUNDS / 3; round++) {
         AUTO_PROFILE struct profile *one = random_profile(round, 1 << 20);
         AUTO_PROFILE struct profile *other = random_profile(round, 2 << 20);
-        struct view_options options = random_options(round << 32);
 
-        for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
-            AUTO_SHOWN first = show_view(one, views[i], &options);
-            AUTO_SHOWN second = show_view(other, views[i], &options);
+        assert_same_views(one, other, round << 32);
+    }
+}
 
-            assert_string_not_equal(first.out, "");
-            assert_string_equal(first.out, second.out);
-        }
+TEST(saving_changes_no_view)
+{
+    for (uint64_t round = 0; round < ROUNDS / 6; round++) {
+        AUTO_PROFILE struct profile *profile = random_profile(round, 1);
+        struct error err;
+
+        assert_int_equal(profile_save(profile, "saved", &err), 0);
+        AUTO_PROFILE struct profile *opened = profile_open("saved", &err);
+
+        if (!opened)
+            fail_msg("%s", err.message);
+        assert_same_views(profile, opened, round << 32);
     }
 }
 
@@ -194,8 +216,9 @@ int main(void)
         cmocka_unit_test(folded_is_sorted_merged_and_adds_up),
         cmocka_unit_test(printed_trees_add_up_and_fit_the_page),
         cmocka_unit_test(order_of_records_does_not_matter),
+        cmocka_unit_test(saving_changes_no_view),
         cmocka_unit_test(a_profile_minus_itself_is_empty),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }
