@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <locale.h>
 #include <pwd.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -129,6 +130,15 @@ static void announce_news(struct session *session)
     rl_forced_update_display();
 }
 
+static void handle_signals(void)
+{
+    bool suspends = rl_pending_signal() == SIGTSTP;
+
+    rl_check_signals();
+    if (suspends)
+        rl_forced_update_display();
+}
+
 static void drop_line(void)
 {
     rl_free_line_state();
@@ -148,7 +158,7 @@ static char *read_line(struct session *session)
         /* A signal that readline catches just before the wait does not end it: hence the limit. */
         bool has_input = await_event(session->capture, STDIN_FILENO, deadline_after(NS_PER_SECOND));
 
-        rl_check_signals();
+        handle_signals();
         announce_news(session);
         if (interrupted() && !told_to_end())
             drop_line();

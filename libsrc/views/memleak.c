@@ -51,9 +51,10 @@ static void gather(const struct profile *profile, entry_list *entries)
         words[stack->depth] = stack->root;
         uint32_t index = pool_add(&seen, words, key.count * sizeof(*words), NULL);
 
-        if (index == entries->count)
-            vec_grow(entries, 1)->stack = i;
-        amount_add(&entries->items[index].live, live[i]);
+        if (index < entries->count)
+            amount_add(&entries->items[index].live, live[i]);
+        else
+            vec_push(entries, {live[i], i});
     }
     pool_deinit(&seen);
 }
