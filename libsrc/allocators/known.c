@@ -143,9 +143,8 @@ static void recognise(const struct known_functions *matched, bool present[FAMILY
         allocates[entry->family] |= strstr(entry->name, "malloc") || strstr(entry->name, "calloc");
         frees[entry->family] |= entry->role == SITE_FREE;
     }
-    present[FAMILY_JEMALLOC] =
-        allocates[FAMILY_JEMALLOC] || (allocates[FAMILY_C] && frees[FAMILY_JEMALLOC]);
-    present[FAMILY_C] = allocates[FAMILY_C] || present[FAMILY_JEMALLOC];
+    present[FAMILY_JEMALLOC] = allocates[FAMILY_JEMALLOC];
+    present[FAMILY_C] = allocates[FAMILY_C] || allocates[FAMILY_JEMALLOC];
     present[FAMILY_TCMALLOC] = allocates[FAMILY_TCMALLOC] && frees[FAMILY_TCMALLOC];
     present[FAMILY_MIMALLOC] = allocates[FAMILY_MIMALLOC] && frees[FAMILY_MIMALLOC];
     present[FAMILY_CXX] = true;
@@ -174,9 +173,13 @@ static void collect(const struct search *search, const char *prefix, bool chosen
 
     /* tcmalloc has an mmap of its own, which goes straight to the kernel. */
     present[FAMILY_MAPPING] = name || search->has[LIBC_START];
-    vec_each (function, &matched.functions)
-        if (chosen || present[function->entry->family])
+    vec_each (function, &matched.functions) {
+        enum family family = function->entry->family;
+
+        /* Other allocators have taken up sdallocx. */
+        if (chosen || present[family == FAMILY_JEMALLOC ? FAMILY_C : family])
             vec_push(&known->functions, *function);
+    }
     vec_deinit(&matched.functions);
     if (!name)
         return;
