@@ -197,10 +197,7 @@ static void print_kind(FILE *out, struct section *section)
                                              TABLE_PROCESS};
     const struct selection *selection = section->selection;
     enum memory_kind kind = selection->kind;
-    bool split_lines = section->options.lines;
 
-    section->options.lines = true;
-    section->options.sizes = section->options.types = false;
     fprintf(out, "{\"name\":\"%s\",\"tables\":{", memory_kind_names[kind]);
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
         fprintf(out, "%s\"%s\":", i ? ",\n" : "", table_type_names[tables[i]]);
@@ -209,7 +206,7 @@ static void print_kind(FILE *out, struct section *section)
     fputs("},\n", out);
     print_timeline(out, selection->profile, kind);
     print_metrics(out, selection, &section->options);
-    page_print_stacks(out, selection, split_lines, stacks_budget(selection));
+    page_print_stacks(out, selection, stacks_budget(selection));
     fputc('}', out);
 }
 

@@ -4,41 +4,26 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "base/text.h"
-#include "views/call_tree.h"
-#include "views/names.h"
-#include "views/numbers.h"
 #include "views/web/markup.h"
+#include "views/web/page_source.h"
 
 /* The page walks every frame of every sample; a byte of the budget pays for so many steps. */
 #define STEPS_PER_BYTE 1.5
 
-/* A sample of one of the set's stacks. */
-struct piece {
-    uint32_t stack;
-    uint32_t size, type; /* in `labels` */
-    struct metrics metrics;
-};
-
-struct pieces {
-    VEC(struct piece) list;
-};
-
-struct source {
-    struct stack_set *set;
-    struct call_tree *tree;
+/* What is the same in every try. */
+struct job {
     bool split_lines;
-    struct pool labels;
-    uint32_t other_sizes, other_types;
-    struct pieces pieces;       /* by stack */
-    uint32_t *first_piece;      /* for each stack, and one past the last */
-    double scale[METRIC_COUNT]; /* 1 over the sum of the metric without signs */
-    double *importance_before;  /* for each stack, and one past the last */
+    size_t budget;
+    /* Once the stacks have no lines: a set that has them, and all that passes each of its frames.
+     */
+    const struct stack_set *lines;
+    struct metrics *line_totals;
 };
 
 /* One try at printing the source. */
 struct attempt {
-    const struct source *source;
+    const struct job *job;
+    const struct page_source *source;
     double least; /* what is less important is folded */
     FILE *out;
     struct pool texts;
@@ -49,113 +34,6 @@ struct attempt {
 };
 
 #define FOLDED UINT32_MAX
-
-/* The sum of its shares of the metrics, so that what matters in any of them stays. */
-static double importance(const struct source *source, const struct metrics *metrics)
-{
-    double sum = 0;
-
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        sum += fabs((double)metric_value(metric, metrics)) * source->scale[metric];
-    return sum;
-}
-
-static int compare_pieces(const void *left, const void *right)
-{
-    const struct piece *a = left, *b = right;
-
-    return COMPARE(a->stack, b->stack) ?: COMPARE(a->size, b->size) ?: COMPARE(a->type, b->type);
-}
-
-/* Adds up the pieces that are alike, and drops those that come to nothing. */
-static void merge_pieces(struct pieces *pieces)
-{
-    struct piece *items = pieces->list.items;
-    size_t kept = 0;
-
-    vec_sort(&pieces->list, compare_pieces);
-    for (size_t i = 0; i < pieces->list.count;) {
-        struct piece sum = items[i];
-
-        while (++i < pieces->list.count && compare_pieces(&sum, &items[i]) == 0)
-            metrics_add(&sum.metrics, &items[i].metrics);
-        if (!metrics_are_zero(&sum.metrics))
-            items[kept++] = sum;
-    }
-    pieces->list.count = kept;
-}
-
-static uint32_t add_label(struct source *source, const char *text)
-{
-    AUTO_FREE char *safe = text_safe(text), *label = xasprintf("[%s]", safe);
-
-    return pool_add_text(&source->labels, label);
-}
-
-static void list_pieces(struct source *source)
-{
-    const struct selection *selection = source->set->selection;
-    const struct profile *profile = selection->profile;
-
-    vec_each (sample, &profile->samples) {
-        uint32_t stack = source->set->stack_of[sample->stack];
-
-        if (stack == NO_STACK)
-            continue;
-        struct profile_type type = sample_type(profile, sample);
-        AUTO_FREE char *name = type.name ? type_label(profile, &type) : NULL;
-        struct number_text size = format_size_range(sample->min_size, sample->max_size);
-
-        vec_push(&source->pieces.list,
-                 {stack, add_label(source, sample->max_size < INT64_MAX ? size.text : "any size"),
-                  add_label(source, name ?: "unknown type"), selection_metrics(selection, sample)});
-    }
-    merge_pieces(&source->pieces);
-}
-
-static void weigh_pieces(struct source *source)
-{
-    size_t count = source->set->stacks.count;
-
-    vec_each (piece, &source->pieces.list)
-        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-            source->scale[metric] += fabs((double)metric_value(metric, &piece->metrics));
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        source->scale[metric] = 1 / MAX(source->scale[metric], 1);
-
-    source->first_piece = xcalloc(count + 1, sizeof(*source->first_piece));
-    source->importance_before = xcalloc(count + 1, sizeof(*source->importance_before));
-    vec_each (piece, &source->pieces.list) {
-        source->first_piece[piece->stack + 1]++;
-        source->importance_before[piece->stack + 1] += importance(source, &piece->metrics);
-    }
-    for (size_t i = 0; i < count; i++) {
-        source->first_piece[i + 1] += source->first_piece[i];
-        source->importance_before[i + 1] += source->importance_before[i];
-    }
-}
-
-static void source_init(struct source *source, const struct selection *selection, unsigned flags,
-                        bool split_lines)
-{
-    *source = (struct source){.set = stack_set_create(selection, flags | STACKS_ANY_METRIC),
-                              .split_lines = split_lines};
-    source->tree = call_tree_create(source->set);
-    source->other_sizes = add_label(source, "other sizes");
-    source->other_types = add_label(source, "other types");
-    list_pieces(source);
-    weigh_pieces(source);
-}
-
-static void source_deinit(struct source *source)
-{
-    call_tree_destroy(source->tree);
-    stack_set_destroy(source->set);
-    pool_deinit(&source->labels);
-    vec_deinit(&source->pieces.list);
-    free(source->first_piece);
-    free(source->importance_before);
-}
 
 static void put(struct attempt *attempt, int64_t number)
 {
@@ -172,6 +50,12 @@ static void put_text(struct attempt *attempt, const char *text)
     put(attempt, text_number(attempt, text, strlen(text)));
 }
 
+static void put_metrics(struct attempt *attempt, const struct metrics *metrics)
+{
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        put(attempt, metric_value(metric, metrics));
+}
+
 static void put_frame(struct attempt *attempt, uint32_t frame)
 {
     bool added;
@@ -185,7 +69,7 @@ static void put_frame(struct attempt *attempt, uint32_t frame)
     vec_push(&attempt->path, frame);
 }
 
-static void gather(const struct source *source, struct pieces *pieces, uint32_t first,
+static void gather(const struct page_source *source, struct pieces *pieces, uint32_t first,
                    uint32_t count)
 {
     for (uint32_t i = source->first_piece[first]; i < source->first_piece[first + count]; i++) {
@@ -196,18 +80,18 @@ static void gather(const struct source *source, struct pieces *pieces, uint32_t 
 
 static void fold_pieces(const struct attempt *attempt, struct pieces *pieces)
 {
-    const struct source *source = attempt->source;
+    const struct page_source *source = attempt->source;
 
-    merge_pieces(pieces);
+    pieces_merge(pieces);
     if (pieces->list.count < 2)
         return;
     vec_each (piece, &pieces->list) {
-        if (importance(source, &piece->metrics) < attempt->least) {
+        if (page_importance(source, &piece->metrics) < attempt->least) {
             piece->size = source->other_sizes;
             piece->type = source->other_types;
         }
     }
-    merge_pieces(pieces);
+    pieces_merge(pieces);
 }
 
 /*
@@ -217,7 +101,7 @@ static void fold_pieces(const struct attempt *attempt, struct pieces *pieces)
 static void put_stack(struct attempt *attempt, const struct tree_node *node, bool is_folded,
                       struct pieces *pieces)
 {
-    const struct source *source = attempt->source;
+    const struct page_source *source = attempt->source;
     uint32_t shared = 0;
 
     fold_pieces(attempt, pieces);
@@ -238,8 +122,7 @@ static void put_stack(struct attempt *attempt, const struct tree_node *node, boo
     vec_each (piece, &pieces->list) {
         put_text(attempt, pool_text(&source->labels, piece->size));
         put_text(attempt, pool_text(&source->labels, piece->type));
-        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-            put(attempt, metric_value(metric, &piece->metrics));
+        put_metrics(attempt, &piece->metrics);
     }
     attempt->steps += pieces->list.count * node->depth;
     pieces->list.count = 0;
@@ -248,7 +131,7 @@ static void put_stack(struct attempt *attempt, const struct tree_node *node, boo
 /* Prints what ends at the node and what is folded into it. The other children go to `later`. */
 static void put_node(struct attempt *attempt, struct tree_node node, struct tree_nodes *later)
 {
-    const struct source *source = attempt->source;
+    const struct page_source *source = attempt->source;
     const struct merged_stack *stacks = source->set->stacks.items;
     AUTO_VEC struct pieces pieces = {0};
 
@@ -273,29 +156,57 @@ static void put_node(struct attempt *attempt, struct tree_node node, struct tree
     put_stack(attempt, &node, true, &pieces);
 }
 
-/* A frame is: its name, its module, its role, its file and its line. */
+/* Its file and its line. */
+static void put_place(struct attempt *attempt, const struct view_frame *frame)
+{
+    const char *place = frame->name + frame->function_length, *colon = strrchr(place, ':');
+
+    put(attempt, colon ? text_number(attempt, place + 1, colon - place - 1) : 0);
+    put(attempt, colon ? strtol(colon + 1, NULL, 10) : 0);
+}
+
+/* A line is: its function, its place and every metric. */
+static void put_lines(struct attempt *attempt)
+{
+    const struct job *job = attempt->job;
+    uint32_t function;
+
+    attempt->bytes = 0;
+    for (size_t i = 0; job->lines && i < job->lines->frames.count; i++) {
+        const struct view_frame *frame = &job->lines->frames.items[i];
+
+        if (!frame->name[frame->function_length] ||
+            !pool_find(&attempt->texts, frame->name, frame->function_length, &function) ||
+            page_importance(attempt->source, &job->line_totals[i]) < attempt->least)
+            continue;
+        put(attempt, function);
+        put_place(attempt, frame);
+        put_metrics(attempt, &job->line_totals[i]);
+    }
+}
+
+/* A frame is: its name, its module, its role and its place. */
 static void put_frames(struct attempt *attempt)
 {
     static const struct view_frame folded = {"[folded]", sizeof("[folded]") - 1, "", FRAME_GAP, 0};
-    const struct source *source = attempt->source;
+    const struct page_source *source = attempt->source;
 
     attempt->bytes = 0;
     vec_each (id, &attempt->frames) {
         const struct view_frame *frame = *id == FOLDED ? &folded : &source->set->frames.items[*id];
-        const char *place = frame->name + frame->function_length, *colon = strrchr(place, ':');
 
         put(attempt,
             text_number(attempt, frame->name,
-                        source->split_lines ? strlen(frame->name) : frame->function_length));
+                        attempt->job->split_lines ? strlen(frame->name) : frame->function_length));
         put_text(attempt, frame->module);
         put(attempt, frame->role);
-        put(attempt, colon ? text_number(attempt, place + 1, colon - place - 1) : 0);
-        put(attempt, colon ? strtol(colon + 1, NULL, 10) : 0);
+        put_place(attempt, frame);
     }
 }
 
-static bool put_all(struct attempt *attempt, size_t budget)
+static bool put_all(struct attempt *attempt)
 {
+    size_t budget = attempt->job->budget;
     AUTO_VEC struct tree_nodes later = {0};
 
     text_number(attempt, "", 0);
@@ -308,6 +219,8 @@ static bool put_all(struct attempt *attempt, size_t budget)
     }
     fputs("],\n\"frames\":[", attempt->out);
     put_frames(attempt);
+    fputs("],\n\"lines\":[", attempt->out);
+    put_lines(attempt);
     fputs("],\n\"texts\":[", attempt->out);
     for (uint32_t id = 0; id < pool_count(&attempt->texts); id++) {
         fputs(id ? "," : "", attempt->out);
@@ -318,12 +231,12 @@ static bool put_all(struct attempt *attempt, size_t budget)
 }
 
 /* NULL if it does not fit. The caller frees it. */
-static char *try_folding(const struct source *source, double least, size_t budget)
+static char *try_folding(const struct job *job, const struct page_source *source, double least)
 {
     AUTO_FREE char *text = NULL;
     size_t size;
-    struct attempt attempt = {source, least, .out = open_memstream(&text, &size)};
-    bool fits = attempt.out && put_all(&attempt, budget);
+    struct attempt attempt = {job, source, least, .out = open_memstream(&text, &size)};
+    bool fits = attempt.out && put_all(&attempt);
 
     fclose_pointer(&attempt.out);
     pool_deinit(&attempt.texts);
@@ -335,13 +248,13 @@ static char *try_folding(const struct source *source, double least, size_t budge
 
 /* Bisects for the least power of two that fits. Above METRIC_COUNT, all is folded into one stack.
  */
-static void print_folded(FILE *out, const struct source *source, size_t budget)
+static void print_folded(FILE *out, const struct job *job, const struct page_source *source)
 {
     AUTO_FREE char *best = NULL;
 
     for (int low = -22, high = METRIC_COUNT; low < high;) {
         int power = low + (high - low) / 2;
-        char *text = try_folding(source, ldexp(1, power), budget);
+        char *text = try_folding(job, source, ldexp(1, power));
 
         if (text) {
             free(best);
@@ -354,23 +267,57 @@ static void print_folded(FILE *out, const struct source *source, size_t budget)
     fputs(best ?: "null", out);
 }
 
-void page_print_stacks(FILE *out, const struct selection *selection, bool split_lines,
-                       size_t budget)
+static bool print_whole(FILE *out, const struct job *job, const struct page_source *source)
 {
-    CLEANUP(source_deinit) struct source source;
+    AUTO_FREE char *text = try_folding(job, source, 0);
 
-    source_init(&source, selection, 0, split_lines);
-    AUTO_FREE char *whole = try_folding(&source, 0, budget);
+    if (text)
+        fprintf(out, "%s,\n\"up\":null", text);
+    return text;
+}
 
-    fputs("\"down\":", out);
-    if (whole) {
-        fprintf(out, "%s,\n\"up\":null", whole);
-        return;
+/* A frame that a stack has several times counts once. */
+static struct metrics *total_by_frame(const struct stack_set *set)
+{
+    struct metrics *totals = xcalloc(set->frames.count, sizeof(*totals));
+    AUTO_FREE const void **last_seen_in = xcalloc(set->frames.count, sizeof(*last_seen_in));
+
+    vec_each (stack, &set->stacks) {
+        for (uint32_t level = 0; level < stack->depth; level++) {
+            uint32_t frame = stack_frame(set, stack, level);
+
+            if (last_seen_in[frame] != stack)
+                metrics_add(&totals[frame], &stack->metrics);
+            last_seen_in[frame] = stack;
+        }
     }
+    return totals;
+}
+
+void page_print_stacks(FILE *out, const struct selection *selection, size_t budget)
+{
+    struct job job = {.split_lines = selection->options->lines, .budget = budget};
+    CLEANUP(page_source_deinit) struct page_source with_lines;
+
+    page_source_init(&with_lines, selection, 0, true);
+    fputs("\"down\":", out);
+    if (print_whole(out, &job, &with_lines))
+        return;
+
+    /* Folding by line would take a part of a function's amount, and leave a wrong figure. */
+    AUTO_FREE struct metrics *line_totals = job.line_totals = total_by_frame(with_lines.set);
+    CLEANUP(page_source_deinit) struct page_source source;
+
+    job.lines = with_lines.set;
+    page_source_init(&source, selection, 0, job.split_lines);
+    if (print_whole(out, &job, &source))
+        return;
+
     /* Folding loses the far end of a stack, so each direction is folded for itself. */
-    print_folded(out, &source, budget / 2);
-    source_deinit(&source);
-    source_init(&source, selection, STACKS_INVERTED, split_lines);
+    job.budget /= 2;
+    print_folded(out, &job, &source);
+    page_source_deinit(&source);
+    page_source_init(&source, selection, STACKS_INVERTED, job.split_lines);
     fputs(",\n\"up\":", out);
-    print_folded(out, &source, budget / 2);
+    print_folded(out, &job, &source);
 }

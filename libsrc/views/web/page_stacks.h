@@ -7,9 +7,6 @@
 
 /*
  * Prints the members "down" and "up" of a JSON object, in about `budget` bytes at most. "up" is
- * null if nothing was folded, since the page can then turn "down" around. The selection's options
- * must ask for lines, and for neither sizes nor types. With `split_lines`, each line of a function
- * is a frame of its own.
+ * null if nothing was folded, since the page can then turn "down" around.
  */
-void page_print_stacks(FILE *out, const struct selection *selection, bool split_lines,
-                       size_t budget);
+void page_print_stacks(FILE *out, const struct selection *selection, size_t budget);

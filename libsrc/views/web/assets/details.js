@@ -39,51 +39,75 @@ function makeMetricsTable(tree, node, kind) {
                 ...rows);
 }
 
+/** @typedef {Amount & {name: string}} Part */
+
 /**
- * How the node's amount divides, the largest parts first.
- * @param {string} title
  * @param {Tree} tree
  * @param {TreeNode} node
  * @param {(piece: number) => number} keyOf -1 leaves a piece out
  * @param {(key: number) => string} nameOf
- * @returns {HTMLElement[]}
+ * @returns {Part[]} how the node's amount divides
  */
-function makeBreakdown(title, tree, node, keyOf, nameOf) {
+function divide(tree, node, keyOf, nameOf) {
     /** @type {Map<number, number[]>} */
     const groups = new Map();
     for (const piece of node.pieces) {
-        const key = tree.stacks.value(piece, tree.shape.metric) ? keyOf(piece) : -1;
+        const key = keyOf(piece);
         const group = groups.get(key);
         if (group)
             group.push(piece);
         else if (key >= 0)
             groups.set(key, [piece]);
     }
-    const parts = Array.from(groups, ([key, pieces]) => ({key, pieces, value: tree.sum(pieces)}))
-                      .filter(({value}) => value)
-                      .sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
-    if (parts.every(({key}) => /^(unknown type|any size|other types)$/.test(nameOf(key))))
-        return [];
-    const rows = parts.slice(0, DETAIL_ROWS).map(({key, pieces}) => ({name: nameOf(key), pieces}));
-    const rest = parts.slice(DETAIL_ROWS);
-    if (rest.length)
-        rows.push({
-            name: `${formatCount(rest.length)} more`,
-            pieces: rest.flatMap((part) => part.pieces)
-        });
-    const {isDiff} = tree.shape;
-    return [
-        make("h3", title), make("table.parts", ...rows.map(({name, pieces}) => {
-            const {bytes, count} = tree.amount(pieces);
-            const short = title === "Source lines" ? name.slice(name.lastIndexOf("/") + 1) :
-                                                     fitName(name, 26);
-            return withBar(
-                make("tr", withAttributes(make("td.code.text", short), {title: name}),
-                     make("td.number.quiet", count ? `${formatCount(count, isDiff)} ×` : ""),
-                     make("td.number", bytes ? formatSize(bytes, isDiff) : "")),
-                tree.sum(pieces) / node.weight);
-        }))
-    ];
+    return Array.from(groups, ([key, pieces]) => ({name: nameOf(key), ...tree.amount(pieces)}));
+}
+
+/**
+ * @param {Tree} tree
+ * @param {TreeNode} node
+ * @returns {Part[]} the lines from which its function allocates or calls
+ */
+function sourceLines(tree, node) {
+    const {frames, lines, texts} = tree.stacks;
+    const parts = divide(tree, node, (piece) => {
+        const frame = tree.frame(piece, node.depth - 1);
+        return frames[frame + 3] ? frame : -1;
+    }, (frame) => `${texts[frames[frame + 3]]}:${frames[frame + 4]}`);
+    for (let at = 0; at < lines.length; at += 3 + METRIC_COUNT) {
+        if (lines[at] !== node.key) continue;
+        const amount = amountOf(tree.shape.metric, (metric) => lines[at + 3 + metric]);
+        parts.push({name: `${texts[lines[at + 1]]}:${lines[at + 2]}`, ...amount});
+    }
+    return parts;
+}
+
+/**
+ * @param {string} title
+ * @param {Part[]} all
+ * @param {boolean} isDiff
+ * @param {(name: string) => string} shorten
+ * @returns {HTMLElement[]} the largest parts first; nothing if they would say nothing
+ */
+function makeParts(title, all, isDiff, shorten = (name) => fitName(name, 22)) {
+    const parts =
+        all.filter(({value}) => value).sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
+    if (parts.every(({name}) => /^(unknown type|any size|folded types)$/.test(name))) return [];
+    const whole = parts.reduce((sum, {value}) => sum + Math.abs(value), 0);
+    const rest = parts.splice(DETAIL_ROWS);
+    const sum = (/** @type {keyof Amount} */ key) =>
+        rest.reduce((total, part) => total + part[key], 0);
+    if (rest.length) {
+        const name = `${formatCount(rest.length)} more`;
+        parts.push({name, bytes: sum("bytes"), count: sum("count"), value: sum("value")});
+    }
+    const rows = parts.map(({name, bytes, count, value}) => {
+        const label = withAttributes(make("td.code.text", shorten(name)), {title: name});
+        const blocks = make("td.number.quiet", count ? `${formatCount(count, isDiff)} ×` : "");
+        const size = make("td.number", bytes ? formatSize(bytes, isDiff) : "");
+        return withBar(make("tr", label, blocks, size), value / whole);
+    });
+    const isPartial = all.some(({name, value}) => value && /^folded (sizes|types)$/.test(name));
+    return [make("h3", title, isPartial ? ", each at least" : ""), make("table.parts", ...rows)];
 }
 
 /**
@@ -93,27 +117,24 @@ function makeBreakdown(title, tree, node, keyOf, nameOf) {
  * @returns {void}
  */
 function showDetails(tree, node, kind) {
-    const {stacks} = tree;
-    const {frames, texts} = stacks;
-    const label = (/** @type {number} */ text) => texts[text].slice(1, -1);
-    const lineOf = (/** @type {number} */ piece) => {
-        const frame = node.parent ? tree.frame(piece, node.depth - 1) : -1;
-        return frame >= 0 && frames[frame + 3] ? frame : -1;
-    };
+    const {stacks, shape: {isDiff}} = tree;
+    const label = (/** @type {number} */ text) => stacks.texts[text].slice(1, -1);
     const own = tree.sum(tree.own(node));
     const facts = [
-        `${tree.share(tree.sum(node.pieces))} of ${tree.shape.isDiff ? "all change" : "the total"}`,
+        `${tree.share(tree.sum(node.pieces))} of ${isDiff ? "all change" : "the total"}`,
         own ? `${tree.format(own)} its own` : "", tree.module(node)
     ];
-    const lines = makeBreakdown("Source lines", tree, node, lineOf,
-                                (frame) => `${texts[frames[frame + 3]]}:${frames[frame + 4]}`);
-    if (!lines.length && node.weight && tree.role(node) === "function") {
-        lines.push(make("h3", "Source lines"),
-                   make("p.quiet", "None: this code has no debug information."));
-    }
-    byId("details").replaceChildren(
+    const sizes = divide(tree, node, (piece) => stacks.size(piece), label);
+    const types = divide(tree, node, (piece) => stacks.type(piece), label);
+    const lines = sourceLines(tree, node);
+    const linesTitle = stacks.lines.length ? "Source lines, in all its stacks" : "Source lines";
+    const details = byId("details");
+    details.replaceChildren(
         make("h2.code", tree.name(node)), make("p.quiet", facts.filter(Boolean).join(" · ")),
-        makeMetricsTable(tree, node, kind),
-        ...makeBreakdown("Sizes", tree, node, (piece) => stacks.size(piece), label),
-        ...makeBreakdown("Types", tree, node, (piece) => stacks.type(piece), label), ...lines);
+        makeMetricsTable(tree, node, kind), ...makeParts("Sizes", sizes, isDiff),
+        ...makeParts("Types", types, isDiff),
+        ...makeParts(linesTitle, lines, isDiff, (path) => path.slice(path.lastIndexOf("/") + 1)));
+    if (!lines.length && tree.role(node) === "function")
+        details.append(make("h3", "Source lines"),
+                       make("p.quiet", "The profile has none for this function."));
 }

@@ -5,6 +5,7 @@
  * @typedef {object} StacksData
  * @property {number[]} stacks
  * @property {number[]} frames
+ * @property {number[]} lines of each function in all its stacks, if `frames` had no room for them
  * @property {string[]} texts
  * @property {number} foldedBelow a share; 0 if nothing is folded
  *
@@ -49,6 +50,27 @@ const TEMPORARY = 6;
 const METRIC_COUNT = 7;
 const ROLES = ["function", "gap", "process", "type", "size"];
 
+/**
+ * @typedef {{bytes: number, count: number, value: number}} Amount `value` is one of the other two
+ *
+ * @param {number} metric
+ * @param {(metric: number) => number} valueOf
+ * @returns {Amount} the blocks that the metric is about
+ */
+function amountOf(metric, valueOf) {
+    const bytes = metric === TEMPORARY ? 0 : valueOf(metric & ~1);
+    const count = valueOf(Math.min(metric | 1, TEMPORARY));
+    return {bytes, count, value: countsBlocks(metric) ? count : bytes};
+}
+
+/**
+ * @param {number} metric
+ * @returns {boolean}
+ */
+function countsBlocks(metric) {
+    return metric % 2 === 1 || metric === TEMPORARY;
+}
+
 /** The stacks of one kind of memory. A piece is the blocks of one stack, size and type. */
 class Stacks {
     /** @param {StacksData} source */
@@ -56,6 +78,7 @@ class Stacks {
         const data = source.stacks;
         this.data = data;
         this.texts = source.texts;
+        this.lines = source.lines;
         this.foldedBelow = source.foldedBelow;
         // A frame's name, its key in a tree, is an index into the texts.
         this.frames = source.frames;
@@ -302,12 +325,10 @@ class Tree {
 
     /**
      * @param {number[]} pieces
-     * @returns {{bytes: number, count: number}} the blocks that the metric is about
+     * @returns {Amount}
      */
     amount(pieces) {
-        const {metric} = this.shape;
-        if (metric === TEMPORARY) return {bytes: 0, count: this.sum(pieces)};
-        return {bytes: this.sum(pieces, metric & ~1), count: this.sum(pieces, metric | 1)};
+        return amountOf(this.shape.metric, (metric) => this.sum(pieces, metric));
     }
 
     /**
@@ -326,7 +347,7 @@ class Tree {
      */
     format(value) {
         const {metric, isDiff} = this.shape;
-        return (metric % 2 || metric === TEMPORARY ? formatCount : formatSize)(value, isDiff);
+        return (countsBlocks(metric) ? formatCount : formatSize)(value, isDiff);
     }
 
     /**

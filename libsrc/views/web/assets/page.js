@@ -208,7 +208,7 @@ class Page {
             /** @type {HTMLElement} */ (byId(`tab-${tab}`).parentElement).hidden = isAbsent;
             if (isAbsent && tab === this.tab) this.tab = "flame";
         }
-        const unit = this.metric % 2 || this.metric === TEMPORARY ? "blocks" : "bytes";
+        const unit = countsBlocks(this.metric) ? "blocks" : "bytes";
         for (const id of [`kind-${this.kind.name}`, `measure-${this.metric >> 1}`, `unit-${unit}`,
                           `tab-${this.tab}`]) {
             inputById(id).checked = true;

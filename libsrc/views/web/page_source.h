@@ -1,0 +1,40 @@
+/* What page_stacks.c prints: a set of stacks, with their sizes and types, and how much each
+ * matters. */
+#pragma once
+
+#include "views/call_tree.h"
+
+/* A sample of one of the set's stacks. */
+struct piece {
+    uint32_t stack;
+    uint32_t size, type; /* in `labels` */
+    struct metrics metrics;
+};
+
+struct pieces {
+    VEC(struct piece) list;
+};
+
+struct page_source {
+    struct view_options options;
+    struct selection selection; /* the caller's, with those options */
+    struct stack_set *set;
+    struct call_tree *tree;
+    struct pool labels;
+    uint32_t other_sizes, other_types;
+    struct pieces pieces;       /* by stack */
+    uint32_t *first_piece;      /* for each stack, and one past the last */
+    double scale[METRIC_COUNT]; /* 1 over the sum of the metric without signs */
+    double *importance_before;  /* for each stack, and one past the last */
+};
+
+/* `flags` are a stack set's. The source must not move. */
+void page_source_init(struct page_source *source, const struct selection *selection, unsigned flags,
+                      bool lines);
+void page_source_deinit(struct page_source *source);
+
+/* The sum of its shares of the metrics, so that what matters in any of them stays. */
+double page_importance(const struct page_source *source, const struct metrics *metrics);
+
+/* Adds up the pieces that are alike, and drops those that come to nothing. */
+void pieces_merge(struct pieces *pieces);
