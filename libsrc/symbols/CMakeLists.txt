@@ -1,4 +1,8 @@
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
-pkg_check_modules(UNPACKING REQUIRED IMPORTED_TARGET liblzma zlib)
+pkg_check_modules(SYMBOLS REQUIRED IMPORTED_TARGET capstone liblzma zlib)
 find_library(IBERTY iberty REQUIRED)
-memscope_layer(symbols memscope_profile PkgConfig::LIBDW PkgConfig::UNPACKING ${IBERTY} ${CMAKE_DL_LIBS})
+memscope_layer(symbols memscope_profile PkgConfig::LIBDW PkgConfig::SYMBOLS ${IBERTY}
+               ${CMAKE_DL_LIBS})
+
+file(GLOB types CONFIGURE_DEPENDS types/*.c)
+target_sources(memscope_symbols PRIVATE ${types})

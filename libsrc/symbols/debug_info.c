@@ -19,18 +19,24 @@ struct container {
     size_t parent; /* 1 + an index; 0 at the top */
 };
 
-struct unit_index {
+/* Of a unit, its containers and functions; of a scope, the scopes directly within it. */
+struct index {
     VEC(struct container) containers;
-    VEC(Dwarf_Die) functions;
-    range_set code; /* into `functions` */
+    VEC(Dwarf_Die) scopes;
+    range_set code; /* into `scopes` */
+};
+
+struct unit {
+    Dwarf_Die die;
+    Dwarf_Die full; /* the same, or its part in a .dwo file; all zeros until that is sought */
 };
 
 struct debug_info {
     Dwarf *dwarf, *shared;
     int fd;
-    VEC(Dwarf_Die) units;
+    VEC(struct unit) units;
     range_set code;     /* into `units`; .debug_aranges may be absent or partial */
-    struct map indexes; /* Dwarf_CU * to struct unit_index * */
+    struct map indexes; /* an entry's place to its struct index * */
 };
 
 static void add_ranges(range_set *ranges, Dwarf_Die *die, size_t value)
@@ -44,21 +50,29 @@ static void add_ranges(range_set *ranges, Dwarf_Die *die, size_t value)
             ranges_add(ranges, start, end, value);
 }
 
-struct debug_info *debug_info_create(Dwarf *dwarf, Dwarf *shared, int fd)
+static void add_units(struct debug_info *info, Dwarf *dwarf)
 {
-    struct debug_info *info = xcalloc(1, sizeof(*info));
     Dwarf_Die unit;
     uint8_t type;
 
-    *info = (struct debug_info){.dwarf = dwarf, .shared = shared, .fd = fd};
-    if (shared)
-        dwarf_setalt(dwarf, shared);
     for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, &type, &unit, NULL) == 0;) {
-        if (type == DW_UT_compile || type == DW_UT_skeleton) {
-            add_ranges(&info->code, &unit, info->units.count);
-            vec_push(&info->units, unit);
-        }
+        if (!unit.addr)
+            continue;
+        add_ranges(&info->code, &unit, info->units.count);
+        vec_push(&info->units, {unit, type == DW_UT_skeleton ? (Dwarf_Die){0} : unit});
     }
+}
+
+struct debug_info *debug_info_create(Dwarf *dwarf, Dwarf *shared, int fd)
+{
+    struct debug_info *info = xcalloc(1, sizeof(*info));
+
+    *info = (struct debug_info){.dwarf = dwarf, .shared = shared, .fd = fd};
+    if (shared) {
+        dwarf_setalt(dwarf, shared);
+        add_units(info, shared);
+    }
+    add_units(info, dwarf);
     ranges_sort(&info->code);
     return info;
 }
@@ -68,10 +82,10 @@ void debug_info_destroy(struct debug_info *info)
     if (!info)
         return;
     map_each (entry, &info->indexes) {
-        struct unit_index *index = (struct unit_index *)entry->value;
+        struct index *index = (struct index *)entry->value;
 
         vec_deinit(&index->containers);
-        vec_deinit(&index->functions);
+        vec_deinit(&index->scopes);
         vec_deinit(&index->code);
         free(index);
     }
@@ -83,9 +97,12 @@ void debug_info_destroy(struct debug_info *info)
     free(info);
 }
 
-static bool has_code(Dwarf_Die *die)
+static void add_scope(struct index *index, Dwarf_Die *die)
 {
-    return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+    if (dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges)) {
+        add_ranges(&index->code, die, index->scopes.count);
+        vec_push(&index->scopes, *die);
+    }
 }
 
 static bool is_container(Dwarf_Die *die, int tag)
@@ -107,8 +124,7 @@ static bool is_container(Dwarf_Die *die, int tag)
 }
 
 /* Staying below `end` visits each entry once, wherever damaged sibling links lead. */
-static void index_children(struct unit_index *index, Dwarf_Die *die, struct container within,
-                           int depth)
+static void index_children(struct index *index, Dwarf_Die *die, struct container within, int depth)
 {
     Dwarf_Die next;
 
@@ -119,10 +135,8 @@ static void index_children(struct unit_index *index, Dwarf_Die *die, struct cont
         more = die_next_sibling(&next);
         if (more && (char *)next.addr < within.end)
             child.end = next.addr;
-        if (tag == DW_TAG_subprogram && has_code(&child.die)) {
-            add_ranges(&index->code, &child.die, index->functions.count);
-            vec_push(&index->functions, child.die);
-        }
+        if (tag == DW_TAG_subprogram)
+            add_scope(index, &child.die);
         if (depth < DIE_MAX_DEPTH && is_container(&child.die, tag) &&
             dwarf_haschildren(&child.die) > 0) {
             vec_push(&index->containers, child);
@@ -132,21 +146,34 @@ static void index_children(struct unit_index *index, Dwarf_Die *die, struct cont
     }
 }
 
-static struct unit_index *index_of(struct debug_info *info, Dwarf_Die *die)
+static void index_unit(struct index *index, Dwarf_Die *unit)
 {
-    bool added;
-    uint64_t *slot = map_insert(&info->indexes, (uintptr_t)die->cu, &added);
-    Dwarf_Die unit;
+    index_children(index, unit, (struct container){.end = (char *)UINTPTR_MAX}, 0);
+}
 
-    if (!added)
-        return (struct unit_index *)*slot;
-    struct unit_index *index = xcalloc(1, sizeof(*index));
+static void index_scope(struct index *index, Dwarf_Die *scope)
+{
+    die_each_child (child, scope) {
+        int tag = dwarf_tag(&child);
 
-    *slot = (uintptr_t)index;
-    if (dwarf_diecu(die, &unit, NULL, NULL))
-        index_children(index, &unit, (struct container){.end = (char *)UINTPTR_MAX}, 0);
-    ranges_sort(&index->code);
-    return index;
+        if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block)
+            add_scope(index, &child);
+    }
+}
+
+static struct index *index_of(struct debug_info *info, Dwarf_Die *die,
+                              void (*build)(struct index *index, Dwarf_Die *die))
+{
+    uint64_t *slot = map_insert(&info->indexes, (uintptr_t)die->addr, NULL);
+
+    if (!*slot) {
+        struct index *index = xcalloc(1, sizeof(*index));
+
+        build(index, die);
+        ranges_sort(&index->code);
+        *slot = (uintptr_t)index;
+    }
+    return (struct index *)*slot;
 }
 
 static bool is_special_file(const char *folder, const char *subfolder, const char *name)
@@ -174,31 +201,23 @@ static bool may_open_split(const struct debug_info *info, Dwarf_Die *unit)
            !is_special_file(folder, built_in ?: "", name);
 }
 
-/* The unit that has the entries of `unit`. */
-static Dwarf_Die full_unit(struct debug_info *info, Dwarf_Die *unit)
+static Dwarf_Die *full_unit(struct debug_info *info, struct unit *unit)
 {
-    Dwarf_Die split;
-    uint8_t type;
-
-    if (dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) == 0 &&
-        type == DW_UT_skeleton && may_open_split(info, unit) &&
-        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr)
-        return split;
-    return *unit;
+    if (!unit->full.addr && may_open_split(info, &unit->die))
+        dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->full, NULL, NULL, NULL);
+    if (!unit->full.addr)
+        unit->full = unit->die;
+    return &unit->full;
 }
 
-static bool descend(struct scopes *scopes, uint64_t address)
+size_t debug_info_unit_count(const struct debug_info *info)
 {
-    die_each_child (child, &scopes->dies[scopes->count - 1]) {
-        int tag = dwarf_tag(&child);
+    return info->units.count;
+}
 
-        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-            dwarf_haspc(&child, address) > 0) {
-            scopes->dies[scopes->count++] = child;
-            return scopes->count < DIE_MAX_DEPTH;
-        }
-    }
-    return false;
+Dwarf_Die debug_info_unit(struct debug_info *info, size_t number)
+{
+    return *full_unit(info, &info->units.items[number]);
 }
 
 bool debug_info_scopes(struct debug_info *info, uint64_t address, struct scopes *scopes)
@@ -208,21 +227,24 @@ bool debug_info_scopes(struct debug_info *info, uint64_t address, struct scopes 
     scopes->count = 0;
     if (!range)
         return false;
-    scopes->unit = info->units.items[range->value];
-    Dwarf_Die unit = full_unit(info, &scopes->unit);
-    struct unit_index *index = index_of(info, &unit);
+    struct unit *unit = &info->units.items[range->value];
+    const struct index *index = index_of(info, full_unit(info, unit), index_unit);
 
-    if ((range = ranges_next(&index->code, address, NULL))) {
-        scopes->dies[scopes->count++] = index->functions.items[range->value];
-        while (descend(scopes, address))
-            continue;
+    scopes->unit = unit->die;
+    while (scopes->count < DIE_MAX_DEPTH && (range = ranges_next(&index->code, address, NULL))) {
+        scopes->dies[scopes->count] = index->scopes.items[range->value];
+        index = index_of(info, &scopes->dies[scopes->count++], index_scope);
     }
     return true;
 }
 
 bool debug_info_parent(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *parent)
 {
-    const struct unit_index *index = index_of(info, die);
+    Dwarf_Die unit;
+
+    if (!dwarf_diecu(die, &unit, NULL, NULL))
+        return false;
+    const struct index *index = index_of(info, &unit, index_unit);
     const char *place = die->addr;
     size_t low = 0, high = index->containers.count;
 

@@ -10,6 +10,10 @@ struct debug_info;
 struct debug_info *debug_info_create(Dwarf *dwarf, Dwarf *shared, int fd);
 void debug_info_destroy(struct debug_info *info);
 
+/* Units of every kind, those that dwz shares too. */
+size_t debug_info_unit_count(const struct debug_info *info);
+Dwarf_Die debug_info_unit(struct debug_info *info, size_t number);
+
 /* A function, then the blocks and inlined calls within it that hold an address. */
 struct scopes {
     Dwarf_Die unit; /* has the line table */

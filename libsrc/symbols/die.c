@@ -56,9 +56,11 @@ Dwarf_Die die_declaration(Dwarf_Die *die)
     return at;
 }
 
-int die_language(Dwarf_Die *die)
+bool die_is_c(Dwarf_Die *die)
 {
     Dwarf_Die unit;
+    int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
 
-    return dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11;
 }

@@ -31,5 +31,5 @@ const char *die_name(Dwarf_Die *die);
 /* The entry that declares this one, which stands within its class or namespace. */
 Dwarf_Die die_declaration(Dwarf_Die *die);
 
-/* Of the entry's unit. */
-int die_language(Dwarf_Die *die);
+/* Whether the entry's unit is in C. */
+bool die_is_c(Dwarf_Die *die);

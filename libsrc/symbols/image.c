@@ -62,6 +62,12 @@ const struct symbol *image_symbol_at(struct image *image, uint64_t address)
                ?: symbol_table_find(image_stripped_symbols(image), address);
 }
 
+bool image_is_shared(struct image *image, uint64_t address)
+{
+    return symbol_table_is_shared(image_own_symbols(image), address) ||
+           symbol_table_is_shared(image_stripped_symbols(image), address);
+}
+
 static struct debug_info *read_info(struct image *image, const struct module *file)
 {
     Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL), *shared = NULL;

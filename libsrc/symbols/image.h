@@ -26,5 +26,8 @@ struct symbol_table *image_stripped_symbols(struct image *image);
 
 const struct symbol *image_symbol_at(struct image *image, uint64_t address);
 
+/* Whether the linker or the compiler folded several functions into the one at the address. */
+bool image_is_shared(struct image *image, uint64_t address);
+
 /* NULL if the module has no DWARF. */
 struct debug_info *image_debug_info(struct image *image);

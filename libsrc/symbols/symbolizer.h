@@ -23,7 +23,7 @@ struct name_source {
 
 enum name_detail {
     NAMES_SYMBOLS, /* one frame for each location; reads no DWARF */
-    NAMES_SOURCE,  /* inlined frames, files and lines too */
+    NAMES_SOURCE,  /* inlined frames, files and lines too, and the types of the samples */
 };
 
 /*

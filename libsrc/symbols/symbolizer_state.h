@@ -6,6 +6,7 @@
 #include "symbols/perf_map.h"
 #include "symbols/source_frames.h"
 #include "symbols/symbolizer.h"
+#include "symbols/types/typer.h"
 
 /* What is known of one address. Its text is in the symbolizer's `texts`. */
 struct name {
@@ -17,6 +18,7 @@ struct name {
 struct symbolizer {
     struct map images; /* struct module * to struct image * */
     VEC(struct perf_map) perf_maps;
+    struct typer *typer;
     struct kallsyms kallsyms;
     struct map kernel_names; /* an address to an index into `names` */
 

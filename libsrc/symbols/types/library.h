@@ -1,0 +1,11 @@
+/* Types that the frames of a standard library give away: C++'s allocators, Rust's Box and Vec. */
+#pragma once
+
+#include "symbols/types/clues.h"
+#include "symbols/types/trail.h"
+
+/* False if the block is not a library's, so that its caller's code must tell. */
+bool library_judge(struct trail *trail, struct verdict *verdict);
+
+/* The user's type within a container's node or a control block; none if `type` is neither. */
+struct type library_payload(struct type type);
