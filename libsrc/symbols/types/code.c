@@ -8,14 +8,14 @@ struct code *code_create(struct image *image)
 
     code->image = image;
     code->info = code->definitions.info = image_debug_info(image);
-    code->decoder = decoder_create(image->module);
+    code->decoder = disassembler_create(image->module);
     code->cfi = dwarf_getcfi_elf(image->module->elf);
     return code;
 }
 
 void code_destroy(struct code *code)
 {
-    decoder_destroy(code->decoder);
+    disassembler_destroy(code->decoder);
     dwarf_cfi_end(code->cfi);
     definitions_deinit(&code->definitions);
     map_each (entry, &code->holders)
@@ -80,8 +80,8 @@ static const struct import *import_behind(struct code *code, uint64_t stub)
 {
     struct instruction first;
 
-    if (!decoder_read(code->decoder, stub, &first) ||
-        (first.operation == OP_OTHER && !decoder_read(code->decoder, first.next, &first)))
+    if (!disassembler_read(code->decoder, stub, &first) ||
+        (first.operation == OP_OTHER && !disassembler_read(code->decoder, first.next, &first)))
         return NULL;
     return first.operation == OP_JUMP && first.source.in_memory && operand_is_fixed(&first.source)
                ? import_at(code, first.source.offset)
@@ -130,7 +130,7 @@ struct callee code_callee_before(struct code *code, uint64_t return_address)
 {
     struct instruction call;
 
-    if (!code->decoder || !decoder_read_call(code->decoder, return_address, &call))
+    if (!code->decoder || !disassembler_read_call(code->decoder, return_address, &call))
         return (struct callee){.name = ""};
     return code_callee(code, &call.source);
 }

@@ -18,9 +18,9 @@ struct import {
 
 struct code {
     struct image *image;
-    struct debug_info *info; /* may be NULL */
-    struct decoder *decoder; /* may be NULL */
-    Dwarf_CFI *cfi;          /* may be NULL */
+    struct debug_info *info;      /* may be NULL */
+    struct disassembler *decoder; /* may be NULL */
+    Dwarf_CFI *cfi;               /* may be NULL */
     struct definitions definitions;
     struct map holders; /* a scope's place to its struct holders, see variables.h */
 

@@ -56,16 +56,18 @@ struct instruction {
     bool keeps_flags;
 };
 
-struct decoder;
+struct disassembler;
 
 /* NULL if the module is for another CPU. */
-struct decoder *decoder_create(const struct module *module);
-void decoder_destroy(struct decoder *decoder);
+struct disassembler *disassembler_create(const struct module *module);
+void disassembler_destroy(struct disassembler *decoder);
 
-bool decoder_read(struct decoder *decoder, uint64_t address, struct instruction *instruction);
+bool disassembler_read(struct disassembler *decoder, uint64_t address,
+                       struct instruction *instruction);
 
 /* The direct call, or the call through a fixed slot, that returns to an address. */
-bool decoder_read_call(struct decoder *decoder, uint64_t return_address, struct instruction *call);
+bool disassembler_read_call(struct disassembler *decoder, uint64_t return_address,
+                            struct instruction *call);
 
 static inline bool operand_is_fixed(const struct operand *operand)
 {

@@ -48,7 +48,7 @@ bool machine_fetch(struct machine *machine, struct instruction *instruction)
     machine->scopes.count = 0;
     if (machine->code->info)
         debug_info_scopes(machine->code->info, machine->state.address, &machine->scopes);
-    return decoder_read(machine->code->decoder, machine->state.address, instruction);
+    return disassembler_read(machine->code->decoder, machine->state.address, instruction);
 }
 
 struct value machine_place_of(const struct machine *machine, const struct holder *holder)

@@ -26,7 +26,7 @@ const struct calling_convention convention = {
     .preserved = 1 << RBX | 1 << RBP | 1 << RSP | 0xf000,
 };
 
-struct decoder {
+struct disassembler {
     const struct module *module;
     csh capstone;
     cs_insn *decoded;
@@ -35,7 +35,7 @@ struct decoder {
     uint8_t bytes[WINDOW];
 };
 
-struct decoder *decoder_create(const struct module *module)
+struct disassembler *disassembler_create(const struct module *module)
 {
     csh capstone;
 
@@ -43,12 +43,13 @@ struct decoder *decoder_create(const struct module *module)
         cs_open(CS_ARCH_X86, CS_MODE_64, &capstone) != CS_ERR_OK)
         return NULL;
     cs_option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
-    return xmemdup(
-        &(struct decoder){.module = module, .capstone = capstone, .decoded = cs_malloc(capstone)},
-        sizeof(struct decoder));
+    return xmemdup(&(struct disassembler){.module = module,
+                                          .capstone = capstone,
+                                          .decoded = cs_malloc(capstone)},
+                   sizeof(struct disassembler));
 }
 
-void decoder_destroy(struct decoder *decoder)
+void disassembler_destroy(struct disassembler *decoder)
 {
     if (!decoder)
         return;
@@ -190,7 +191,7 @@ static bool classify_reader(const cs_insn *insn, struct instruction *out)
     return true;
 }
 
-static void classify(struct decoder *decoder, struct instruction *out)
+static void classify(struct disassembler *decoder, struct instruction *out)
 {
     const cs_insn *insn = decoder->decoded;
     cs_regs read, written;
@@ -211,7 +212,8 @@ static void classify(struct decoder *decoder, struct instruction *out)
     }
 }
 
-bool decoder_read(struct decoder *decoder, uint64_t address, struct instruction *instruction)
+bool disassembler_read(struct disassembler *decoder, uint64_t address,
+                       struct instruction *instruction)
 {
     if (address - decoder->start > WINDOW ||
         address - decoder->start + LONGEST_INSTRUCTION > decoder->size) {
@@ -232,12 +234,14 @@ bool decoder_read(struct decoder *decoder, uint64_t address, struct instruction 
     return true;
 }
 
-bool decoder_read_call(struct decoder *decoder, uint64_t return_address, struct instruction *call)
+bool disassembler_read_call(struct disassembler *decoder, uint64_t return_address,
+                            struct instruction *call)
 {
     /* Through a slot, then direct. */
     for (int length = 6; length >= 5; length--)
-        if (decoder_read(decoder, return_address - length, call) && call->operation == OP_CALL &&
-            call->next == return_address && operand_is_fixed(&call->source))
+        if (disassembler_read(decoder, return_address - length, call) &&
+            call->operation == OP_CALL && call->next == return_address &&
+            operand_is_fixed(&call->source))
             return true;
     return false;
 }
