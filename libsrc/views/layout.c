@@ -145,7 +145,7 @@ static void print_type(const struct page *page, const struct profile_type *type)
     page_print(page, INK_BOLD, "%s, %" PRIu64 " B", name, type->size);
     fputs("\n\n", page->out);
     if (!type->member_count) {
-        fputs("It has no members.\n", page->out);
+        fputs("No members are known.\n", page->out);
         return;
     }
     uint64_t unused = print_members(page, type);

@@ -93,8 +93,11 @@ char *type_label(const struct profile *profile, const struct profile_type *type)
 {
     if (!type->name)
         return xstrdup("[unknown]");
-    return xasprintf("%s%s%s", profile_text(profile, type->name), type->wrapper ? " in " : "",
-                     profile_text(profile, type->wrapper));
+    const char *wrapper = profile_text(profile, type->wrapper);
+
+    /* The wrapper's template arguments only repeat the type. */
+    return xasprintf("%s%s%.*s", profile_text(profile, type->name), *wrapper ? " in " : "",
+                     (int)strcspn(wrapper, "<"), wrapper);
 }
 
 struct amount sample_objects(const struct profile *profile, const struct profile_sample *sample,

@@ -48,10 +48,16 @@ static void add_origin(struct summary *summary, const struct profile *profile)
         return;
     }
     if (seconds && gmtime_r(&seconds, &utc))
-        strftime(date, sizeof(date), " from %F %T UTC", &utc);
-    add_line(summary, "Window",
-             xasprintf("%s%s%s%s", format_duration(profile->duration_ns).text, date,
-                       profile->host ? " on " : "", profile_text(profile, profile->host)));
+        strftime(date, sizeof(date), "%F %T UTC", &utc);
+    AUTO_FREE char *origin = xasprintf("%s%s%s", date, profile->host ? " on " : "",
+                                       profile_text(profile, profile->host));
+
+    if (profile->duration_ns)
+        add_line(summary, "Window",
+                 xasprintf("%s%s%s", format_duration(profile->duration_ns).text,
+                           *date ? " from " : "", origin));
+    else if (*date)
+        add_line(summary, "Taken", TAKE(origin));
     if (profile->processes.count > 1)
         add_line(summary, "Processes",
                  xasprintf("%s; see `table process`, --by-process and --process",

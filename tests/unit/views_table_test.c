@@ -145,7 +145,7 @@ static struct profile *typed_profile(void)
     vec_push(&profile->members, {member, profile_intern(profile, "unsigned"), 128, 3});
     vec_push(&profile->types, {name, 0, profile_intern(profile, "variable"), 24, 24, 8, 0, 4});
     vec_push(&profile->types, {name, 0, profile_intern(profile, "constructor"), 24, 24, 0, 0, 4});
-    vec_push(&profile->types, {name, profile_intern(profile, "Node"),
+    vec_push(&profile->types, {name, profile_intern(profile, "Node<Account>"),
                                profile_intern(profile, "allocator"), 24, 56, 0, 0, 4});
     build_leak(profile, "array", 2, 8 + 10 * 24)->type = 1;
     build_leak(profile, "one", 1, 24)->type = 2;
@@ -160,7 +160,7 @@ TEST(types_show_objects_overhead_and_evidence)
     AUTO_SHOWN shown = SHOW(profile, "type", .format = FORMAT_CSV);
 
     assert_contains(shown.out, "\nbank::Account,24,21,520,16,\"constructor; variable\",\n"
-                               "bank::Account in Node,56,3,168,96,allocator,Node\n"
+                               "bank::Account in Node,56,3,168,96,allocator,Node<Account>\n"
                                "[unknown],,1,50,,,\n");
     assert_contains(shown.warnings, "50 B of [unknown] was allocated by code without debug info");
 }
