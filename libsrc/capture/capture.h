@@ -17,7 +17,7 @@
 
 struct capture;
 
-/* Needs no privileges, and does nothing slow: BPF is compiled by the first capture_start(). */
+/* Needs no privileges, and does nothing slow: BPF is compiled once there is a target. */
 struct capture *capture_create(const struct capture_options *options);
 
 /* Closes the window. A launched target that was released runs on; a held one is ended. */
@@ -38,8 +38,8 @@ int capture_launch(struct capture *capture, char *const argv[], bool own_session
 /* Releases a held target. */
 int capture_run(struct capture *capture, struct error *err);
 
-/* Forgets the targets. A launched one is ended (SIGTERM, then SIGKILL) if `end_launched`. */
-void capture_detach(struct capture *capture, bool end_launched);
+/* Forgets the targets. A launched one is ended (SIGTERM, then SIGKILL) if `end`. */
+void capture_detach(struct capture *capture, bool end);
 
 /* Windows. `at` is a function of the target's, on whose entry to act, or NULL for now. */
 

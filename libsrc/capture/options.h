@@ -26,6 +26,7 @@ struct capture_options {
     uint32_t max_allocations, max_stacks, max_depth, ring_size;
     uint32_t max_threads; /* 0 for the default, which depends on the kernel */
     const char *object, *symbols_prefix;
+    const char *user; /* to run a launched command as, or NULL */
     VEC(const char *) allocators;
     bool follow_children;
     bool no_hold;     /* never use ptrace on a launched target */

@@ -1,0 +1,305 @@
+/* A process's allocator calls. Only a thread's outermost call counts. */
+
+#define MREMAP_DONTUNMAP 4
+/* A call this far below a pending one is on another stack, as a fibre's. */
+#define MAX_NESTING_DISTANCE (256 << 10)
+
+/* What the kernel puts in place of a return address while a return probe is pending. */
+static inline u64 return_trampoline(void)
+{
+    u64 mm = kernel_word(bpf_get_current_task() + TASK_MM);
+
+    return kernel_word(kernel_word(mm + MM_XOL_AREA) + XOL_VADDR);
+}
+
+/* An exception or a longjmp may have skipped the pending call's end. */
+static inline bool inside_call(struct call *call, struct pt_regs *regs)
+{
+    if (!call->cookie.bits || call->sp - regs->sp > MAX_NESTING_DISTANCE)
+        return false;
+    if (regs->sp == call->sp && regs->ip == call->ip)
+        return false;
+    u64 slot = user_word(call->sp);
+
+    return (call->cookie.ends_at_exits && slot == call->return_address) ||
+           slot == return_trampoline();
+}
+
+/* Undoes what a resize did at its entry. */
+static inline void restore_old_block(struct call *call)
+{
+    if (call->old_key && insert64(TABLE(BLOCKS), call->old_key, &call->old))
+        lose(LOSS_INSERTS);
+    call->old_key = 0;
+}
+
+/* Gives the key of the block that it took, or 0. */
+static inline u64 take_user_block(struct thread *thread, union cookie cookie, u64 address,
+                                  struct block *block)
+{
+    u64 key = block_key(address, thread->space);
+
+    if (!address)
+        return 0;
+    if (HAS_POOLS && cookie.pool && take_block(key ^ POOL_TAG, block, true))
+        return key ^ POOL_TAG;
+    if (!take_block(key, block, HAS_POOLS && cookie.pool))
+        return 0;
+    return key;
+}
+
+static inline void load_arguments(u64 *arguments, struct pt_regs *regs)
+{
+    arguments[0] = 1; /* an absent count */
+    arguments[1] = regs->di;
+    arguments[2] = regs->si;
+    arguments[3] = regs->dx;
+    arguments[4] = regs->cx;
+    arguments[5] = regs->r8;
+    arguments[6] = regs->r9;
+}
+
+#define argument(thread, number) ((thread)->arguments[(number)&7])
+
+static inline u64 requested_size(struct thread *thread, union cookie cookie)
+{
+    u64 size = argument(thread, cookie.size), count = argument(thread, cookie.count);
+    u64 product = size * count;
+
+    /* Or the optimiser would use an overflow check that BPF does not have. */
+    opaque(product);
+    return (size | count) >> 32 && count && product / count != size ? ~0ULL : product;
+}
+
+static inline void enter_mapping_call(struct thread *thread, u32 role)
+{
+    struct mapping_event *mapping = &thread->scratch.mapping;
+    u64 *arguments = thread->arguments;
+    bool unmaps =
+        role == PROBE_MUNMAP || (role == PROBE_MREMAP && !(arguments[4] & MREMAP_DONTUNMAP));
+
+    mapping->entered = bpf_ktime_get_ns();
+    mapping->old_address = arguments[1];
+    mapping->old_size = unmaps ? arguments[2] : 0;
+    thread->call.size = role == PROBE_MUNMAP ? 0 : arguments[role == PROBE_MMAP ? 2 : 3];
+}
+
+static inline void enter_call(struct thread *thread, union cookie cookie, struct pt_regs *regs)
+{
+    struct call *call = &thread->call;
+
+    restore_old_block(call);
+    call->cookie = cookie;
+    call->ip = regs->ip;
+    call->sp = regs->sp;
+    if (cookie.ends_at_exits)
+        call->return_address = user_word(regs->sp);
+    call->size = requested_size(thread, cookie);
+    call->pointer = argument(thread, cookie.pointer);
+    if (cookie.role >= PROBE_MMAP)
+        enter_mapping_call(thread, cookie.role);
+    else if (cookie.role >= PROBE_RESIZE)
+        /* Now, because another thread may be given the address before this call returns. */
+        call->old_key = take_user_block(thread, cookie, call->pointer, &call->old);
+    if (cookie.role != PROBE_MUNMAP && size_wanted(call->size))
+        trace_call(thread, MOMENT_ALLOC_ENTERED, 0, call->size);
+}
+
+/* Whether this return probe or `ret` ends the pending call. */
+static inline bool ends_call(struct call *call, u32 role, struct pt_regs *regs)
+{
+    if (!call->cookie.bits)
+        return false;
+    if (role == PROBE_RETURN)
+        return regs->sp == call->sp + 8 &&
+               (!call->cookie.ends_at_exits || regs->ip == call->return_address);
+    return call->cookie.ends_at_exits && regs->sp == call->sp &&
+           user_word(call->sp) == call->return_address;
+}
+
+/* The block that the call has made, or 0. `frees_old` says what became of a resized one. */
+static inline u64 call_result(struct call *call, u64 result, bool *frees_old)
+{
+    u32 role = call->cookie.role;
+
+    if (role == PROBE_ALLOC_INDIRECT) {
+        if ((u32)result)
+            return 0;
+        if (bpf_probe_read_user(&result, sizeof(result), (void *)call->pointer))
+            lose(LOSS_UNREADABLE);
+    } else if (role == PROBE_RESIZE_IN_PLACE) {
+        result = result >= call->size ? call->pointer : 0;
+    }
+    *frees_old = result || !call->size || role == PROBE_RESIZE_OR_FREE;
+    return result;
+}
+
+/* Both of these say whether the scratch now holds an allocation that wants a stack. */
+
+static inline bool prepare_mapping(struct thread *thread, u32 role, u64 result)
+{
+    struct scratch *scratch = &thread->scratch;
+    struct mapping_event *mapping = &scratch->mapping;
+
+    if (role == PROBE_MUNMAP ? (u32)result : result == ~0ULL)
+        return false;
+    mapping->address = scratch->address = result;
+    mapping->size = scratch->size = thread->call.size;
+    if (mapping->old_size)
+        trace_call(thread, MOMENT_FREE_ENTERED, mapping->old_address, mapping->old_size);
+    if (mapping->size && allocation_wanted(mapping->size))
+        return true;
+    /* Even a mapping that is not counted replaces what was there. */
+    send_mapping(thread, mapping, 0);
+    return false;
+}
+
+static inline bool prepare_block(struct thread *thread, u64 address, u64 size, u64 period)
+{
+    struct scratch *scratch = &thread->scratch;
+
+    if (!address)
+        return false;
+    thread->last_key = 0;
+    scratch->address = address;
+    scratch->size = size;
+    return allocation_wanted(size) && weigh_block(&scratch->block, size, period);
+}
+
+static inline void pull_trigger(struct thread *thread, u64 trigger)
+{
+    struct globals *globals = GLOBALS;
+    u64 phase = ONCE(globals->phase), next;
+
+    if (phase == PHASE_ARMED && globals->trigger[PHASE_RECORDING] == trigger)
+        next = PHASE_RECORDING;
+    else if (phase == PHASE_RECORDING && globals->trigger[PHASE_SETTLED] == trigger)
+        next = PHASE_SETTLED;
+    else if (counting_frees() && globals->trigger[PHASE_CLOSED] == trigger)
+        next = PHASE_CLOSED;
+    else
+        return;
+    u64 now = bpf_ktime_get_ns();
+
+    if (compare_and_swap(globals->phase, phase, next) == phase) {
+        globals->entered[next] = now;
+        wake_reader(thread->space);
+    }
+}
+
+/* The loader is about to change the code, or has just done so. */
+static inline void outdate_code(struct thread *thread)
+{
+    struct space *space = find32(TABLE(SPACES), thread->space);
+
+    if (space)
+        space->version = hash_mix(space->version, bpf_ktime_get_ns());
+    wake_reader(thread->space);
+}
+
+static inline bool left_to_sampler(struct thread *thread, union cookie cookie)
+{
+    struct space *space =
+        SAMPLE_BYTES && cookie.wrapped ? find32(TABLE(SPACES), thread->space) : NULL;
+
+    return space && space->has_sampler;
+}
+
+/* What one hit comes to. Acting on it in one place keeps the program small. */
+struct outcome {
+    u64 freed_key;
+    struct block freed;
+    u64 address, size, period;
+    u32 kind;
+    struct walk from;
+};
+
+static inline void end_call(struct thread *thread, u32 role, struct pt_regs *regs,
+                            struct outcome *outcome)
+{
+    struct call *call = &thread->call;
+    bool frees_old = false;
+
+    outcome->from.sp = call->sp + 8;
+    if (role == PROBE_EXIT)
+        outcome->from.pc = call->return_address;
+    if (call->cookie.role >= PROBE_MMAP) {
+        if (prepare_mapping(thread, call->cookie.role, regs->ax))
+            outcome->kind = KIND_MMAP;
+    } else {
+        outcome->address = call_result(call, regs->ax, &frees_old);
+        outcome->size = call->size;
+        thread->scratch.block.pool = HAS_POOLS && call->cookie.pool;
+    }
+    if (frees_old && call->old_key) {
+        outcome->freed_key = call->old_key;
+        outcome->freed = call->old;
+        call->old_key = 0;
+    }
+    restore_old_block(call);
+    call->cookie.bits = 0;
+}
+
+static inline void act_on(struct outcome *outcome, struct thread *thread, struct pt_regs *regs)
+{
+    struct scratch *scratch = &thread->scratch;
+
+    if (outcome->freed_key) {
+        trace_call(thread, MOMENT_FREE_ENTERED,
+                   block_key(outcome->freed_key & ~POOL_TAG, thread->space), outcome->freed.bytes);
+        release_block(thread, thread->space, KIND_HEAP, outcome->freed_key, &outcome->freed);
+    }
+    if (outcome->kind == KIND_HEAP &&
+        !prepare_block(thread, outcome->address, outcome->size, outcome->period))
+        return;
+    trace_call(thread, MOMENT_ALLOC_EXITED, scratch->address, scratch->size);
+    outcome->from.bp.value = regs->bp;
+    outcome->from.bx.value = regs->bx;
+    begin_stack(scratch, thread->space, outcome->kind, 0);
+    start_walk(regs, scratch, &outcome->from);
+}
+
+int on_probe(struct pt_regs *regs)
+{
+    union cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
+    struct thread *thread = current_thread();
+    struct outcome outcome = {.kind = KIND_HEAP, .from = {.pc = regs->ip, .sp = regs->sp}};
+    u32 role = cookie.role;
+
+    if (!thread)
+        return 0;
+    if (role == PROBE_LOADER)
+        outdate_code(thread);
+    if (role == PROBE_TRIGGER)
+        pull_trigger(thread, cookie.trigger);
+    if (role == PROBE_NOTHING || role >= PROBE_LOADER || !counting_frees() ||
+        left_to_sampler(thread, cookie))
+        return 0;
+
+    load_arguments(thread->arguments, regs);
+    if (role == PROBE_FREE) {
+        outcome.freed_key =
+            take_user_block(thread, cookie, argument(thread, cookie.pointer), &outcome.freed);
+    } else if (SAMPLE_BYTES && role == PROBE_SAMPLED_FREE) {
+        outcome.freed_key = take_user_block(thread, cookie, argument(thread, 1), &outcome.freed);
+        /* Only the sampler knows whether the thread has allocated since. */
+        thread->last_key = (u8)argument(thread, 2) ? outcome.freed_key : 0;
+    } else if (role >= PROBE_RETURN) {
+        if (!ends_call(&thread->call, role, regs))
+            return 0;
+        end_call(thread, role, regs, &outcome);
+    } else if (inside_call(&thread->call, regs)) {
+        return 0;
+    } else if (SAMPLE_BYTES && role == PROBE_SAMPLED) {
+        outcome.address = argument(thread, 1);
+        outcome.size = argument(thread, 2);
+        outcome.period = argument(thread, 3);
+        outcome.from.interrupted = 1;
+        thread->scratch.block.pool = 0;
+    } else {
+        enter_call(thread, cookie, regs);
+        return 0;
+    }
+    act_on(&outcome, thread, regs);
+    return 0;
+}

@@ -1,0 +1,235 @@
+/* The kernel's allocators. Argument numbers and offsets come from the running kernel's BTF. */
+
+#define ZERO_SIZE_POINTER 16
+#define GIGABYTE (1ULL << 30)
+
+static inline bool in_interrupt(void)
+{
+#ifdef PREEMPT_COUNT_FROM_RUNQUEUE
+    /* Variables of a CPU have no address that we can learn, but its run queue is one of them. */
+    u64 runqueue = kernel_word(kernel_word(bpf_get_current_task() + TASK_CFS_RQ) + CFS_RQ_RQ);
+
+    return kernel_int(runqueue + PREEMPT_COUNT_FROM_RUNQUEUE) & INTERRUPT_MASK;
+#else
+    return false;
+#endif
+}
+
+static inline void read_kernel_stack(void *context, struct scratch *scratch)
+{
+    long size = bpf_get_stack(context, scratch->frames, 8 * KERNEL_DEPTH, 0);
+    u32 depth = size > 0 ? size / 8 : 0;
+
+    scratch->stack.kernel_depth = scratch->stack.depth = depth;
+    if (!depth)
+        scratch->stack.end = END_STUCK;
+#pragma nounroll
+    for (u32 i = 0; i < KERNEL_DEPTH && i < ONCE(scratch->stack.depth); i++)
+        scratch->hash = hash_mix(scratch->hash, scratch->frames[i]);
+}
+
+struct kernel_allocation {
+    u32 area; /* of scratch space: a program does not interrupt itself, but others do */
+    u32 kind;
+    u64 address, requested, bytes, call_site, detail;
+};
+
+#if HAS_TARGET
+static inline void walk_into_program(void *context, struct scratch *scratch)
+{
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    struct walk from = {
+        .pc = kernel_word((u64)regs + __builtin_offsetof(struct pt_regs, ip)),
+        .sp = kernel_word((u64)regs + __builtin_offsetof(struct pt_regs, sp)),
+        .bp.value = kernel_word((u64)regs + __builtin_offsetof(struct pt_regs, bp)),
+        .bx.value = kernel_word((u64)regs + __builtin_offsetof(struct pt_regs, bx)),
+        .interrupted = 1,
+    };
+
+    /* The kernel's own threads in a process have no program, and exec has two halves of one. */
+    if (kernel_int(bpf_get_current_task() + TASK_IN_EXECVE) & TASK_IN_EXECVE_MASK)
+        from.pc = 0;
+    start_walk(context, scratch, &from);
+}
+#endif
+
+static inline void allocated(void *context, struct kernel_allocation *made)
+{
+    if (made->address <= ZERO_SIZE_POINTER || !allocation_wanted(made->bytes))
+        return;
+#if HAS_TARGET
+    struct thread *thread = current_thread();
+
+    if (!thread || in_interrupt())
+        return;
+    struct scratch *scratch = &thread->scratch;
+#else
+    struct thread *thread = in_interrupt() ? NULL : current_thread();
+    struct scratch *scratch = find32(TABLE(SCRATCH), made->area);
+
+    if (!scratch || (thread && thread->is_tool))
+        return;
+#endif
+    trace_call(thread, MOMENT_ALLOC_ENTERED, 0, made->bytes);
+    trace_call(thread, MOMENT_ALLOC_EXITED, made->address, made->bytes);
+    scratch->address = made->address;
+    scratch->size = scratch->block.bytes = made->bytes;
+    scratch->block.extra = made->bytes - made->requested;
+    scratch->stack.call_site = made->call_site;
+    begin_stack(scratch, thread ? thread->space : 0, made->kind, made->detail);
+    read_kernel_stack(context, scratch);
+#if HAS_TARGET
+    walk_into_program(context, scratch);
+#else
+    record(thread, scratch);
+#endif
+}
+
+static inline void freed(u32 kind, u64 address)
+{
+    u64 key = block_key(address, kind);
+    struct block block;
+
+    if (!counting_frees() || !take_block(key, &block, false))
+        return;
+    struct thread *thread = known_thread();
+
+    trace_call(thread, MOMENT_FREE_ENTERED, address, block.bytes);
+    release_block(thread, 0, kind, key, &block);
+}
+
+#if KERNEL_KINDS & (1 << KIND_SLAB)
+static inline void kmalloc_done(struct bpf_raw_tracepoint_args *context, u32 area)
+{
+    struct kernel_allocation made = {
+        .area = area,
+        .kind = KIND_SLAB,
+        .call_site = context->args[0],
+        .address = context->args[1],
+        .requested = context->args[KMALLOC_REQUESTED],
+        .bytes = context->args[KMALLOC_REQUESTED + 1],
+        .detail = context->args[KMALLOC_REQUESTED + 1],
+    };
+
+    allocated(context, &made);
+}
+
+static inline void cache_alloc_done(struct bpf_raw_tracepoint_args *context, u32 area)
+{
+    struct kernel_allocation made = {
+        .area = area,
+        .kind = KIND_SLAB,
+        .call_site = context->args[0],
+        .address = context->args[1],
+#ifdef CACHE_ALLOC_CACHE
+        .detail = context->args[CACHE_ALLOC_CACHE],
+        .requested = kernel_int(context->args[CACHE_ALLOC_CACHE] + CACHE_OBJECT_SIZE),
+        .bytes = kernel_int(context->args[CACHE_ALLOC_CACHE] + CACHE_SIZE),
+#else
+        .requested = context->args[2],
+        .bytes = context->args[3],
+#endif
+    };
+
+    allocated(context, &made);
+}
+
+int tp_kmalloc(struct bpf_raw_tracepoint_args *context)
+{
+    kmalloc_done(context, 0);
+    return 0;
+}
+
+int tp_kmem_cache_alloc(struct bpf_raw_tracepoint_args *context)
+{
+    cache_alloc_done(context, 1);
+    return 0;
+}
+
+#ifdef HAS_NODE_TRACEPOINTS
+int tp_kmalloc_node(struct bpf_raw_tracepoint_args *context)
+{
+    kmalloc_done(context, 2);
+    return 0;
+}
+
+int tp_kmem_cache_alloc_node(struct bpf_raw_tracepoint_args *context)
+{
+    cache_alloc_done(context, 3);
+    return 0;
+}
+#endif
+
+int tp_kfree(struct bpf_raw_tracepoint_args *context)
+{
+    freed(KIND_SLAB, context->args[1]);
+    return 0;
+}
+
+int tp_kmem_cache_free(struct bpf_raw_tracepoint_args *context)
+{
+    freed(KIND_SLAB, context->args[1]);
+    return 0;
+}
+#endif
+
+#if KERNEL_KINDS & (1 << KIND_PAGE)
+/* The array of struct page begins at a multiple of 1 GiB, with nothing mapped just below. */
+static inline void find_first_page(u64 page)
+{
+    u64 base = page & -GIGABYTE, word;
+
+#pragma nounroll
+    for (int i = 0; i < 256; i++, base -= GIGABYTE)
+        if (bpf_probe_read_kernel(&word, sizeof(word), (void *)(base - sizeof(word))))
+            break;
+    GLOBALS->first_page = base;
+}
+
+int tp_mm_page_alloc(struct bpf_raw_tracepoint_args *context)
+{
+    u64 order = context->args[1] & 63;
+    struct kernel_allocation made = {
+        .area = 4,
+        .kind = KIND_PAGE,
+        .address = context->args[0],
+        .requested = (u64)PAGE_SIZE << order,
+        .bytes = (u64)PAGE_SIZE << order,
+        .detail = page_detail(context->args[2], context->args[3], order),
+    };
+
+    if (made.address && !GLOBALS->first_page)
+        find_first_page(made.address);
+    allocated(context, &made);
+    return 0;
+}
+
+int tp_mm_page_free(struct bpf_raw_tracepoint_args *context)
+{
+    freed(KIND_PAGE, context->args[0]);
+    return 0;
+}
+#endif
+
+#if KERNEL_KINDS & (1 << KIND_PERCPU)
+int tp_percpu_alloc_percpu(struct bpf_raw_tracepoint_args *context)
+{
+    struct kernel_allocation made = {
+        .area = 5,
+        .kind = KIND_PERCPU,
+        .call_site = PERCPU_SIZE > 2 ? context->args[0] : 0,
+        .address = context->args[PERCPU_SIZE + 4],
+        .requested = context->args[PERCPU_SIZE],
+        .bytes = context->args[PERCPU_SIZE],
+    };
+
+    allocated(context, &made);
+    return 0;
+}
+
+int tp_percpu_free_percpu(struct bpf_raw_tracepoint_args *context)
+{
+    freed(KIND_PERCPU, context->args[2]);
+    return 0;
+}
+#endif

@@ -1,0 +1,300 @@
+/* The maps and events that the BPF programs share with user space. */
+#pragma once
+
+#include <stdint.h>
+
+#include "bpf/rule.h"
+
+enum table {
+    TABLE_GLOBALS,   /* one struct globals */
+    TABLE_ZEROS,     /* one value as large as any, to insert from */
+    TABLE_EVENTS,    /* the ring */
+    TABLE_PROCESSES, /* pid, as the tool sees it: space */
+    TABLE_SPACES,    /* space: struct space */
+    TABLE_THREADS,   /* pid_tgid: THREAD_SIZE bytes of state */
+    TABLE_SCRATCH,   /* for the whole kernel: a stack in the making, by CPU and program */
+    TABLE_NAMES,     /* thread slot: struct thread_name */
+    TABLE_LEDGERS,   /* thread slot * KINDS + kind: struct ledger */
+    TABLE_BLOCKS,    /* block_key(): struct block */
+    TABLE_STACKS,    /* stack id: struct stack_sizes */
+    TABLE_TOTALS,    /* a hash of stack id and size: struct totals */
+    TABLE_POINTERS,  /* block_key(): struct ledger */
+    TABLE_CODE,      /* struct code_key: struct code_range */
+    TABLE_NODES,     /* node: struct rule_node */
+    TABLE_CACHE,     /* struct cached_rule */
+    TABLE_WALKER,    /* the program that walks a stack, for tail calls */
+    TABLE_COUNT
+};
+
+enum {
+    KINDS = 5,
+    MAX_SPACES = 1 << 16,
+    THREAD_SLOTS = 1 << 13, /* slot 0 is for interrupts, and for the threads that found no other */
+    EXACT_SIZES = 8,
+    LIFETIMES = 7,
+    KERNEL_DEPTH = 127,
+    SCRATCH_AREAS = 6,
+    CACHE_BITS = 15,
+    NODE_ROWS = 256,
+    NODE_LEVELS = 3,
+    PIECE_SIZE = 2048,
+    TOTALS_RESERVE = 4096, /* entries kept for blocks whose stack was lost */
+};
+
+/* Upper bounds on structures that only BPF looks into. */
+#define SCRATCH_SIZE(depth) (896 + 8 * (depth))
+#define THREAD_SIZE(depth) (192 + ((depth) ? SCRATCH_SIZE(depth) : 0))
+
+static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
+/* Probes: the cookie says what a hit means. */
+
+enum probe_role {
+    PROBE_NOTHING,
+    PROBE_ALLOC,
+    PROBE_ALLOC_INDIRECT,
+    PROBE_RESIZE,
+    PROBE_RESIZE_OR_FREE,
+    PROBE_RESIZE_IN_PLACE,
+    PROBE_MMAP,
+    PROBE_MUNMAP,
+    PROBE_MREMAP,
+    PROBE_FREE,
+    PROBE_SAMPLED_FREE,
+    PROBE_SAMPLED,
+    PROBE_RETURN,
+    PROBE_EXIT, /* a `ret` instruction */
+    PROBE_LOADER,
+    PROBE_TRIGGER,
+};
+
+union cookie {
+    uint64_t bits;
+    struct {
+        uint8_t role;
+        uint8_t size, count, pointer; /* argument numbers, from 1; 0 if there is none */
+        uint8_t ends_at_exits, pool;
+        uint8_t wrapped; /* the sampler, if the process has it, speaks for this function */
+        uint8_t trigger;
+    };
+};
+
+/* The window. */
+
+enum phase {
+    PHASE_ARMED,
+    PHASE_RECORDING,
+    PHASE_SETTLED,
+    PHASE_CLOSED,
+    PHASE_COUNT
+};
+
+enum loss {
+    LOSS_BLOCKS,
+    LOSS_INSERTS,
+    LOSS_STACKS,
+    LOSS_STACK_RING,
+    LOSS_EVENT_RING,
+    LOSS_THREADS,
+    LOSS_PROCESSES,
+    LOSS_POINTERS,
+    LOSS_MISSED_FREES,
+    LOSS_UNREADABLE,
+    LOSS_COUNT
+};
+
+struct kind_total {
+    int64_t live, peak;
+    uint64_t peak_time;
+} __attribute__((aligned(64)));
+
+struct globals {
+    uint64_t phase;
+    uint64_t entered[PHASE_COUNT]; /* when */
+    uint64_t trigger[PHASE_COUNT]; /* the one that leads into each phase; 0 if none does */
+    uint64_t keep_pointers;
+    uint64_t first_page; /* the address of page frame 0's struct page */
+    struct kind_total kinds[KINDS];
+    uint64_t spaces_used, slots_used, stacks_used, totals_used;
+    uint64_t losses[LOSS_COUNT];
+};
+
+/* An address space. Number 0 is the whole kernel. */
+struct space {
+    uint64_t version; /* of its code: a fresh random number whenever that may have changed */
+    uint64_t synced;  /* the version that TABLE_CODE is known to describe */
+    uint32_t code;    /* the space whose ranges describe it: at first, its parent */
+    uint32_t has_sampler;
+    uint64_t emptied; /* by exec: 1 + the heap's peak at that time */
+    uint64_t unused[4];
+    int64_t live; /* on a cache line apart from what is only read */
+} __attribute__((aligned(64)));
+
+/* Counting. */
+
+#define POOL_TAG (1ULL << 63)
+
+/* `tag` is the space of a process's block and the kind of a kernel's. It is its own inverse. */
+#define block_key(address, tag) ((address) ^ (uint64_t)(tag) << 47)
+
+struct block {
+    uint64_t totals; /* the key */
+    uint64_t born;
+    uint64_t bytes;
+    uint32_t extra; /* in the kernel, bytes beyond those asked for; in a process, the count */
+    uint16_t slot;
+    uint16_t cpu : 15, pool : 1;
+};
+
+struct sum {
+    int64_t bytes, count;
+};
+
+/*
+ * The peak's value serves as its epoch. The first change after a new peak saves what was held, so
+ * the share of the peak is `saved` if `epoch` is the peak, and `live` otherwise.
+ */
+struct holding {
+    struct sum live, saved;
+    int64_t epoch;
+    int64_t temporary, slack, pingpong;
+};
+
+/* An exact size, or with this bit the n of the range from 2^(n-1) + 1 to 2^n. */
+#define SIZE_RANGE (1ULL << 63)
+
+/* A stack's id has this bit, unless it stands for lost stacks. */
+#define STACK_KEPT (1ULL << 63)
+#define lost_stack(space, kind) ((uint64_t)(space) << 8 | 0x80 | (kind))
+#define lost_stack_space(id) ((id) >> 8)
+#define lost_stack_kind(id) ((id)&0x7f)
+
+struct stack_sizes {
+    uint64_t claimed[EXACT_SIZES]; /* size + 1 */
+};
+
+struct totals {
+    struct holding holding;
+    uint64_t stack, size;
+    struct sum freed[LIFETIMES];
+};
+
+/* Of a thread or a pointer. */
+struct ledger {
+    struct holding holding;
+    struct sum freed;
+    uint64_t stack; /* of a pointer's latest block */
+};
+
+struct thread_name {
+    uint32_t tid, space;
+    char comm[16];
+};
+
+/* Unwinding. */
+
+struct code_key {
+    uint32_t prefix_bits;
+    uint64_t place; /* space << 48 | address, big-endian */
+} __attribute__((packed));
+
+struct code_range {
+    uint64_t identity;           /* of the file and its place; 0 where there is no code */
+    uint64_t base;               /* the address that the rows count from */
+    uint64_t mark_address, mark; /* a word of the build id, to tell that the file is still there */
+    uint64_t root;               /* the top node of its rules; 0 if it has none */
+};
+
+/* A node of a B-tree of NODE_LEVELS levels. Unused rows have the highest address. */
+struct rule_node {
+    uint32_t addresses[NODE_ROWS];
+    uint64_t values[NODE_ROWS]; /* a node, or at the last level a rule */
+};
+
+/* `check` covers the place and the other two, so that a torn entry is a miss. */
+struct cached_rule {
+    uint64_t check, rule, identity, unused;
+};
+
+/* Events. */
+
+enum event_type {
+    EVENT_STACK,
+    EVENT_PIECE,
+    EVENT_MAPPING,
+    EVENT_SPACE,
+    EVENT_WAKE, /* a space's code or the phase has changed */
+    EVENT_CALL,
+};
+
+struct event {
+    uint32_t type, space;
+    uint64_t time;
+};
+
+enum stack_end {
+    END_WHOLE,
+    END_TOO_DEEP,
+    END_STUCK,
+    END_COPIED, /* go on from `walk`, in the pieces that were sent before */
+};
+
+#define FRAME_INTERRUPTED (1ULL << 63)
+
+/* The frames follow: the kernel's, then the program's. */
+struct stack_event {
+    struct event event;
+    uint64_t id;
+    uint32_t kind, end;
+    uint32_t kernel_depth, depth;
+    uint64_t call_site;
+    uint64_t detail; /* page_detail(), kmalloc's size, or a cache's address */
+    char cache[40];
+    struct walk walk;
+    uint64_t top;
+};
+
+#define page_detail(gfp, migrate_type, order)                                                      \
+    ((uint64_t)(uint32_t)(gfp) << 32 | ((migrate_type)&0xffff) << 16 | ((order)&0xffff))
+#define page_gfp(detail) ((detail) >> 32)
+#define page_migrate_type(detail) ((detail) >> 16 & 0xffff)
+#define page_order(detail) ((detail)&0xffff)
+
+struct piece_event {
+    struct event event;
+    uint64_t stack, address;
+    uint8_t bytes[PIECE_SIZE];
+};
+
+/* A call that unmapped, mapped, or both. A range that is absent has size 0. */
+struct mapping_event {
+    struct event event;
+    uint64_t entered;
+    uint64_t old_address, old_size, address, size;
+    uint64_t stack; /* 0 if the new range is not to be counted */
+    uint32_t slot, cpu;
+};
+
+struct space_event {
+    struct event event;
+    uint32_t pid;
+    uint32_t replaces;   /* by exec; 0 after a fork */
+    uint64_t new_leader; /* exec came from another thread than the main one */
+};
+
+enum call_moment {
+    MOMENT_ALLOC_ENTERED,
+    MOMENT_ALLOC_EXITED,
+    MOMENT_FREE_ENTERED,
+};
+
+struct call_event {
+    struct event event;
+    uint32_t moment, tid, cpu, unused;
+    uint64_t address, size;
+    char comm[16];
+};

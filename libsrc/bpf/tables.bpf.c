@@ -1,0 +1,103 @@
+/*
+ * Access to the maps. Each window has maps of its own, so the code names them by number, and the
+ * loader puts their descriptors in.
+ */
+
+#define TABLE(name) ((void *)bpf_pseudo_fd(BPF_PSEUDO_MAP_FD, TABLE_##name))
+#define VALUE_OF(name) ((void *)bpf_pseudo_fd(BPF_PSEUDO_MAP_VALUE, TABLE_##name))
+#define GLOBALS ((struct globals *)VALUE_OF(GLOBALS))
+
+#define ERROR_FULL (-7)    /* E2BIG */
+#define ERROR_EXISTS (-17) /* EEXIST */
+
+#define ONCE(place) (*(volatile __typeof__(place) *)&(place))
+#define atomic_add(place, amount) ((void)__sync_fetch_and_add(&(place), amount))
+/* Newer libbcc rejects a fetch-and-add whose result is used. */
+#define atomic_fetch_add(place, amount) __sync_fetch_and_sub(&(place), -(amount))
+#define compare_and_swap(place, old, new) __sync_val_compare_and_swap(&(place), old, new)
+/* Hides a value from the optimiser, where the verifier must see the code as it is written. */
+#define opaque(variable) __asm__ volatile("" : "+r"(variable))
+
+static inline void *find32(void *table, u32 key)
+{
+    return bpf_map_lookup_elem(table, &key);
+}
+
+static inline void *find64(void *table, u64 key)
+{
+    return bpf_map_lookup_elem(table, &key);
+}
+
+static inline int insert64(void *table, u64 key, void *value)
+{
+    return bpf_map_update_elem(table, &key, value, BPF_NOEXIST);
+}
+
+static inline int remove64(void *table, u64 key)
+{
+    return bpf_map_delete_elem(table, &key);
+}
+
+static inline void lose(enum loss loss)
+{
+    atomic_add(GLOBALS->losses[loss], 1);
+}
+
+static inline u64 kernel_word(u64 address)
+{
+    u64 word;
+
+    bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+    return word;
+}
+
+static inline u32 kernel_int(u64 address)
+{
+    u32 value;
+
+    bpf_probe_read_kernel(&value, sizeof(value), (void *)address);
+    return value;
+}
+
+/* 0 if it cannot be read. */
+static inline u64 user_word(u64 address)
+{
+    u64 word;
+
+    bpf_probe_read_user(&word, sizeof(word), (void *)address);
+    return word;
+}
+
+/* A wake-up costs more than an event, so the reader is left to its timer until the ring fills. */
+static inline u64 wake_if_filling(void)
+{
+    return bpf_ringbuf_query(TABLE(EVENTS), BPF_RB_AVAIL_DATA) > RING_SIZE / 16
+               ? BPF_RB_FORCE_WAKEUP
+               : BPF_RB_NO_WAKEUP;
+}
+
+static inline void send(void *event, u64 size, u64 wake)
+{
+    if (bpf_ringbuf_output(TABLE(EVENTS), event, size, wake))
+        lose(LOSS_EVENT_RING);
+}
+
+/* Carries nothing, so it may be dropped: a full ring has woken the reader already. */
+static inline void wake_reader(u32 space)
+{
+    struct event event = {.type = EVENT_WAKE, .space = space};
+
+    bpf_ringbuf_output(TABLE(EVENTS), &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+}
+
+static inline bool counting_frees(void)
+{
+    u64 phase = ONCE(GLOBALS->phase);
+
+    return phase == PHASE_RECORDING || phase == PHASE_SETTLED;
+}
+
+static inline bool counting_allocations(void)
+{
+    return ONCE(GLOBALS->phase) == PHASE_RECORDING;
+}

@@ -1,0 +1,195 @@
+/* Walks a program's stack by the rules that user space has loaded. */
+
+/* A chain of tail calls ends at 33. */
+#define FRAMES_PER_RUN (MAX_FRAMES / 30 + 1 > 24 ? MAX_FRAMES / 30 + 1 : 24)
+#define MAX_PIECES 256
+#define PIECES_IF_NO_TOP 16
+#define MAX_STACK_SIZE (1ULL << 30)
+
+/* Returns only if it fails. libbcc's own wrapper takes a descriptor, not a map. */
+static inline void go_to_walker(void *context)
+{
+    ((long (*)(void *, void *, u32))BPF_FUNC_tail_call)(context, TABLE(WALKER), 0);
+}
+
+/* The value of the last row at or before the address. */
+static inline u64 search_node(struct rule_node *node, u64 address)
+{
+    u64 row = 0;
+
+#pragma unroll
+    for (u64 step = NODE_ROWS / 2; step; step /= 2) {
+        u64 before = node->addresses[row | step] - address - 1;
+
+        opaque(before);
+        row |= (before >> 63) * step;
+        opaque(row);
+        row &= NODE_ROWS - 1;
+    }
+    return node->values[row];
+}
+
+/* False if user space has not described the place, or if what it said may no longer hold. */
+static inline bool look_up_rule(struct scratch *scratch, u64 place)
+{
+    struct space *space = find32(TABLE(SPACES), scratch->stack.event.space);
+
+    scratch->identity = 0;
+    if (!space || place >> 47)
+        return true;
+    struct code_key key = {64, __builtin_bswap64((u64)space->code << 48 | place)};
+    bool synced = ONCE(space->synced) == scratch->version;
+    struct code_range *range = bpf_map_lookup_elem(TABLE(CODE), &key);
+
+    if (!range)
+        return false;
+    if (!synced && (!range->mark_address || user_word(range->mark_address) != range->mark))
+        return false;
+    u64 address = place - range->base;
+
+    scratch->identity = range->identity;
+    scratch->rule = address >> 32 ? 0 : range->root;
+#pragma nounroll
+    for (int level = 0; level < NODE_LEVELS; level++) {
+        struct rule_node *node = find32(TABLE(NODES), scratch->rule);
+
+        if (!node) {
+            scratch->rule = RULE_NONE;
+            break;
+        }
+        scratch->rule = search_node(node, address);
+    }
+    return true;
+}
+
+/* Sets the scratch's rule and identity. */
+static inline bool find_rule(struct scratch *scratch, u64 place)
+{
+    u64 key = (place ^ scratch->version) * 0x9e3779b97f4a7c15;
+    struct cached_rule *cached = (struct cached_rule *)VALUE_OF(CACHE) + (key >> (64 - CACHE_BITS));
+    u64 rule = ONCE(cached->rule), identity = ONCE(cached->identity);
+
+    if ((ONCE(cached->check) ^ rule ^ identity) == key) {
+        scratch->rule = rule;
+        scratch->identity = identity;
+        return true;
+    }
+    if (!look_up_rule(scratch, place))
+        return false;
+    cached->rule = scratch->rule;
+    cached->identity = scratch->identity;
+    cached->check = key ^ scratch->rule ^ scratch->identity;
+    return true;
+}
+
+/* Adds one frame. False once the stack has ended, in one way or another. */
+static inline bool add_frame(struct scratch *scratch)
+{
+    struct stack_event *stack = &scratch->stack;
+    struct walk *walk = &stack->walk;
+
+    if (!find_rule(scratch, walk_place(walk))) {
+        stack->end = END_COPIED;
+        return false;
+    }
+    u64 depth = stack->depth, frame = walk->pc | walk->interrupted << 63;
+
+    opaque(depth);
+    if (depth >= MAX_FRAMES || depth - stack->kernel_depth >= MAX_DEPTH) {
+        stack->end = END_TOO_DEEP;
+        return false;
+    }
+    if (!scratch->identity) {
+        stack->end = END_STUCK;
+        return false;
+    }
+    scratch->frames[depth] = frame;
+    stack->depth = depth + 1;
+    scratch->hash = hash_mix(scratch->hash, frame + scratch->identity);
+
+    enum walk_step step = walk_step(walk, &scratch->reader, scratch->rule);
+
+    if (step == STEP_STUCK)
+        stack->end = END_STUCK;
+    return step == STEP_ON;
+}
+
+/* A thread's stack ends below its control block. 0 on a stack of unknown extent, as a fibre's. */
+static inline u64 stack_top(u64 sp)
+{
+    u64 task = bpf_get_current_task();
+    u64 first = kernel_word(kernel_word(task + TASK_MM) + MM_START_STACK);
+    u64 own = kernel_word(task + TASK_FSBASE);
+    u64 top = own + 8 - sp < first + 8 - sp ? own : first;
+
+    return top + 8 - sp < MAX_STACK_SIZE ? top : 0;
+}
+
+/* Sends the rest of the stack, for user space to walk once it knows the code. */
+static inline void copy_stack(struct scratch *scratch)
+{
+    struct stack_event *stack = &scratch->stack;
+
+    register_value(&stack->walk.bp, &scratch->reader);
+    register_value(&stack->walk.bx, &scratch->reader);
+    scratch->hash = hash_mix(hash_mix(scratch->hash, stack->event.time), stack->walk.sp);
+    if (ONCE(GLOBALS->totals_used) >= MAX_TOTALS)
+        return;
+
+    u64 address = stack->walk.sp & -(u64)PIECE_SIZE;
+    u64 end = stack->top ?: address + PIECES_IF_NO_TOP * PIECE_SIZE;
+
+#pragma nounroll
+    for (int i = 0; i < MAX_PIECES && address < end; i++, address += PIECE_SIZE) {
+        struct piece_event *piece = bpf_ringbuf_reserve(TABLE(EVENTS), sizeof(*piece), 0);
+
+        if (!piece)
+            return;
+        piece->event = stack->event;
+        piece->event.type = EVENT_PIECE;
+        piece->stack = stack_id(scratch);
+        piece->address = address;
+        /* A large frame has pages that were never touched. */
+        if (bpf_probe_read_user(piece->bytes, PIECE_SIZE, (void *)address))
+            bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
+        else
+            bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
+    }
+}
+
+int walk_stack(void *context)
+{
+    struct thread *thread = known_thread();
+
+    if (!thread)
+        return 0;
+    struct scratch *scratch = &thread->scratch;
+    struct stack_event *stack = &scratch->stack;
+
+#pragma nounroll
+    for (int i = 0; add_frame(scratch); i++) {
+        if (i == FRAMES_PER_RUN - 1) {
+            go_to_walker(context);
+            stack->end = END_TOO_DEEP;
+            break;
+        }
+    }
+    if (ONCE(stack->end) == END_STUCK || ONCE(stack->end) == END_COPIED)
+        stack->top = stack_top(stack->walk.sp);
+    if (ONCE(stack->end) == END_COPIED)
+        copy_stack(scratch);
+    record(thread, scratch);
+    return 0;
+}
+
+/* Goes on in walk_stack(), which records the allocation. */
+static inline void start_walk(void *context, struct scratch *scratch, struct walk *from)
+{
+    struct space *space = find32(TABLE(SPACES), scratch->stack.event.space);
+
+    scratch->version = space ? ONCE(space->version) : 0;
+    scratch->reader.base = NO_WINDOW;
+    scratch->stack.walk = *from;
+    go_to_walker(context);
+    lose(LOSS_INSERTS);
+}

@@ -1,0 +1,29 @@
+/*
+ * Compiles BPF C with libbcc, in a child process: libbcc changes the working folder and reads the
+ * environment, and the child takes LLVM's memory with it. Meanwhile we get on with other work.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/vec.h"
+
+struct compiled_program {
+    char name[64];
+    VEC(struct bpf_insn) code;
+};
+
+struct compiler {
+    pid_t child;
+    int result_fd, log_fd;
+    VEC(struct compiled_program) programs;
+};
+
+int compiler_start(struct compiler *compiler, const char *source, struct error *err);
+
+/* Waits for `programs`. Returns at once if they are there. */
+int compiler_finish(struct compiler *compiler, struct error *err);
+
+void compiler_deinit(struct compiler *compiler);

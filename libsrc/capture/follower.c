@@ -1,0 +1,192 @@
+#include "capture/follower.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+#include "capture/thread.h"
+
+enum {
+    MAX_ROUNDS = 3
+};
+
+static void announce_exit(struct capture *capture, const struct process *process)
+{
+    struct news *news = &capture->engine.news;
+    int status = capture->state.wait_status;
+
+    if (!capture->state.launched)
+        news_say(news, "pid %d (%s) has exited", process->pid, process->image->name);
+    else if (WIFSIGNALED(status))
+        news_say(news, "pid %d (%s) was killed by signal %d (%s)", process->pid,
+                 process->image->name, WTERMSIG(status), strsignal(WTERMSIG(status)));
+    else
+        news_say(news, "pid %d (%s) exited with status %d", process->pid, process->image->name,
+                 WEXITSTATUS(status));
+}
+
+static void forget_process(struct capture *capture, pid_t pid)
+{
+    struct process *process = tracker_find(&capture->engine.tracker, pid);
+
+    if (!process || !process->exiting)
+        return;
+    vec_each (root, &capture->roots) {
+        if (*root == pid) {
+            announce_exit(capture, process);
+            *root = capture->roots.items[--capture->roots.count];
+        }
+    }
+    if (capture->window)
+        coverage_note_complete(&capture->window->coverage, process->image);
+    tracker_remove(&capture->engine.tracker, pid);
+}
+
+/* True if there is reason to go round again. */
+static bool take_one_batch(struct capture *capture)
+{
+    struct engine *engine = &capture->engine;
+    struct window *window = capture->window;
+    AUTO_VEC pid_list exited = {0};
+    CLEANUP(batch_deinit) struct batch batch;
+
+    /* All that these did is in the batch that is taken next. */
+    tracker_notice_exits(&engine->tracker);
+    vec_each (process, &engine->tracker.processes)
+        if (process->exiting)
+            vec_push(&exited, process->pid);
+    if (window)
+        window_before_batch(window);
+    feed_take(&engine->feed, &batch);
+    vec_each (change, &batch.changes) {
+        struct process *process = tracker_apply(&engine->tracker, change);
+
+        if (window)
+            window_note_change(window, change, process);
+    }
+
+    bool again = window && window_take_batch(window, &batch);
+
+    vec_each (pid, &exited)
+        forget_process(capture, *pid);
+    vec_each (process, &engine->tracker.processes)
+        again |= process->exiting;
+    if (!window)
+        tracker_prune(&engine->tracker);
+    feed_pause(&engine->feed, news_is_flooded(&engine->news));
+    return again;
+}
+
+void follower_close_window(struct capture *capture)
+{
+    if (!capture->window || !capture->window->attached)
+        return;
+    window_tick(capture->window);
+    window_detach(capture->window);
+    feed_pause(&capture->engine.feed, false);
+    take_one_batch(capture);
+    window_tick(capture->window);
+    bell_ring(capture->engine.news.bell);
+}
+
+void follower_catch_up(struct capture *capture)
+{
+    enum target_state *target = &capture->state.target;
+
+    for (int round = 1; take_one_batch(capture); round++) {
+        if (round == MAX_ROUNDS) {
+            bell_ring(capture->engine.feed.bell);
+            break;
+        }
+    }
+    if (*target != TARGET_NONE && *target != TARGET_EXITED &&
+        !capture->engine.tracker.processes.count) {
+        follower_close_window(capture);
+        *target = TARGET_EXITED;
+        bell_ring(capture->engine.news.bell);
+    }
+    if (capture->window && window_phase(capture->window) == PHASE_CLOSED)
+        follower_close_window(capture);
+}
+
+static void *follow(void *context)
+{
+    struct capture *capture = context;
+    struct pollfd sources[] = {{.fd = capture->engine.feed.bell, .events = POLLIN},
+                               {.fd = capture->engine.tracker.exits_fd, .events = POLLIN}};
+
+    thread_hurry();
+    for (int timeout = 0;;) {
+        bool woken = poll(sources, ARRAY_SIZE(sources), timeout) != 0;
+
+        LOCKED(&capture->lock);
+        if (capture->stopping)
+            return NULL;
+        if (woken) {
+            bell_clear(capture->engine.feed.bell);
+            follower_catch_up(capture);
+        }
+        timeout = capture->window ? window_tick(capture->window) : -1;
+    }
+}
+
+int follower_start(struct capture *capture, bool has_target, struct error *err)
+{
+    struct engine *engine = &capture->engine;
+
+    if (capture->following)
+        return 0;
+    if (tracker_init(&engine->tracker, &engine->library, capture->options.follow_children, err))
+        return -1;
+    capture->stopping = false;
+    if (feed_init(&engine->feed, has_target, err) == 0) {
+        capture->following = thread_start(&capture->follower, follow, capture) == 0;
+        if (capture->following)
+            return 0;
+        fail_in_kernel(err, "start a thread");
+    }
+    feed_deinit(&engine->feed);
+    tracker_deinit(&engine->tracker);
+    return -1;
+}
+
+void follower_stop(struct capture *capture)
+{
+    if (!capture->following)
+        return;
+    pthread_mutex_lock(&capture->lock);
+    capture->stopping = true;
+    bell_ring(capture->engine.feed.bell);
+    pthread_mutex_unlock(&capture->lock);
+    pthread_join(capture->follower, NULL);
+    feed_deinit(&capture->engine.feed);
+    tracker_deinit(&capture->engine.tracker);
+    capture->following = false;
+}
+
+bool follower_loaded(pid_t pid, void *context)
+{
+    struct capture *capture = context;
+
+    LOCKED(&capture->lock);
+    follower_catch_up(capture);
+
+    const struct process *process = tracker_find(&capture->engine.tracker, pid);
+
+    if (capture->window)
+        coverage_note_held(&capture->window->coverage, pid);
+    return capture->options.follow_children ||
+           (process && process->image->program && binary_may_exec(process->image->program));
+}
+
+void follower_exited(int wait_status, void *context)
+{
+    struct capture *capture = context;
+
+    LOCKED(&capture->lock);
+    struct process *process = tracker_find(&capture->engine.tracker, capture->launcher.pid);
+
+    capture->state.wait_status = wait_status;
+    if (process)
+        process->exiting = true;
+    bell_ring(capture->engine.feed.bell);
+}

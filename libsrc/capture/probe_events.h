@@ -1,0 +1,15 @@
+/* The tracefs half of probes.h. */
+#pragma once
+
+#include "capture/probes.h"
+
+int probe_events_place(struct probes *probes, const struct probe_set *set, pid_t pid,
+                       struct error *err);
+
+/*
+ * The kernel saves time by swapping the events of related tasks, after which a uprobe's event names
+ * the wrong process. An event of a task's own prevents that.
+ */
+void probe_events_pin(struct probes *probes, pid_t tid);
+
+bool probe_events_need_no_pins(void);

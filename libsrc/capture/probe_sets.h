@@ -1,0 +1,19 @@
+/* The probes that a file needs. */
+#pragma once
+
+#include "capture/library.h"
+#include "capture/probes.h"
+
+/* A trigger's purpose is PURPOSE_WRAPPED plus its number, from 1. */
+enum {
+    PURPOSE_ALWAYS,
+    PURPOSE_WRAPPED, /* not needed where the sampler library is at work */
+    PURPOSES = 256,
+};
+
+/* `function` is a trigger's, or NULL. */
+struct probe_set *probe_set_create(struct library *library, struct binary *binary, int purpose,
+                                   const char *function);
+void probe_set_destroy(struct probe_set *set);
+
+bool probe_set_has_allocator(const struct probe_set *set);

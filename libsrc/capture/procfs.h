@@ -1,0 +1,43 @@
+/* What /proc says about a process. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+typedef VEC(pid_t) pid_list;
+
+/* Code in an address space. */
+struct region {
+    uint64_t start, end, offset;
+    uint64_t device, inode;
+    const char *path; /* as the kernel gives it */
+};
+
+void proc_threads(pid_t pid, pid_list *threads);
+
+/* The main thread, or if it has exited another one; 0 if none is left. */
+pid_t proc_live_thread(pid_t pid);
+
+/* Adds the descendants of those in the list, parents first. */
+void proc_add_descendants(pid_list *pids);
+
+/* The last number on a line of /proc/PID/status, such as "NSpid"; -1 if there is none. */
+int64_t proc_status(pid_t pid, const char *field);
+
+/* The text of a small file, with spaces for NULs and no final newline; NULL if there is none. */
+char *proc_text(pid_t pid, const char *file);
+
+/* What the kernel told the program at exec; 0 if it did not. */
+uint64_t proc_auxv(pid_t pid, uint64_t type);
+
+/* The value that a variable had at exec, or NULL. The caller frees it. */
+char *proc_variable(pid_t pid, const char *name);
+
+/* 0, or -1 with errno. */
+int proc_each_region(pid_t tid, void (*visit)(const struct region *region, void *context),
+                     void *context);
+
+int proc_open(pid_t pid, const char *file, int flags);

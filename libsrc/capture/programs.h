@@ -1,0 +1,19 @@
+/* The compiled programs, loaded against one window's tables. */
+#pragma once
+
+#include "capture/compiler.h"
+#include "capture/tables.h"
+
+struct programs {
+    int on_probe; /* for uprobes; -1 when tracing the kernel */
+    VEC(int) loaded, links;
+};
+
+/* Attaches those that belong to tracepoints. `multi` is whether uprobes will be multi links. */
+int programs_init(struct programs *programs, const struct compiler *compiler,
+                  const struct tables *tables, bool in_kernel, bool multi, struct error *err);
+void programs_detach(struct programs *programs);
+void programs_deinit(struct programs *programs);
+
+/* How many hits the kernel skipped, because the same program was running on that CPU. */
+uint64_t programs_skipped(const struct programs *programs);

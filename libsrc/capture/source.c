@@ -1,0 +1,239 @@
+#include "capture/source.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/embed.h"
+#include "bpf/layout.h"
+#include "profile/profile.h"
+
+_Static_assert((int)KINDS == KIND_COUNT && (int)LIFETIMES == LIFETIME_BUCKETS, "layout.h");
+
+EMBED_FILE(bpf_rule, "bpf/rule.h");
+EMBED_FILE(bpf_layout, "bpf/layout.h");
+EMBED_FILE(bpf_tables, "bpf/tables.bpf.c");
+EMBED_FILE(bpf_threads, "bpf/threads.bpf.c");
+EMBED_FILE(bpf_sampling, "bpf/sampling.bpf.c");
+EMBED_FILE(bpf_blocks, "bpf/blocks.bpf.c");
+EMBED_FILE(bpf_record, "bpf/record.bpf.c");
+EMBED_FILE(bpf_reader, "bpf/reader.bpf.c");
+EMBED_FILE(bpf_step, "bpf/step.h");
+EMBED_FILE(bpf_walk, "bpf/walk.bpf.c");
+EMBED_FILE(bpf_calls, "bpf/calls.bpf.c");
+EMBED_FILE(bpf_kernel, "bpf/kernel.bpf.c");
+EMBED_FILE(bpf_processes, "bpf/processes.bpf.c");
+
+#define ROOT_PID_NAMESPACE 0xeffffffcU
+
+enum need {
+    ALWAYS,
+    FOR_PROCESS,
+    FOR_SLAB
+};
+
+static const struct {
+    const char *name, *structure, *path;
+    enum need need;
+} members[] = {
+    {"TASK_PID", "task_struct", "pid", ALWAYS},
+    {"TASK_FLAGS", "task_struct", "flags", ALWAYS},
+    {"TASK_MM", "task_struct", "mm", ALWAYS},
+    {"TASK_SIGNAL", "task_struct", "signal", ALWAYS},
+    {"TASK_GROUP_LEADER", "task_struct", "group_leader", ALWAYS},
+    {"TASK_THREAD_PID", "task_struct", "thread_pid", ALWAYS},
+    {"TASK_FSBASE", "task_struct", "thread.fsbase", ALWAYS},
+    {"TASK_IN_EXECVE", "task_struct", "in_execve", ALWAYS},
+    {"SIGNAL_LIVE", "signal_struct", "live", ALWAYS},
+    {"PID_LEVEL", "pid", "level", ALWAYS},
+    {"PID_NUMBERS", "pid", "numbers", ALWAYS},
+    {"UPID_NR", "upid", "nr", ALWAYS},
+    {"UPID_NS", "upid", "ns", ALWAYS},
+    {"NAMESPACE_INODE", "pid_namespace", "ns.inum", ALWAYS},
+    {"MM_START_STACK", "mm_struct", "start_stack", ALWAYS},
+    {"MM_XOL_AREA", "mm_struct", "uprobes_state.xol_area", FOR_PROCESS},
+    {"XOL_VADDR", "xol_area", "vaddr", FOR_PROCESS},
+    {"CACHE_NAME", "kmem_cache", "name", FOR_SLAB},
+    {"CACHE_SIZE", "kmem_cache", "size", FOR_SLAB},
+    {"CACHE_OBJECT_SIZE", "kmem_cache", "object_size", FOR_SLAB},
+};
+
+struct shape shape_of(const struct capture_options *options, bool has_target)
+{
+    struct shape shape = {.in_kernel = options->kernel_kinds, .has_target = has_target};
+
+    shape.max_frames = (shape.in_kernel ? KERNEL_DEPTH : 0) + (has_target ? options->max_depth : 0);
+    /* A stack takes an entry for each size. Most of the kernel's have one; a program's have more.
+     */
+    shape.max_totals =
+        shape.in_kernel ? options->max_stacks + options->max_stacks / 32 : 2 * options->max_stacks;
+    shape.max_totals += 64;
+    for (shape.ring_size = getpagesize(); shape.ring_size < options->ring_size;)
+        shape.ring_size *= 2;
+    return shape;
+}
+
+static void define(FILE *out, const char *name, int64_t value)
+{
+    fprintf(out, "#define %s %" PRId64 "\n", name, value);
+}
+
+static void define_options(FILE *out, const struct capture_options *options,
+                           const struct shape *shape)
+{
+    struct stat namespace;
+    bool nested =
+        stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != ROOT_PID_NAMESPACE;
+
+    define(out, "IN_KERNEL", shape->in_kernel);
+    define(out, "HAS_TARGET", shape->has_target);
+    define(out, "KERNEL_KINDS", options->kernel_kinds);
+    define(out, "FOLLOW_CHILDREN", options->follow_children);
+    define(out, "HAS_POOLS", options->allocators.count > 0);
+    define(out, "TRACE_CALLS", options->trace_calls);
+    fprintf(out, "#define MIN_SIZE %" PRIu64 "ULL\n#define MAX_SIZE %" PRIu64 "ULL\n",
+            options->min_size, options->max_size);
+    define(out, "SAMPLE_EVERY", options->sample_every ?: 1);
+    define(out, "SAMPLE_BYTES", options->sample_bytes);
+    define(out, "MAX_DEPTH", options->max_depth);
+    define(out, "MAX_FRAMES", shape->max_frames);
+    define(out, "MAX_STACKS", options->max_stacks);
+    define(out, "MAX_TOTALS", shape->max_totals);
+    define(out, "RING_SIZE", shape->ring_size);
+    define(out, "PID_NAMESPACE", nested ? namespace.st_ino : 0);
+    define(out, "TOOL_PID", getpid());
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        fputs("#define KIND_", out);
+        for (const char *letter = memory_kind_names[kind]; *letter; letter++)
+            fputc(toupper(*letter), out);
+        fprintf(out, " %d\n", kind);
+    }
+    fputs("#define LIFETIME_LIMITS(each)", out);
+    for (int i = 0; i < LIFETIME_BUCKETS - 1; i++)
+        fprintf(out, "%s each(%" PRIu64 "ULL)", i ? "," : "", lifetime_limits_ns[i]);
+    fputc('\n', out);
+}
+
+static int define_members(FILE *out, const struct shape *shape, const struct kernel *kernel,
+                          struct error *err)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+        if (members[i].need == (shape->in_kernel ? FOR_PROCESS : FOR_SLAB))
+            continue;
+        int64_t bits = kernel_member_offset(kernel, members[i].structure, members[i].path);
+
+        if (bits < 0)
+            return fail(
+                err, "this kernel's struct %s has no %s; %s", members[i].structure, members[i].path,
+                members[i].need == FOR_PROCESS ? "use one built with CONFIG_UPROBES"
+                                               : "memscope needs x86-64 Linux 5.15 or later");
+        define(out, members[i].name, bits / 8);
+    }
+    define(out, "TASK_IN_EXECVE_MASK",
+           1 << kernel_member_offset(kernel, "task_struct", "in_execve") % 8);
+    define(out, "UPID_SIZE", kernel_struct_size(kernel, "upid"));
+    return 0;
+}
+
+/* Where the CPU's count of interrupt levels is, from its run queue. */
+static bool find_preempt_count(const struct kernel *kernel, int64_t *distance, uint32_t *size)
+{
+    int64_t runqueue = kernel_percpu_offset(kernel, "runqueues", size);
+    int64_t count = kernel_percpu_offset(kernel, "pcpu_hot", size);
+    int64_t member = kernel_member_offset(kernel, "pcpu_hot", "preempt_count");
+
+    if (count >= 0 && member >= 0) {
+        count += member / 8;
+        *size = sizeof(int);
+    } else {
+        count = kernel_percpu_offset(kernel, "__preempt_count", size);
+    }
+    *distance = count - runqueue;
+    return runqueue >= 0 && count >= 0 &&
+           kernel_member_offset(kernel, "task_struct", "se.cfs_rq") >= 0 &&
+           kernel_member_offset(kernel, "cfs_rq", "rq") >= 0;
+}
+
+bool source_sees_interrupts(const struct kernel *kernel)
+{
+    int64_t distance;
+    uint32_t size;
+
+    return find_preempt_count(kernel, &distance, &size);
+}
+
+static void define_tracepoints(FILE *out, const struct kernel *kernel)
+{
+    int64_t distance;
+    uint32_t size;
+
+    define(out, "KMALLOC_REQUESTED", kernel_tracepoint_takes_pointer(kernel, "kmalloc", 2) ? 3 : 2);
+    if (kernel_tracepoint_takes_pointer(kernel, "kmem_cache_alloc", 2))
+        define(out, "CACHE_ALLOC_CACHE", 2);
+    if (kernel_tracepoint_arguments(kernel, "kmalloc_node") >= 0)
+        define(out, "HAS_NODE_TRACEPOINTS", 1);
+    define(out, "PERCPU_SIZE",
+           kernel_tracepoint_takes_pointer(kernel, "percpu_alloc_percpu", 4) ? 2 : 3);
+    if (!find_preempt_count(kernel, &distance, &size))
+        return;
+    define(out, "TASK_CFS_RQ", kernel_member_offset(kernel, "task_struct", "se.cfs_rq") / 8);
+    define(out, "CFS_RQ_RQ", kernel_member_offset(kernel, "cfs_rq", "rq") / 8);
+    define(out, "PREEMPT_COUNT_FROM_RUNQUEUE", distance);
+    /* Serving a soft interrupt, or any level above. The wide count has another field between. */
+    define(out, "INTERRUPT_MASK", size > sizeof(int) ? 0xff000100 : 0x7fff0100);
+}
+
+/* The files are joined in order, so their includes are left out. */
+static void append(FILE *out, const char *text)
+{
+    fputc('\n', out);
+    while (*text) {
+        size_t length = strcspn(text, "\n") + 1;
+
+        if (strncmp(text, "#include", 8) != 0 && strncmp(text, "#pragma once", 12) != 0)
+            fwrite(text, 1, length, out);
+        text += length;
+    }
+}
+
+char *source_generate(const struct capture_options *options, const struct shape *shape,
+                      const struct kernel *kernel, struct error *err)
+{
+    const struct {
+        const char *text;
+        bool used;
+    } files[] = {
+        {bpf_rule, true},
+        {bpf_layout, true},
+        {bpf_tables, true},
+        {bpf_threads, true},
+        {bpf_sampling, true},
+        {bpf_blocks, true},
+        {bpf_record, true},
+        {bpf_reader, shape->has_target},
+        {bpf_step, shape->has_target},
+        {bpf_walk, shape->has_target},
+        {bpf_calls, !shape->in_kernel},
+        {bpf_kernel, shape->in_kernel},
+        {bpf_processes, true},
+    };
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out) {
+        error_format(err, "cannot write the BPF source: %m");
+        return NULL;
+    }
+    define_options(out, options, shape);
+    int status = define_members(out, shape, kernel, err);
+
+    if (shape->in_kernel)
+        define_tracepoints(out, kernel);
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        if (files[i].used)
+            append(out, files[i].text);
+    fclose(out);
+    return status ? NULL : TAKE(text);
+}

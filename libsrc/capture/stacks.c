@@ -1,0 +1,188 @@
+#include "capture/stacks.h"
+
+#include "base/text.h"
+
+static void destroy_copy(struct stack_reader *copy)
+{
+    if (copy)
+        vec_deinit(&copy->pieces);
+    free(copy);
+}
+
+void stack_store_deinit(struct stack_store *store)
+{
+    map_each (entry, &store->copies)
+        destroy_copy((struct stack_reader *)entry->value);
+    map_deinit(&store->copies);
+    map_deinit(&store->by_id);
+    pool_deinit(&store->modules);
+    pool_deinit(&store->places);
+    pool_deinit(&store->stacks);
+}
+
+void stack_store_add_piece(struct stack_store *store, const struct piece_event *piece)
+{
+    uint64_t *entry = map_insert(&store->copies, piece->stack, NULL);
+    struct stack_reader *copy = (struct stack_reader *)*entry ?: xcalloc(1, sizeof(*copy));
+    struct stack_piece *added = vec_grow(&copy->pieces, 1);
+
+    *entry = (uintptr_t)copy;
+    added->address = piece->address;
+    memcpy(added->bytes, piece->bytes, PIECE_SIZE);
+}
+
+struct moment {
+    struct process_image *image;
+    uint64_t time;
+};
+
+static bool find_rule(uint64_t place, uint64_t *rule, void *context)
+{
+    const struct moment *moment = context;
+    const struct mapping *mapping = process_image_find(moment->image, place, moment->time);
+
+    if (!mapping) {
+        process_image_add_void(moment->image, place);
+        return false;
+    }
+    *rule = mapping->binary ? rules_find(binary_rules(mapping->binary), place - mapping->bias)
+                            : RULE_NONE;
+    return true;
+}
+
+/* Adds the frames that BPF left to us. */
+static enum stack_end finish(struct stack_store *store, const struct stack_event *event,
+                             struct process_image *image, frame_list *frames)
+{
+    enum stack_end end = event->end;
+    struct walk walk = event->walk;
+
+    if (end == END_COPIED) {
+        const uint64_t *entry = map_find(&store->copies, event->id);
+        struct stack_reader *copy = entry ? (struct stack_reader *)*entry : NULL, none = {0};
+
+        end = !image ? END_STUCK
+                     : walk_copy(&walk, copy ?: &none, event->kernel_depth + store->max_depth,
+                                 frames, find_rule, &(struct moment){image, event->event.time});
+        destroy_copy(copy);
+        map_remove(&store->copies, event->id);
+        store->finished_copies++;
+    }
+    /* A kernel stack with no program above it is whole as it is. */
+    if (end == END_STUCK && event->kernel_depth && frames->count == event->kernel_depth)
+        return END_WHOLE;
+    return end == END_STUCK && walk_reached_top(&walk, event->top) ? END_WHOLE : end;
+}
+
+/* Not all of an allocator's mmap calls lie inside a call that we have seen begin. */
+static bool is_allocator_code(struct library *library, const struct mapping *mapping,
+                              uint64_t address)
+{
+    const struct module_sites *sites = binary_sites(library, mapping->binary);
+    const char *name = base_name(mapping->binary->path);
+
+    if (sites->is_sampler || (sites->allocator && strstr(name, "malloc") && strstr(name, ".so")))
+        return true;
+    vec_each (site, &sites->sites)
+        if (site->role <= SITE_FREE && address - mapping->bias - 1 >= site->address &&
+            address - mapping->bias <= site->end_address)
+            return true;
+    return false;
+}
+
+static uint32_t module_index(struct stack_store *store, const struct process_image *image,
+                             const struct mapping *mapping)
+{
+    struct stack_module module = {.end = UINT64_MAX, .root_fd = -1};
+
+    if (mapping && mapping->binary)
+        module = (struct stack_module){mapping->binary, mapping->start, mapping->end,
+                                       mapping->offset, mapping->bias,  .root_fd = -1};
+    if (image && !(module.binary && module.binary->module)) {
+        module.root_fd = image->root_fd;
+        module.inner_pid = image->inner_pid;
+    }
+    return pool_add(&store->modules, &module, sizeof(module), NULL);
+}
+
+static void add_place(struct stack_store *store, struct kept_stack *stack, struct stack_place place)
+{
+    stack->places[stack->depth++] = pool_add(&store->places, &place, sizeof(place), NULL);
+}
+
+static void add_program_frames(struct stack_store *store, struct kept_stack *stack,
+                               const frame_list *frames, const struct moment *moment)
+{
+    const struct mapping *previous = NULL;
+    uint32_t module = 0;
+
+    for (size_t i = stack->kernel_depth; i < frames->count; i++) {
+        struct stack_place place = {frames->items[i] & ~FRAME_INTERRUPTED,
+                                    .interrupted = frames->items[i] >> 63};
+        const struct mapping *mapping =
+            process_image_find(moment->image, place.address - !place.interrupted, moment->time);
+
+        if (mapping && mapping->binary) {
+            if (stack->kind == KIND_MMAP &&
+                is_allocator_code(store->library, mapping, place.address))
+                stack->is_allocators = true;
+            if (binary_sites(store->library, mapping->binary)->is_sampler)
+                continue;
+        }
+        if (!mapping || mapping != previous)
+            module = module_index(store, moment->image, mapping);
+        previous = mapping;
+        place.module = module;
+        add_place(store, stack, place);
+    }
+}
+
+static uint32_t intern(struct stack_store *store, const struct kept_stack *stack)
+{
+    return pool_add(&store->stacks, stack, sizeof(*stack) + stack->depth * sizeof(uint32_t), NULL);
+}
+
+void stack_store_add(struct stack_store *store, const struct stack_event *event,
+                     struct process_image *image)
+{
+    AUTO_VEC frame_list frames = {0};
+
+    /* Two threads may both have found it new. */
+    if (map_find(&store->by_id, event->id))
+        return;
+    vec_append(&frames, event + 1, event->depth);
+
+    enum stack_end end = finish(store, event, image, &frames);
+    AUTO_FREE struct kept_stack *stack =
+        xcalloc(1, sizeof(*stack) + frames.count * sizeof(uint32_t));
+    uint32_t kernel = event->kernel_depth ? module_index(store, NULL, NULL) : 0;
+
+    stack->space = event->event.space;
+    stack->kind = event->kind;
+    stack->end = end;
+    stack->kernel_depth = event->kernel_depth;
+    stack->call_site = event->call_site;
+    stack->detail = event->detail;
+    snprintf(stack->cache, sizeof(stack->cache), "%s", event->cache);
+    for (size_t i = 0; i < event->kernel_depth && i < frames.count; i++)
+        add_place(store, stack, (struct stack_place){frames.items[i], kernel, false});
+    if (image)
+        add_program_frames(store, stack, &frames, &(struct moment){image, event->event.time});
+    else if (frames.count > event->kernel_depth)
+        stack->end = END_STUCK;
+    *map_insert(&store->by_id, event->id, NULL) = intern(store, stack);
+}
+
+uint32_t stack_store_index(struct stack_store *store, uint64_t id, uint32_t kind_if_unknown)
+{
+    const uint64_t *index = map_find(&store->by_id, id);
+    struct kept_stack lost = {.kind = kind_if_unknown, .end = END_LOST};
+
+    if (index)
+        return *index;
+    if (!(id & STACK_KEPT)) {
+        lost.space = lost_stack_space(id);
+        lost.kind = lost_stack_kind(id);
+    }
+    return intern(store, &lost);
+}

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <pthread.h>
+
+/* Starts a thread that takes no signals. Gives 0, or -1 with errno. */
+int thread_start(pthread_t *thread, void *(*run)(void *), void *context);
+
+/* Lets the calling thread keep up with a target that has more threads than there are CPUs. */
+void thread_hurry(void);
+
+void unlock_pointer(pthread_mutex_t **mutex);
+
+/* Holds the mutex to the end of the scope. */
+#define LOCKED(mutex)                                                                              \
+    __attribute__((cleanup(unlock_pointer), unused)) pthread_mutex_t *locked_ =                    \
+        (pthread_mutex_lock(mutex), mutex)
+
+/* An eventfd as a flag that can be polled. */
+void bell_ring(int fd);
+void bell_clear(int fd);

@@ -1,0 +1,78 @@
+/* One window: its tables, its probes, and what has come out of them. */
+#pragma once
+
+#include "capture/code.h"
+#include "capture/coverage.h"
+#include "capture/feed.h"
+#include "capture/losses.h"
+#include "capture/mappings.h"
+#include "capture/page_names.h"
+#include "capture/programs.h"
+#include "capture/stacks.h"
+#include "capture/timeline.h"
+
+/* What outlives a window. */
+struct engine {
+    const struct capture_options *options;
+    struct kernel kernel;
+    struct page_names page_names;
+    struct shape shape;
+    struct compiler compiler;
+    struct rule_store rules;
+    struct library library;
+    struct tracker tracker;
+    struct feed feed;
+    struct news news;
+};
+
+struct window_space {
+    pid_t pid;
+    uint64_t since;
+    struct published_code code;
+    uint64_t version_seen; /* BPF's, before the latest batch was taken */
+};
+
+struct window {
+    struct engine *engine;
+    struct tables tables;
+    struct programs programs;
+    struct coverage coverage;
+    bool attached;
+    enum phase announced;
+
+    VEC(struct window_space) spaces; /* by number */
+    VEC(uint32_t) live_spaces;
+    struct stack_store stacks;
+    struct mapping_account mappings;
+    struct timeline timeline;
+    int64_t resident_bytes;
+    uint64_t resident_time;
+    uint64_t losses[ALL_LOSSES]; /* those that user space finds */
+    uint32_t losses_announced;
+};
+
+/* Its probes are live, but it is armed and records nothing yet. */
+struct window *window_create(struct engine *engine, bool pointers, struct error *err);
+void window_destroy(struct window *window);
+
+enum phase window_phase(const struct window *window);
+void window_enter(struct window *window, enum phase phase);
+
+/* Enters the phase when the target enters the function. */
+int window_enter_at(struct window *window, enum phase phase, const char *function,
+                    struct error *err);
+
+/* Removes the probes. The tables stay. */
+void window_detach(struct window *window);
+
+/* To be called in this order, around each batch. The last is true if another batch should follow.
+ */
+void window_before_batch(struct window *window);
+void window_note_change(struct window *window, const struct change *change,
+                        struct process *process);
+bool window_take_batch(struct window *window, const struct batch *batch);
+
+/* Samples and announces. Gives the milliseconds until it should be called again. */
+int window_tick(struct window *window);
+
+uint64_t window_losses(const struct window *window, int loss);

@@ -1,0 +1,1 @@
+memscope_layer(unwind memscope_symbols)

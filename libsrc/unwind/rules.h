@@ -1,0 +1,24 @@
+/* A module's .eh_frame, as a sorted table of rules. */
+#pragma once
+
+#include "base/vec.h"
+#include "bpf/rule.h"
+#include "symbols/module.h"
+
+/* Holds from `address` up to the next row's. */
+struct rule_row {
+    uint32_t address; /* counted from the table's base */
+    uint64_t rule;
+} __attribute__((packed));
+
+struct rules {
+    uint64_t base; /* as the ELF file numbers it */
+    VEC(struct rule_row) rows;
+};
+
+/* Damaged CFI gives fewer rules, never an error. The first row, if there is any, is at 0. */
+void rules_read(struct rules *rules, const struct module *module);
+void rules_deinit(struct rules *rules);
+
+/* `address` is as the ELF file numbers it. */
+uint64_t rules_find(const struct rules *rules, uint64_t address);

@@ -1,0 +1,53 @@
+#include "unwind/walk.h"
+
+/* Start-up code with no CFI, as musl's, leaves no more than this above its frame. */
+enum {
+    ROOT_FRAME_ROOM = 640
+};
+
+static uint8_t stack_byte(const struct stack_reader *reader, uint64_t address)
+{
+    vec_each (piece, &reader->pieces)
+        if (address - piece->address < PIECE_SIZE)
+            return piece->bytes[address - piece->address];
+    return 0;
+}
+
+static uint64_t stack_word(const struct stack_reader *reader, uint64_t address)
+{
+    uint64_t word = 0;
+
+    vec_each (piece, &reader->pieces) {
+        if (address - piece->address <= PIECE_SIZE - sizeof(word)) {
+            memcpy(&word, piece->bytes + (address - piece->address), sizeof(word));
+            return word;
+        }
+    }
+    for (unsigned i = 0; i < sizeof(word); i++)
+        word |= (uint64_t)stack_byte(reader, address + i) << 8 * i;
+    return word;
+}
+
+#define stack_peek stack_word
+#include "bpf/step.h"
+
+enum stack_end walk_copy(struct walk *walk, struct stack_reader *reader, size_t limit,
+                         frame_list *frames, rule_finder *find_rule, void *context)
+{
+    for (uint64_t rule; find_rule(walk_place(walk), &rule, context);) {
+        if (frames->count >= limit)
+            return END_TOO_DEEP;
+        vec_push(frames, walk->pc | (walk->interrupted ? FRAME_INTERRUPTED : 0));
+
+        enum walk_step step = walk_step(walk, reader, rule);
+
+        if (step != STEP_ON)
+            return step == STEP_ROOT ? END_WHOLE : END_STUCK;
+    }
+    return END_STUCK;
+}
+
+bool walk_reached_top(const struct walk *walk, uint64_t top)
+{
+    return top && top + 8 - walk->sp <= ROOT_FRAME_ROOM;
+}
