@@ -172,7 +172,7 @@ static const char *skip_spaces(const char *text)
     return text;
 }
 
-int call_parse_line(struct call *call, const char *line, struct error *err)
+static int parse_line(struct call *call, const char *line, struct error *err)
 {
     *call = (struct call){0};
     line = skip_spaces(line);
@@ -192,6 +192,16 @@ int call_parse_line(struct call *call, const char *line, struct error *err)
     if (words_split(rest, WORDS_COMMAND, &call->words, err))
         return -1;
     return parse_words(call, call->words.list.items, false, err);
+}
+
+int call_parse_line(struct call *call, const char *line, struct error *err)
+{
+    if (parse_line(call, line, err) == 0)
+        return 0;
+    /* It comes with text copied from a web page, and cannot be seen in the message. */
+    if (strstr(line, "\u00a0"))
+        error_prefix(err, "the line has a no-break space, so type it anew");
+    return -1;
 }
 
 int call_parse_reading(struct call *call, char *const argv[], struct error *err)

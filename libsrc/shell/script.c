@@ -95,7 +95,7 @@ struct checker {
     unsigned mistakes, depth;
     size_t bytes;
     bool after_shell; /* from here on, a file that is missing may yet be made */
-    bool gave_up;
+    bool has_command, gave_up;
 };
 
 static void check_lines(struct checker *checker, const struct script *script);
@@ -133,6 +133,7 @@ static int check_line(struct checker *checker, const char *text, struct error *e
 
     if (call_parse_line(&call, text, err))
         return -1;
+    checker->has_command |= call.command != NULL;
     if (!call.command || call.help)
         return 0;
     checker->after_shell |= call.command->run == run_shell;
@@ -156,6 +157,8 @@ bool script_check(const struct script *script, FILE *messages)
     struct checker checker = {.messages = messages};
 
     check_lines(&checker, script);
+    if (script->parts.count && !checker.has_command && !checker.mistakes)
+        say(messages, "%s holds no command", script->parts.items->origin);
     return !checker.mistakes;
 }
 
