@@ -1,7 +1,3 @@
-if(NOT TARGET memscope_shell)
-  return()
-endif()
-
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(memscope ${sources})
 target_link_libraries(memscope memscope_shell memscope_allocators)
