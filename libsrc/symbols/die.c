@@ -56,6 +56,41 @@ Dwarf_Die die_declaration(Dwarf_Die *die)
     return at;
 }
 
+uint64_t die_element_count(Dwarf_Die *range)
+{
+    uint64_t count;
+
+    if (die_number(range, DW_AT_count, &count))
+        return count;
+    return die_number(range, DW_AT_upper_bound, &count) ? count + 1 : 0;
+}
+
+static uint64_t small_product(uint64_t a, uint64_t b)
+{
+    return (a | b | a * b) <= UINT32_MAX ? a * b : 0;
+}
+
+/* dwarf_aggregate_size() fails on arrays in the units that dwz makes, which have no language. */
+uint64_t die_size(Dwarf_Die *type)
+{
+    Dwarf_Die at = *type;
+    uint64_t count = 1, size;
+
+    for (int i = 0; i < DIE_MAX_LINKS && dwarf_peel_type(&at, &at) == 0; i++) {
+        if (die_follow(&at, DW_AT_signature, &at))
+            continue;
+        if (dwarf_tag(&at) != DW_TAG_array_type)
+            return dwarf_aggregate_size(&at, &size) == 0 ? small_product(count, size) : 0;
+        if (die_number(&at, DW_AT_byte_size, &size))
+            return small_product(count, size);
+        die_each_child (range, &at)
+            count = small_product(count, die_element_count(&range));
+        if (!die_follow(&at, DW_AT_type, &at))
+            break;
+    }
+    return 0;
+}
+
 bool die_is_c(Dwarf_Die *die)
 {
     Dwarf_Die unit;

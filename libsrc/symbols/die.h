@@ -31,5 +31,11 @@ const char *die_name(Dwarf_Die *die);
 /* The entry that declares this one, which stands within its class or namespace. */
 Dwarf_Die die_declaration(Dwarf_Die *die);
 
+/* Of a type, in bytes; 0 if it is not known, or is 4 GiB or more. */
+uint64_t die_size(Dwarf_Die *type);
+
+/* Of one of an array's dimensions; 0 if it is not known. */
+uint64_t die_element_count(Dwarf_Die *range);
+
 /* Whether the entry's unit is in C. */
 bool die_is_c(Dwarf_Die *die);

@@ -12,9 +12,13 @@ bool calls_return_block(struct callee callee)
     return !strstr(callee.name, "posix_memalign");
 }
 
-bool calls_return_first_argument(struct callee callee)
+int calls_returned_argument(struct code *code, struct callee callee)
 {
-    return matches(callee.name, "?(__)@(memset|memcpy|memmove|strcpy|strncpy)?(_chk)");
+    /* Unoptimised code calls the placement form, which does nothing else. */
+    if (strcmp(callee.name, "operator new") == 0 && callee.function.addr &&
+        type_tag(function_parameter(code, &callee.function, 1)) == DW_TAG_pointer_type)
+        return 1;
+    return matches(callee.name, "?(__)@(memset|memcpy|memmove|strcpy|strncpy)?(_chk)") ? 0 : -1;
 }
 
 bool calls_never_return(struct callee callee)
@@ -25,7 +29,7 @@ bool calls_never_return(struct callee callee)
                                 "__cxa_bad_*|std::terminate|std::*__throw_*)");
 }
 
-enum request calls_request_of(const char *name)
+static enum request request_of(const char *name)
 {
     const char *found = strstr(name, "operator new");
 
@@ -49,7 +53,7 @@ static struct value size_asked(const char *name, const struct value arguments[AR
     }
     if (matches(name, "*@(realloc|aligned_alloc|memalign)"))
         return arguments[1];
-    return calls_request_of(name) || strstr(name, "malloc") ? arguments[0] : unknown;
+    return request_of(name) || strstr(name, "malloc") ? arguments[0] : unknown;
 }
 
 void calls_note_request(struct code *code, struct callee callee,
@@ -58,7 +62,7 @@ void calls_note_request(struct code *code, struct callee callee,
 {
     struct value size = size_asked(callee.name, arguments);
     bool known = !size.origin && (size.step != 1 || size.offset);
-    enum request request = calls_request_of(callee.name);
+    enum request request = request_of(callee.name);
 
     if (innermost || request || (known && !clues->size.offset))
         clues->size = size.origin ? value_unknown(0) : size;
@@ -120,11 +124,13 @@ static void note_parameters(struct code *code, Dwarf_Die *function,
 void calls_note_arguments(struct code *code, struct callee callee,
                           const struct value arguments[ARGUMENT_COUNT], struct clues *clues)
 {
+    struct type constructed = {0};
+
     if (value_is_exact(arguments[0], FROM_BLOCK))
-        clues_add(clues,
-                  (struct claim){callee.function.addr ? function_constructs(code, &callee.function)
-                                                      : class_constructed_by(code, callee.name),
-                                 arguments[0].offset, BY_CONSTRUCTOR});
-    if (callee.function.addr && !callee.is_clone)
+        constructed = callee.function.addr ? function_constructs(code, &callee.function)
+                                           : class_constructed_by(code, callee.name);
+    if (constructed.code)
+        clues_add(clues, (struct claim){constructed, arguments[0].offset, BY_CONSTRUCTOR});
+    else if (callee.function.addr && !callee.is_clone)
         note_parameters(code, &callee.function, arguments, clues);
 }

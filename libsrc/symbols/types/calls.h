@@ -14,8 +14,8 @@ void calls_note_arguments(struct code *code, struct callee callee,
 
 /* posix_memalign and its like return no block. */
 bool calls_return_block(struct callee callee);
-bool calls_return_first_argument(struct callee callee);
-bool calls_never_return(struct callee callee);
 
-/* Whether a demangled name is that of some operator new. */
-enum request calls_request_of(const char *name);
+/* Which of its arguments a function returns, as memset does; -1 for none. */
+int calls_returned_argument(struct code *code, struct callee callee);
+
+bool calls_never_return(struct callee callee);

@@ -114,7 +114,7 @@ static enum extent extent_of(const struct clues *clues, const struct claim *best
     if (size == 1 || array_new)
         return EXTENT_ARRAY;
     /* sizeof(header) + length */
-    bool has_payload = asked->step % size && (int64_t)asked->offset >= (int64_t)size;
+    bool has_payload = asked->step % size && asked->offset;
 
     return has_payload || clues->carved ? EXTENT_ONE : EXTENT_ARRAY;
 }

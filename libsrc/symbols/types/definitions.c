@@ -1,5 +1,7 @@
 #include "symbols/types/definitions.h"
 
+#define AMBIGUOUS UINT64_MAX
+
 enum {
     MAX_NESTING = 16
 };
@@ -43,12 +45,13 @@ bool variable_address(Dwarf_Die *variable, uint64_t *address)
 
 static void add_variable(struct definitions *definitions, Dwarf_Die *variable)
 {
-    uint64_t address, size;
+    uint64_t address;
     Dwarf_Die type;
 
     if (variable_address(variable, &address) && address &&
-        die_follow(variable, DW_AT_type, &type) && dwarf_aggregate_size(&type, &size) == 0) {
-        ranges_add(&definitions->variables, address, address + size, definitions->dies.count);
+        die_follow(variable, DW_AT_type, &type)) {
+        ranges_add(&definitions->variables, address, address + die_size(&type),
+                   definitions->dies.count);
         vec_push(&definitions->dies, *variable);
     }
 }
@@ -61,6 +64,9 @@ static void add_class(struct definitions *definitions, Dwarf_Die *type, uint64_t
     if (added) {
         *index = definitions->dies.count;
         vec_push(&definitions->dies, *type);
+    } else if (*index != AMBIGUOUS &&
+               dwarf_bytesize(type) != dwarf_bytesize(&definitions->dies.items[*index])) {
+        *index = AMBIGUOUS;
     }
 }
 
@@ -113,9 +119,10 @@ bool definitions_class(struct definitions *definitions, const char *name, Dwarf_
     add_all(definitions);
     const uint64_t *index = map_find(&definitions->classes, hash_more(0, name));
 
-    if (index)
-        *type = definitions->dies.items[*index];
-    return index;
+    if (!index || *index == AMBIGUOUS)
+        return false;
+    *type = definitions->dies.items[*index];
+    return true;
 }
 
 bool definitions_variable(struct definitions *definitions, Dwarf_Die *near, uint64_t address,

@@ -34,14 +34,16 @@ static uint64_t lead_in_start(struct flow *flow, uint64_t return_address)
 {
     Dwarf_Addr start;
 
+    if (return_address - flow->function_start <= 2 * LEAD_IN_BYTES)
+        return flow->function_start;
+
     for (int back = LEAD_IN_BYTES; flow->at_call.count && back > 0; back -= WORD) {
         Dwarf_Line *line = dwarf_getsrc_die(&flow->at_call.unit, return_address - back);
 
         if (dwarf_lineaddr(line, &start) == 0 && dwarf_haspc(&flow->at_call.dies[0], start) > 0)
             return start;
     }
-    return return_address - flow->function_start < MAX_LEAD_IN ? flow->function_start
-                                                               : return_address;
+    return return_address;
 }
 
 /* Runs up to the return address, and gives the arguments of the call before it. */
@@ -212,20 +214,20 @@ static bool call(struct flow *flow, const struct instruction *instruction)
     struct machine *machine = &flow->machine;
     struct value arguments[ARGUMENT_COUNT];
     struct callee callee = code_callee(machine->code, &instruction->source);
-    bool copies = calls_return_first_argument(callee);
+    int returned = calls_returned_argument(machine->code, callee);
 
     read_arguments(&machine->state, arguments);
     if (arguments[0].origin == FROM_BLOCK) {
-        flow->clues->kept |= !copies;
+        flow->clues->kept |= returned < 0 && !calls_never_return(callee);
         if (!arguments[0].step)
             note_inlined_constructor(flow, arguments[0].offset);
     }
     calls_note_arguments(machine->code, callee, arguments, flow->clues);
     machine_execute(machine, instruction);
-    if (copies)
-        machine->state.registers[convention.result] = arguments[0];
-    if (copies && instruction->operation == OP_JUMP)
-        note_return(flow, arguments[0]);
+    if (returned >= 0)
+        machine->state.registers[convention.result] = arguments[returned];
+    if (returned >= 0 && instruction->operation == OP_JUMP)
+        note_return(flow, arguments[returned]);
     return instruction->operation == OP_CALL && !calls_never_return(callee);
 }
 
@@ -326,7 +328,7 @@ void flow_follow(struct code *code, uint64_t return_address, bool innermost, str
         return;
     flow->machine.code = code;
     flow->clues = clues;
-    flow->function_start = symbol ? symbol->address : return_address;
+    flow->function_start = symbol ? symbol->address : 0;
     flow->function_end = symbol ? symbol->address + symbol->size : return_address + MAX_STEPS;
     if (code->info && debug_info_scopes(code->info, return_address - 1, &flow->at_call))
         dwarf_lineno(dwarf_getsrc_die(&flow->at_call.unit, return_address - 1), &flow->call_line);

@@ -77,9 +77,15 @@ static bool is_standard_allocate(const char *name)
     return (starts(name, "std::") || starts(name, "__gnu_cxx::")) && ends(name, "::allocate");
 }
 
-static bool judge_cxx(struct trail *trail, struct trail_function *function, struct verdict *verdict)
+static struct type allocated_by(struct trail_function *allocate)
 {
-    struct type type = {0};
+    return is_trusted(allocate) ? type_pointee(type_of(allocate->at.code, &allocate->die))
+                                : (struct type){0};
+}
+
+static bool judge_cxx(struct trail *trail, struct trail_function *function, struct clues *clues,
+                      struct verdict *verdict)
+{
 
     while (starts(function->name, "operator new") || strstr(function->name, "::__libcpp_"))
         if (!trail_next(trail, function))
@@ -88,18 +94,17 @@ static bool judge_cxx(struct trail *trail, struct trail_function *function, stru
     if (judge_text(code_callee_before(function->at.code, function->at.return_address).name,
                    verdict))
         return true;
-    bool standard = is_standard_allocate(function->name);
-
-    /* A custom allocator counts if it is all that stands between a container and malloc. */
-    if (!standard && !ends(function->name, "::allocate"))
+    if (!is_standard_allocate(function->name)) {
+        /* An allocator of the user's may be an arena, so its word is only one clue. */
+        if (ends(function->name, "::allocate"))
+            clues_add(clues, (struct claim){allocated_by(function), 0, BY_RETURN});
         return judge_text(function->name, verdict);
-    do {
-        standard = is_standard_allocate(function->name);
-        if (!type.code && is_trusted(function))
-            type = type_pointee(type_of(function->at.code, &function->die));
-    } while (trail_next(trail, function) && is_standard_allocate(function->name));
-    if (!standard)
-        return false;
+    }
+    struct type type = allocated_by(function);
+
+    while (trail_next(trail, function) && is_standard_allocate(function->name))
+        if (!type.code)
+            type = allocated_by(function);
     if (!judge_text(function->name, verdict))
         *verdict = allocated_as(type, EXTENT_ARRAY);
     return true;
@@ -174,7 +179,7 @@ static bool judge_rust(struct trail *trail, struct trail_function *function,
     return true;
 }
 
-bool library_judge(struct trail *trail, struct verdict *verdict)
+bool library_judge(struct trail *trail, struct clues *clues, struct verdict *verdict)
 {
     struct trail_function function = {0};
 
@@ -182,7 +187,7 @@ bool library_judge(struct trail *trail, struct verdict *verdict)
         return false;
     if (is_rust_plumbing(&function) || in_rust(&function, "alloc::raw_vec::"))
         return judge_rust(trail, &function, verdict);
-    return judge_cxx(trail, &function, verdict);
+    return judge_cxx(trail, &function, clues, verdict);
 }
 
 /* A map's value is of more use than the pair around it, if it is a class of the user's. */

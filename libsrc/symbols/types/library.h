@@ -4,8 +4,8 @@
 #include "symbols/types/clues.h"
 #include "symbols/types/trail.h"
 
-/* False if the block is not a library's, so that its caller's code must tell. */
-bool library_judge(struct trail *trail, struct verdict *verdict);
+/* False if the block is not a library's, so that its caller's code must add to `clues`. */
+bool library_judge(struct trail *trail, struct clues *clues, struct verdict *verdict);
 
 /* The user's type within a container's node or a control block; none if `type` is neither. */
 struct type library_payload(struct type type);

@@ -5,20 +5,14 @@ enum {
     MAX_VISITS = 512
 };
 
+/* False for a virtual base, whose place is computed at run time. */
 static bool byte_offset(Dwarf_Die *die, uint64_t *offset)
 {
     Dwarf_Attribute location;
-    Dwarf_Op *ops;
-    size_t count;
 
     *offset = 0;
-    if (!dwarf_attr(die, DW_AT_data_member_location, &location) ||
-        dwarf_formudata(&location, offset) == 0)
-        return true;
-    if (dwarf_getlocation(&location, &ops, &count) || count != 1 || ops->atom != DW_OP_plus_uconst)
-        return false;
-    *offset = ops->number;
-    return true;
+    return !dwarf_attr(die, DW_AT_data_member_location, &location) ||
+           dwarf_formudata(&location, offset) == 0;
 }
 
 static bool has_place(Dwarf_Die *die)

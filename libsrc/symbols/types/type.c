@@ -54,11 +54,8 @@ int type_tag(struct type type)
 
 uint64_t type_size(struct type type)
 {
-    uint64_t size;
-
     type = type_bare(type);
-    return type.code && dwarf_aggregate_size(&type.die, &size) == 0 && size <= UINT32_MAX ? size
-                                                                                          : 0;
+    return type.code ? die_size(&type.die) : 0;
 }
 
 static char *name_within(struct type type, int depth);
@@ -70,13 +67,9 @@ static char *array_name(struct type array, int depth)
 
     die_each_child (range, &array.die) {
         AUTO_FREE char *before = name;
-        uint64_t count;
+        size_t count = die_element_count(&range);
 
-        if (die_number(&range, DW_AT_count, &count) ||
-            (die_number(&range, DW_AT_upper_bound, &count) && ++count))
-            name = xasprintf("%s[%llu]", before, (unsigned long long)count);
-        else
-            name = xasprintf("%s[]", before);
+        name = count ? xasprintf("%s[%zu]", before, count) : xasprintf("%s[]", before);
         if (++dimensions == MAX_DIMENSIONS)
             break;
     }

@@ -44,9 +44,8 @@ static bool is_operator_new(const struct trail *trail, const struct trail_level 
 }
 
 /* Follows the block outwards for as long as functions only hand it on. */
-static struct verdict judge_callers(struct trail *trail)
+static struct verdict judge_callers(struct trail *trail, struct clues clues)
 {
-    struct clues clues = {0};
     struct trail_level at;
     uint32_t first = 0;
 
@@ -91,8 +90,10 @@ static size_t verdict_of(struct typer *typer, struct trail trail)
         if (known)
             return *known;
     }
-    if (!library_judge(&trail, &verdict))
-        verdict = judge_callers(&trail);
+    struct clues clues = {0};
+
+    if (!library_judge(&trail, &clues, &verdict))
+        verdict = judge_callers(&trail, clues);
     if (verdict.size)
         vec_push(&typer->verdicts, verdict);
     return *map_insert(&typer->by_frames, hashes[trail.levels_read - 1], NULL) =

@@ -1,0 +1,187 @@
+/* Demangling, the search for functions, and names from perf maps and kallsyms. */
+#include "unit.h"
+
+#include <fcntl.h>
+
+#include "recording.h"
+#include "scratch.h"
+#include "symbols/demangle.h"
+#include "symbols/kallsyms.h"
+
+static void expect_names(const char *symbol, const char *whole, const char *function)
+{
+    AUTO_FREE char *got_whole = demangle_symbol(symbol), *got_function = demangle_function(symbol);
+
+    assert_string_equal(got_whole, whole);
+    assert_string_equal(got_function, function);
+}
+
+TEST(symbols_are_demangled_and_clones_folded)
+{
+    expect_names("_Znwm", "operator new(unsigned long)", "operator new");
+    expect_names("_ZN1a1fIiEEvT_.isra.0.cold", "void a::f<int>(int) [clone .isra.0] [clone .cold]",
+                 "a::f<int>");
+    expect_names("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write", "core::fmt::write");
+    expect_names("_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar", "mycrate::foo::bar");
+    expect_names("grow.constprop.0.part.3", "grow.constprop.0.part.3", "grow");
+    expect_names("main.part.run", "main.part.run", "main.part.run");
+    expect_names("_Zbroken", "_Zbroken", "_Zbroken");
+}
+
+/* Each level names the one before it twice, so the text doubles. */
+static char *doubling(void)
+{
+    char *symbol = xstrdup("_Z1f1pIiiE");
+
+    for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++) {
+        AUTO_FREE char *shorter = symbol;
+
+        symbol = xasprintf("%sS_IS%c_S%c_E", shorter, *digit, *digit);
+    }
+    return symbol;
+}
+
+TEST(symbols_that_expand_for_ever_stand_for_themselves)
+{
+    AUTO_FREE char *loud = doubling(), *got = demangle_symbol(loud);
+    /* 62^10 lifetimes, in a part that is not printed. */
+    const char *silent = "_RNvMINvC1a1bFGzzzzzzzzzz_EuEu1f";
+
+    assert_string_equal(got, loud);
+    expect_names(silent, silent, silent);
+    expect_names("_RNvMINvC1a1bFG0_EuEu1f", "<()>::f", "<()>::f");
+}
+
+static void append_name(const char *name, void *text)
+{
+    sprintf((char *)text + strlen(text), "%s;", name);
+}
+
+static void append_symbol(const struct function_symbol *symbol, void *text)
+{
+    append_name(symbol->name, text);
+}
+
+TEST(functions_are_found_as_users_call_them)
+{
+    static const char *const found[][2] = {
+        {"a::f", "_ZN1a1fEi;_ZN1a1fEPKc;"},
+        {"a::f(char const *)", "_ZN1a1fEPKc;"},
+        {"_ZN1a1fEi", "_ZN1a1fEi;"},
+        {"tagged", "_Z6taggedB5cxx11v;"},
+        {"grow", "grow;grow.isra.0;"},
+        {"operator new", "_Znwm;"},
+        {"gro", ""},
+        {"chosen", ""},
+    };
+    static const char *const completed[][2] = {
+        {"a:", "a::f;"}, {"a::f(i", "a::f(int);"}, {"gr", "grow;"}, {"op", "operator new;"}};
+    struct symbolizer *symbolizer = symbolizer_create();
+    struct error err;
+    char text[256];
+
+    run_shell("for f in _ZN1a1fEi _ZN1a1fEPKc _Z6taggedB5cxx11v grow grow.isra.0 grow.cold "
+              "grow.part.0 _Znwm; do echo \".type $f, @function; $f: ret\"; done >f.s && "
+              "echo '.type chosen, @gnu_indirect_function; chosen: ret' >>f.s && "
+              "gcc -shared -nostdlib f.s -o f.so");
+    struct module *module = module_open(open("f.so", O_RDONLY), "f.so", -1, &err);
+
+    for (size_t i = 0; i < ARRAY_SIZE(found); i++) {
+        *text = '\0';
+        symbolizer_find_function(symbolizer, module, found[i][0], append_symbol, text);
+        assert_string_equal(text, found[i][1]);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(completed); i++) {
+        *text = '\0';
+        symbolizer_complete_function(symbolizer, module, completed[i][0], append_name, text);
+        assert_string_equal(text, completed[i][1]);
+    }
+    symbolizer_destroy(symbolizer);
+    module_close(module);
+}
+
+TEST(the_public_alias_is_preferred)
+{
+    struct symbol_table table = {0};
+
+    vec_push(&table.symbols, {.name = "__GI_copy", .address = 16, .size = 8});
+    vec_push(&table.symbols, {.name = "__copy", .address = 16, .size = 8, .global = true});
+    vec_push(&table.symbols,
+             {.name = "copy", .address = 16, .size = 8, .global = true, .weak = true});
+    assert_string_equal(symbol_table_find(&table, 23)->name, "copy");
+    assert_null(symbol_table_find(&table, 24));
+    assert_false(symbol_table_is_shared(&table, 16));
+    vec_push(&table.symbols, {.name = "move", .address = 16, .size = 8});
+    assert_true(symbol_table_is_shared(&table, 16));
+    symbol_table_deinit(&table);
+}
+
+static void expect_jit(struct symbolizer *symbolizer, int root_fd, int pid, uint64_t address,
+                       const char *name)
+{
+    AUTO_PROFILE struct profile *profile = profile_create();
+
+    vec_push(&profile->modules, {.origin = MODULE_ANONYMOUS});
+    vec_push(&profile->locations, {.address = address});
+    symbolizer_name(symbolizer, profile, &(struct name_source){NULL, root_fd, pid}, NAMES_SOURCE,
+                    NULL);
+    assert_string_equal(profile_text(profile, profile->locations.items->symbol), name);
+    assert_int_equal(profile->locations.items->frame_count, *name != '\0');
+}
+
+TEST(a_perf_map_grows_and_is_distrusted)
+{
+    struct symbolizer *symbolizer = symbolizer_create();
+
+    run_shell(
+        "mkdir -p jit/tmp && cd jit/tmp && mkfifo perf-2.map && ln -s perf-1.map perf-3.map &&"
+        "printf '1000 20 JS:*run app.js:3\\r\\nnonsense\\n0x2000 0x10 unfin' >perf-1.map");
+    AUTO_CLOSE int root = open("jit", O_PATH);
+
+    expect_jit(symbolizer, root, 1, 0x1020, "JS:*run app.js:3");
+    expect_jit(symbolizer, root, 1, 0x1021, "");
+    expect_jit(symbolizer, root, 1, 0x2001, "");
+    expect_jit(symbolizer, root, 2, 0x1001, "");
+    expect_jit(symbolizer, root, 3, 0x1001, "");
+    run_shell("printf 'ished\\nff0 20 newer\\n' >>jit/tmp/perf-1.map");
+    expect_jit(symbolizer, root, 1, 0x2001, "unfinished");
+    run_shell("rm jit/tmp/perf-1.map");
+    expect_jit(symbolizer, root, 1, 0x1001, "newer");
+    symbolizer_destroy(symbolizer);
+}
+
+TEST(kernel_functions_end_at_the_next_symbol)
+{
+    char text[] = "0000000000000000 T hidden\n"
+                  "ffffffff81000000 T _stext\n"
+                  "ffffffff81000000 T startup\n"
+                  "ffffffff81000100 t helper\n"
+                  "ffffffff81000200 T _etext\n"
+                  "ffffffffc0100000 t other_open\t[other]\n"
+                  "ffffffffc0000000 t leaky_open\t[leaky]\n";
+    AUTO_FCLOSE FILE *file = fmemopen(text, strlen(text), "r");
+    struct symbol_table table = {0};
+
+    kallsyms_parse(&table, file);
+    assert_string_equal(symbol_table_find(&table, 0xffffffff810000ff)->name, "startup");
+    assert_null(symbol_table_find(&table, 0xffffffff81000100)->owner);
+    assert_null(symbol_table_find(&table, 0xffffffff81000200));
+    assert_string_equal(symbol_table_find(&table, 0xffffffffc0000010)->owner, "leaky");
+    assert_null(symbol_table_find(&table, 0xffffffffc0080000));
+    assert_null(symbol_table_find(&table, 0));
+    symbol_table_deinit(&table);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(symbols_are_demangled_and_clones_folded),
+        cmocka_unit_test(symbols_that_expand_for_ever_stand_for_themselves),
+        cmocka_unit_test(functions_are_found_as_users_call_them),
+        cmocka_unit_test(the_public_alias_is_preferred),
+        cmocka_unit_test(a_perf_map_grows_and_is_distrusted),
+        cmocka_unit_test(kernel_functions_end_at_the_next_symbol),
+    };
+
+    return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
+}
