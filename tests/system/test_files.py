@@ -1,0 +1,158 @@
+"""Saved profiles: our own views of them, and the real readers and writers of pprof."""
+import csv
+import gzip
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from profiles import FORMAT_1, LEDGER_TOTALS, field, record_ledger, write_pprof
+from support import TARGETS, TOOL, Process, build, folded, memscope, script, under
+
+FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
+NOBODY = 65534
+
+
+def go(*arguments):
+    environment = {**os.environ, "GOCACHE": os.path.abspath("cache"), "GOPROXY": "off"}
+    return subprocess.run(["go", *map(str, arguments)], check=True, stdout=subprocess.PIPE,
+                          env=environment).stdout
+
+
+def pprof_total(sample_type, *arguments):
+    unit = ["-unit=B"] if sample_type.endswith("space") else []
+    top = go("tool", "pprof", "-top", f"-sample_index={sample_type}", *unit, *arguments).decode()
+    return int(re.search(r"of (\d+)B? total", top)[1])
+
+
+def report(path, *options):
+    return json.loads(memscope("export", path, "json", "-", *options).out)
+
+
+def table(path, name, *options):
+    return json.loads(memscope("table", path, name, "--format=json", *options).out)
+
+
+def stacks(path, *options):
+    memscope("export", path, "folded", "stacks.txt", *options)
+    return folded("stacks.txt")
+
+
+def test_format_1_is_still_read():
+    assert report(FORMAT_1)["totals"] == LEDGER_TOTALS
+    assert report(FORMAT_1)["exact"]
+    assert report(FORMAT_1, "--kind=mmap")["totals"]["live"] == 65536
+    assert under(stacks(FORMAT_1, "--sizes"), "[3 x 5000 B]", "read_statements", "main")[0] == 15000
+    assert under(stacks(FORMAT_1, "--lines"), "open_accounts /src/ledger.c:15")[0] == 2424
+    assert under(stacks(FORMAT_1, "--types"), "[101 x account]", "open_accounts")[0] == 2424
+    assert under(stacks(FORMAT_1, "--older=1ms"))[0] == 24424
+    assert under(stacks(FORMAT_1, "--older=1h"))[0] == 0
+    assert len(table(FORMAT_1, "alloc")) == 111
+    assert sum(row["hit"] for row in table(FORMAT_1, "lifetime")) == 165
+    assert [row["name"] for row in table(FORMAT_1, "thread")] == ["ledger"]
+    assert "balance" in memscope("layout", FORMAT_1, "account").out
+    assert '"marks":[["opened",' in memscope("export", FORMAT_1, "html", "-").out
+
+
+@pytest.mark.bpf
+def test_every_view_of_a_file_is_that_of_the_window():
+    views = ["report", "report --view callers --metric peak --lines", "layout account",
+             "export folded - --metric alloc --sizes --types", "export folded - --older 1ms",
+             "export json - --kind mmap", "export svg - --sizes", "export html -",
+             *(f"table {name}" for name in "caller alloc size type lifetime thread".split())]
+    live = record_ledger(build("ledger.c"), ["save saved", *views])
+    assert script(["open saved", *views]).out == live.out
+    assert report("saved")["totals"] == LEDGER_TOTALS
+
+
+@pytest.fixture
+def saved():
+    """The ledger as today's code writes it."""
+    script([f"open {FORMAT_1}", "save saved"])
+    return "saved"
+
+
+def test_pprof_shows_the_same_totals(saved):
+    for sample_type, metric in [("alloc_objects", "alloc-count"), ("alloc_space", "alloc"),
+                                ("inuse_objects", "live-count"), ("inuse_space", "live"),
+                                ("peak_space", "peak")]:
+        assert pprof_total(sample_type, saved) == LEDGER_TOTALS[metric]
+    assert pprof_total("mmap_inuse_space", saved) == 65536
+    top = go("tool", "pprof", "-top", "-lines", "-unit=B", "-tagfocus=bytes=5000B", saved).decode()
+    assert re.search(r"15000B .* read_statements /src/ledger.c:25", top)
+    assert "host: Total" in go("tool", "pprof", "-tags", saved).decode()
+
+
+def test_files_that_pprof_merged_add_up(saved):
+    Path("merged").write_bytes(go("tool", "pprof", "-proto", saved, FORMAT_1))
+    assert pprof_total("inuse_space", "merged") == 2 * 24424
+    assert report("merged")["totals"] == {key: 2 * n for key, n in LEDGER_TOTALS.items()}
+    for options in (["--lines", "--metric=peak"], ["--kind=mmap"]):
+        assert stacks("merged", *options) == [stack._replace(bytes=2 * stack.bytes)
+                                              for stack in stacks(saved, *options)]
+    assert under(stacks("merged", "--types", "--sizes"), "[202 x 24 B]", "[202 x account]")[0]
+    assert "lifetime" in memscope("table", "merged", "lifetime", status=1).err
+
+
+def test_a_heap_profile_of_go_is_read():
+    Path("heap").write_bytes(go("run", TARGETS / "hoard.go"))
+    assert under(stacks("heap", "--sizes"), "[101 x 4096 B]", "main.hoard")[0] == 101 * 4096
+    assert report("heap")["totals"]["alloc"] == pprof_total("alloc_space", "heap")
+    assert "peak" in memscope("report", "heap", "--metric=peak", status=1).err
+
+
+def test_flamegraph_draws_the_folded_stacks():
+    stacks(FORMAT_1, "--sizes")
+    svg = subprocess.check_output(["perl", FLAMEGRAPH, "stacks.txt"], text=True)
+    assert "all (24,424 samples" in svg and "[7 x 1000 B] (7,000 samples" in svg
+
+
+def test_a_profile_passes_through_a_pipe():
+    line = f"'{TOOL}' -e 'open {FORMAT_1}' -e 'save -' | '{TOOL}' export - json /dev/stdout"
+    assert json.loads(Process("sh", "-c", line).finish().out)["totals"] == LEDGER_TOTALS
+
+
+def test_a_profile_of_time_is_refused():
+    write_pprof("cpu", [(["main"], 1, 10)], types=["samples/count", "cpu/nanoseconds"])
+    assert "not of memory" in memscope("report", "cpu", status=1).err
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused():
+    Path("bomb").write_bytes(gzip.compress(field(99, bytes(8 << 20))) * 1000)
+    assert "past the limit of 512 MiB" in memscope("report", "bomb", status=1).err
+
+
+def test_names_stay_text_in_csv_and_on_the_terminal():
+    write_pprof("hostile", [(["main", '=cmd("a,b")\n\x1b[2J\udcff'], 1, 7)])
+    assert r"\x0a\x1b[2J\xff" in memscope("report", "hostile").out
+    _, row = csv.reader(memscope("table", "hostile", "caller", "--format=csv").out.splitlines())
+    assert 'cmd("a,b")' in row[0] and not row[0].startswith("=")
+
+
+@pytest.mark.bpf  # for root
+def test_under_sudo_a_file_belongs_to_the_caller():
+    Path("old").write_text("root's")
+    script([f"open {FORMAT_1}", "save old", "export svg new"],
+           env={**os.environ, "SUDO_UID": str(NOBODY), "SUDO_GID": "100"})
+    for name in "old", "new":
+        assert (os.stat(name).st_uid, os.stat(name).st_gid) == (NOBODY, 100)
+
+
+@pytest.mark.bpf  # for root
+def test_a_planted_link_leads_only_to_its_owners_files():
+    for folder in "roots", "theirs":
+        os.mkdir(folder, 0o755)
+    os.chown("theirs", NOBODY, NOBODY)
+    Path("roots/precious").write_text("whole")
+    os.chmod("roots/precious", 0o644)
+    for link, target in ("file", "roots/precious"), ("folder", "roots"), ("own", "theirs"):
+        os.symlink(target, link)
+        os.lchown(link, NOBODY, NOBODY)
+    for path in "file", "folder/precious", "folder/new":
+        assert "symbolic link" in script([f"open {FORMAT_1}", f"save {path}"], status=1).err
+    assert os.listdir("roots") == ["precious"] and Path("roots/precious").read_text() == "whole"
+    script([f"open {FORMAT_1}", "save own/new"])
+    assert os.listdir("theirs") == ["new"]
