@@ -23,7 +23,7 @@ def main(names: list[str]) -> None:
     print(f"Measured on {os.cpu_count()} cores of {model}, Linux {platform.release()}.\n")
     for part in [PARTS[name] for name in names] or USUAL:
         begun = time.monotonic()
-        print(f"## {part.__doc__}\n", flush=True)
+        print(f"### {part.__doc__}\n", flush=True)
         with scene():
             part()
         print(f"bench: {part.__name__} took {time.monotonic() - begun:.0f} s", file=sys.stderr)

@@ -1,0 +1,12 @@
+# Each NAME_fuzz.c is a harness for libFuzzer. Without it they are only compiled, so as not to rot.
+file(GLOB harnesses CONFIGURE_DEPENDS *_fuzz.c)
+foreach(source ${harnesses})
+  get_filename_component(name ${source} NAME_WE)
+  if(MEMSCOPE_FUZZ)
+    add_executable(${name} ${source} fuzz.c)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source} fuzz.c)
+  endif()
+  target_link_libraries(${name} PRIVATE ${layers})
+endforeach()

@@ -1,0 +1,27 @@
+#!/bin/bash
+# Writes the fuzzers' first inputs into build/fuzz/corpus. Needs root, to take real profiles.
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")/../.."
+corpus=build/fuzz/corpus
+mkdir -p $corpus/{commands,elf,profiles,suppressions}
+
+cp tools/demo/*.memscope tools/examples/* $corpus/commands/
+build/tools/memscope -e help >$corpus/commands/help
+
+printf '# ours\r\nleak:^main$\nleak:std::*<char>\nrace:other\nleak:a*a*b\n' \
+    >$corpus/suppressions/seed
+
+for level in 0 2; do
+    gcc -O$level -fPIC -shared -nostdlib -fno-builtin -Wl,-z,noseparate-code,-z,norelro \
+        tests/fuzz/targets/allocator.c -o $corpus/elf/O$level
+done
+
+# profile NAME OPTION...: unpacked, so that a mutation does not just break the compression.
+profile() {
+    build/tools/memscope "${@:2}" -e 'start --pointers' -e run -e wait -e stop -e 'save -' \
+        -- env -u PATH sleep 0 | gunzip >"$corpus/profiles/$1"
+    # Without its first record, which is ours, it is read as another tool's pprof file.
+    tail -c +2 "$corpus/profiles/$1" | { printf '\x7a' && cat; } >"$corpus/profiles/$1-pprof"
+}
+profile heap -z 100
+profile kernel --kernel -z 4096
