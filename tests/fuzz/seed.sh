@@ -20,8 +20,8 @@ done
 profile() {
     build/tools/memscope "${@:2}" -e 'start --pointers' -e run -e wait -e stop -e 'save -' \
         -- env -u PATH sleep 0 | gunzip >"$corpus/profiles/$1"
-    # Without its first record, which is ours, it is read as another tool's pprof file.
-    tail -c +2 "$corpus/profiles/$1" | { printf '\x7a' && cat; } >"$corpus/profiles/$1-pprof"
+    # Unless a record of ours comes first, it is read as another tool's pprof file.
+    printf '\x48\x01' | cat - "$corpus/profiles/$1" >"$corpus/profiles/$1-pprof"
 }
 profile heap -z 100
 profile kernel --kernel -z 4096
