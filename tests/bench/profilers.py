@@ -13,7 +13,7 @@ import support
 from support import ROOT, TOOL, Process
 
 PROGRAMS = ROOT / "build/tests/bench"
-MEMLEAK = os.environ.get("MEMLEAK", "/usr/sbin/memleak-bpfcc")
+MEMLEAK = "/usr/sbin/memleak-bpfcc"
 REPORT = re.compile(r"(?m)^\[[\d:]+\] Top \d+ stacks")
 SLEEPS = ("23", "230", "270")  # select, clock_nanosleep and pselect6 on x86-64
 NEVER = "9999"  # as an interval

@@ -11,7 +11,7 @@ mkdir -p found
 
 status=0
 for name in "${names[@]}"; do
-    if "tests/fuzz/${name}_fuzz" -max_total_time="$seconds" -timeout=10 -max_len=65536 \
+    if "tests/fuzz/${name}_fuzz" -max_total_time="$seconds" -timeout=10 -max_len=100000 \
         -artifact_prefix="found/$name-" "corpus/$name" 2>"$name.log"; then
         echo "$name: $(tail -n 1 "$name.log")"
     else
