@@ -102,7 +102,10 @@ function makeParts(title, all, isDiff, shorten = (name) => fitName(name, 22)) {
     }
     const rows = parts.map(({name, bytes, count, value}) => {
         const label = withAttributes(make("td.code.text", shorten(name)), {title: name});
-        const blocks = make("td.number.quiet", count ? `${formatCount(count, isDiff)} ×` : "");
+        // "3 ×" beside a type would be taken for its objects.
+        const times =
+            title === "Types" ? formatBlocks(count, isDiff) : `${formatCount(count, isDiff)} ×`;
+        const blocks = make("td.number.quiet", count ? times : "");
         const size = make("td.number", bytes ? formatSize(bytes, isDiff) : "");
         return withBar(make("tr", label, blocks, size), value / whole);
     });

@@ -152,6 +152,7 @@ class Flame {
             element.style.setProperty("--net", Math.min(1, Math.abs(net)).toFixed(2));
         } else if (role === "function") {
             const module = tree.module(node);
+            element.classList.toggle("unnamed", offsetOf(name) !== "");
             if (!this.modules.includes(module)) this.modules.push(module);
             hues.set(module, MODULE_HUES[this.modules.indexOf(module) % MODULE_HUES.length]);
             element.style.setProperty("--hue", String(hues.get(module)));

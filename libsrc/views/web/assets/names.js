@@ -6,21 +6,28 @@
  * @param {string} name
  * @param {string} open
  * @param {string} close
+ * @param {number} spared how many outer levels stay
  * @returns {string}
  */
-function withoutBracketed(name, open, close) {
+function withoutBracketed(name, open, close, spared) {
     let kept = "";
     let depth = 0;
     for (const letter of name) {
-        const opens = letter === open && (depth > 0 || !/(operator<?|^|::)$/.test(kept.slice(-9)));
-        if (opens && depth++ === 0)
-            kept += open + "…" + close;
-        else if (letter === close && depth > 0)
-            depth--;
-        else if (depth === 0)
-            kept += letter;
+        const opens =
+            letter === open && (depth > spared || !/(operator<?|^|::)$/.test(kept.slice(-9)));
+        if (letter === close && depth > 0) depth--;
+        if (depth <= spared) kept += opens && depth === spared ? `${open}…` : letter;
+        if (opens) depth++;
     }
     return depth ? name : kept;
+}
+
+/**
+ * @param {string} name
+ * @returns {string} "+0x1f" for a frame that is known only by its place in a module, else ""
+ */
+function offsetOf(name) {
+    return (/\+0x[0-9a-f]+$/.exec(name.slice(-20)) || [""])[0];
 }
 
 /**
@@ -32,8 +39,17 @@ function withoutBracketed(name, open, close) {
 function fitName(name, room) {
     if (name.length <= room) return name;
     if (room < 3) return "";
-    let short = withoutBracketed(name, "(", ")");
-    if (short.length > room) short = withoutBracketed(short, "<", ">");
+    const offset = offsetOf(name);
+    if (offset && offset.length < room)
+        return `${name.slice(0, room - offset.length - 1)}…${offset}`;
+    const leaf = /^(\[(?:\S+ [x×] )?)(.*)\]$/.exec(name);
+    if (leaf && room > leaf[1].length + 4)
+        return `${leaf[1]}${fitName(leaf[2], room - leaf[1].length - 1)}]`;
+    let short = withoutBracketed(name, "(", ")", 0);
+    if (short.length > room) short = withoutBracketed(short, "<", ">", 1);
+    // Of "Session in std::_Sp_counted_ptr_inplace", the user's type matters more.
+    if (short.length > room) short = short.replace(/ in [^<>]*$/, "");
+    if (short.length > room) short = withoutBracketed(short, "<", ">", 0);
     if (short.length > room) short = short.replace(/\(…?\)( const)?$/, "");
     const scopes = short.split("::");
     while (scopes.length > 1 && scopes.join("::").length > room) scopes.shift();

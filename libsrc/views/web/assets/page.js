@@ -70,6 +70,7 @@ class Page {
                                         {title: MEASURE_MEANINGS[at]})));
         byId("tabs").append(
             ...Object.entries(TABS).map(([tab, title]) => makeChoice("tab", tab, title)));
+        byId("page").classList.toggle("diff", report.isDiff);
         byId("version").textContent = `memscope ${report.version}`;
         inputById("sizes").checked = report.sizes;
         inputById("types").checked = report.types;
@@ -145,6 +146,11 @@ class Page {
     matches(stacks, query) {
         const matcher = nameMatcher(query);
         return query ? Uint8Array.from(stacks.texts, (text) => Number(matcher(text))) : null;
+    }
+
+    /** @returns {boolean} */
+    isKernel() {
+        return !["heap", "mmap"].includes(this.kind.name);
     }
 
     /** @returns {MetricData} */
@@ -233,15 +239,17 @@ class Page {
             this.showStacks(query);
             return;
         }
-        const isKernel = !["heap", "mmap"].includes(this.kind.name);
         const table =
-            this.tables.get(data) || new SortableTable(data, this.report.isDiff, isKernel);
+            this.tables.get(data) || new SortableTable(data, this.report.isDiff, this.isKernel());
+        table.follow(this.metric);
         const found = table.show(query);
         this.tables.set(data, table);
         byId("found").textContent =
             query ? `${formatCount(found)} of ${formatCount(data.rows.length)} rows` : "";
+        const advice =
+            this.isKernel() ? "" : "What debug information (-g) does not prove is [unknown].";
         byId("note").textContent =
-            this.tab === "type" ? `Types of the ${this.chosen().subject}.` : "";
+            this.tab === "type" ? `Types of the ${this.chosen().subject}. ${advice}` : "";
     }
 
     /**

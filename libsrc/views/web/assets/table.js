@@ -19,13 +19,16 @@ const PLAIN_TITLES = new Map([
     ["Frag", "Wasted"],
 ]);
 
+const METRIC_COLUMNS = ["net", "net_count", "peak", "peak_count", "bytes", "hit", "temporary"];
+
 /**
  * @param {TableData} data
  * @param {boolean} isKernel
  * @returns {number[]} the columns to show, in order
  */
 function shownColumns({columns}, isKernel) {
-    const hidden = isKernel ? /^(min|max)_/ : /^(min_|max_|requested|pingpong|frag)/;
+    const hidden =
+        isKernel ? /^(min_|max_|wrapper)/ : /^(min_|max_|wrapper|requested|pingpong|frag)/;
     const order = Array.from(PLAIN_TITLES.keys());
     return columns.map((_, at) => at)
         .filter((at) => !hidden.test(columns[at][0]))
@@ -52,6 +55,7 @@ class SortableTable {
         this.data = data;
         this.shown = shownColumns(data, isKernel);
         this.isDiff = isDiff;
+        this.metric = -1;
         this.column = -1;
         this.descending = true;
         this.limit = TABLE_PAGE;
@@ -99,6 +103,19 @@ class SortableTable {
             byId("table").getElementsByTagName("button")[this.shown.indexOf(column)].focus();
         });
         return title;
+    }
+
+    /**
+     * Puts the rows that have the most of the metric first. Lifetimes keep their own order.
+     * @param {number} metric
+     * @returns {void}
+     */
+    follow(metric) {
+        const keys = this.data.columns.map(([key]) => key);
+        if (metric === this.metric || !keys.includes("net")) return;
+        this.metric = metric;
+        this.column = keys.indexOf(METRIC_COLUMNS[metric]);
+        this.descending = true;
     }
 
     /** @returns {Cell[][]} */

@@ -108,9 +108,10 @@ class TreeTable {
         const name = hidden ? make("span.quiet", `${formatCount(hidden)} more`) :
                               make(`${matches ? "mark" : "span"}.${tree.role(node)}-name`,
                                    fitName(tree.name(node), 110));
-        const label = make("td.name.code", make("span.twist", opens ? (isOpen ? "▾" : "▸") : ""),
-                           name, make("span.module", hidden ? "" : tree.module(node)));
-        label.style.paddingLeft = `${4 + 14 * indent}px`;
+        const label =
+            make("td.name.code", make("span.twist", opens ? (isOpen ? "▾" : "▸") : ""), name,
+                 make("span.module", hidden || offsetOf(tree.name(node)) ? "" : tree.module(node)));
+        label.style.paddingLeft = `calc(4px + ${indent} * var(--indent))`;
         const row = make("tr", withBar(make("td.number", tree.share(value)), value / tree.whole),
                          make("td.number", bytes ? formatSize(bytes, isDiff) : ""),
                          make("td.number", count ? formatCount(count, isDiff) : ""),
@@ -126,6 +127,8 @@ class TreeTable {
         const last = this.tree.shape.inverted ? "Function, then its callers" :
                                                 "Function, then what it calls";
         this.rows = this.listRows();
+        const deepest = this.rows.reduce((most, {indent}) => Math.max(most, indent), 1);
+        this.element.style.setProperty("--indent", `${Math.min(14, 280 / deepest)}px`);
         this.rowElements = this.rows.map((row, index) => this.makeRow(row, index));
         this.element.replaceChildren(make("thead", make("tr", ...titles, make("th", last))),
                                      make("tbody", ...this.rowElements));
