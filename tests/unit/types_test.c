@@ -199,6 +199,7 @@ int main(void)
         CASE("g++ -O2, debug file", names_nine_in_ten, "g++ -O2" CXX_FORMS SPLIT),
         CASE("clang++ -O0, debug file", names_nine_in_ten, "clang++ -O0" CXX_FORMS SPLIT),
         CASE("clang++ -O2", names_nine_in_ten, "clang++ -O2" CXX_FORMS),
+        CASE("g++ -flto", names_nine_in_ten, "g++ -O2 -flto" CXX_FORMS),
         CASE("rustc", names_nine_in_ten, RUST_FORMS),
         CASE("rustc -O", names_nine_in_ten, RUST_FORMS " -O"),
         CASE("DWARF 4, fixed address", names_nine_in_ten,

@@ -77,6 +77,41 @@ static bool is_standard_allocate(const char *name)
     return (starts(name, "std::") || starts(name, "__gnu_cxx::")) && ends(name, "::allocate");
 }
 
+/* The std::allocator among the template arguments of a method's class. Its length, or 0. */
+static size_t find_allocator(const char *method, const char **allocator)
+{
+    int depth = 0;
+
+    *allocator = NULL;
+    for (const char *at = method; *at && starts(method, "std::"); at++) {
+        if (depth == 1 && (at[-1] == '<' || at[-1] == ' ') && starts(at, "std::allocator<"))
+            *allocator = at;
+        depth += (*at == '<') - (*at == '>');
+        if (*at == '>' && (!depth || *allocator) && depth <= 1)
+            return *allocator ? at - *allocator : 0;
+    }
+    return 0;
+}
+
+/* A container's method that was folded and then inlined names another element than its caller. */
+static bool containers_agree(struct trail *trail, struct trail_function *function)
+{
+    const char *first = NULL, *allocator;
+    size_t length;
+
+    while ((length = find_allocator(function->name, &allocator))) {
+        bool of_nodes = starts(function->name, "std::__detail::_Hashtable_alloc<");
+
+        if (first && strncmp(first, allocator, length + 1) != 0)
+            return false;
+        if (!of_nodes)
+            first = allocator;
+        if (!trail_next(trail, function))
+            break;
+    }
+    return true;
+}
+
 static struct type allocated_by(struct trail_function *allocate)
 {
     return is_trusted(allocate) ? type_pointee(type_of(allocate->at.code, &allocate->die))
@@ -100,12 +135,13 @@ static bool judge_cxx(struct trail *trail, struct trail_function *function, stru
             clues_add(clues, (struct claim){allocated_by(function), 0, BY_RETURN});
         return judge_text(function->name, verdict);
     }
-    struct type type = allocated_by(function);
+    struct type type;
 
-    while (trail_next(trail, function) && is_standard_allocate(function->name))
-        if (!type.code)
-            type = allocated_by(function);
-    if (!judge_text(function->name, verdict))
+    /* gcc folds the innermost allocate() of types of one size, but inlines the outer ones first. */
+    do
+        type = allocated_by(function);
+    while (trail_next(trail, function) && is_standard_allocate(function->name));
+    if (!judge_text(function->name, verdict) && containers_agree(trail, function))
         *verdict = allocated_as(type, EXTENT_ARRAY);
     return true;
 }

@@ -52,7 +52,7 @@ FORM(vector_of_strings, "7 x std::__cxx11::basic_string<char,*") { std::vector<s
 FORM(vector_nested, "7 x std::vector<int,*") { std::vector<std::vector<int>> v(seven); USE(&v); }
 FORM(vector_aligned, "7 x Line") { std::vector<Line> v(seven); USE(&v); }
 FORM(vector_hidden, "7 x (anonymous namespace)::Hidden") { std::vector<Hidden> v(seven); USE(&v); }
-FORM(a_deque, "32 x Cell;8 x Cell \\*") { std::deque<Cell> d; USE(&d); }
+FORM(a_deque, "32 x Cell;8 x Cell \\*") { std::deque<Cell> d(1); USE(&d); }
 FORM(a_list, "1 x Account in std::_List_node<*") { std::list<Account> l(1); USE(&l); }
 FORM(a_forward_list, "1 x Cell in std::_Fwd_list_node<*") { std::forward_list<Cell> l(1); USE(&l); }
 FORM(a_map, "1 x Account in std::_Rb_tree_node<*") { std::map<int, Account> m; m[1].id = 1; USE(&m); }
@@ -127,3 +127,12 @@ template <class T> struct MallocAllocator {
     void deallocate(T *block, size_t) { free(block); }
 };
 FORM(own_allocator, "7 x Cell") { std::vector<Cell, MallocAllocator<Cell>> v(seven); USE(&v); }
+
+// gcc folds the allocate() of types of one size, and then inlines the one that is left.
+#define GROW(T) APART void grow(std::vector<T> &v, std::list<T> &l) { v.resize(v.size() + seven); v.reserve(seven * 3); l.emplace_back(); }
+struct Left { long a[5]; };
+struct Right { double a[5]; };
+GROW(Left)
+GROW(Right)
+FORM(left_of_two, "7 x Left;21 x Left;1 x Left in *") { std::vector<Left> v; std::list<Left> l; grow(v, l); }
+FORM(right_of_two, "7 x Right;21 x Right;1 x Right in *") { std::vector<Right> v; std::list<Right> l; grow(v, l); }
