@@ -18,7 +18,7 @@ static inline bool in_interrupt(void)
 static inline void read_kernel_stack(void *context, struct scratch *scratch)
 {
     long size = bpf_get_stack(context, scratch->frames, 8 * KERNEL_DEPTH, 0);
-    u32 depth = size > 0 ? size / 8 : 0;
+    u32 depth = size > 0 ? (u64)size / 8 : 0;
 
     scratch->stack.kernel_depth = scratch->stack.depth = depth;
     if (!depth)
