@@ -1,6 +1,5 @@
 #include "unit.h"
 
-#include <inttypes.h>
 #include <stddef.h>
 
 #include "base/text.h"
@@ -8,67 +7,10 @@
 #include "profile/file/file.h"
 #include "profile/file/records.h"
 #include "profile/file/tables.h"
+#include "random_profile.h"
 #include "scratch.h"
 
 static struct error err;
-static uint64_t seed;
-
-static uint64_t below(uint64_t limit)
-{
-    return next_random(&seed) % limit;
-}
-
-/* Of any width up to `bits`. */
-static uint64_t number(int bits)
-{
-    return next_random(&seed) >> (63 - below(bits));
-}
-
-static text_id any_text(struct profile *profile)
-{
-    static const char *const starts[] = {"f", "<b>;\n", "\xff\xfe", "caf\xc3\xa9"};
-    AUTO_FREE char *text = xasprintf("%s%" PRIu64, starts[below(ARRAY_SIZE(starts))], below(50));
-
-    return below(8) ? profile_intern(profile, text) : 0;
-}
-
-static void fill_row(struct profile *profile, char *row, const struct stored_layout *layout)
-{
-    for (size_t i = 0; i < layout->column_count; i++) {
-        const struct stored_column *column = &layout->columns[i];
-        uint64_t rows = column->rule >= HOLDS_ROW ? stored_rows(profile, column->of).count : 0;
-        uint64_t value = column->rule == HOLDS_ANY      ? number(64)
-                         : column->rule == HOLDS_AMOUNT ? number(40) - number(20)
-                         : column->rule == HOLDS_TEXT   ? any_text(profile)
-                         : column->rule == HOLDS_BELOW  ? below(column->of)
-                         : column->rule == HOLDS_ROW    ? below(rows)
-                                                        : below(rows + 1);
-
-        if (column->rule == HOLDS_SPAN) {
-            value %= 8;
-            stored_set(row, column - 1, below(rows - value + 1));
-        }
-        stored_set(row, column, value);
-    }
-}
-
-static struct profile *random_profile(size_t most_rows)
-{
-    struct profile *profile = profile_create();
-
-    for (enum stored_table table = 0; table < STORED_COUNT; table++)
-        stored_allocate(profile, table, 1 + below(table == STORED_LOSSES ? 3 : most_rows));
-    for (enum stored_table table = 0; table < STORED_COUNT; table++) {
-        const struct stored_layout *layout = &stored_layouts[table];
-        struct stored_rows rows = stored_rows(profile, table);
-
-        for (size_t row = 0; row < rows.count; row++)
-            fill_row(profile, rows.items + row * layout->row_size, layout);
-    }
-    vec_each (stack, &profile->stacks)
-        stack->allocator_depth = below(stack->depth + 1);
-    return profile;
-}
 
 static void assert_same(const struct profile *a, const struct profile *b)
 {
@@ -197,10 +139,10 @@ TEST(the_pprof_part_alone_has_the_totals_and_the_losses)
         saved->kinds = (round % 2 ? 7 : 3) << first;
         saved->losses.count = 1;
         vec_each (stack, &saved->stacks)
-            stack->kind = first + below(round % 2 ? 3 : 2);
+            stack->kind = first + random_below(round % 2 ? 3 : 2);
         vec_each (sample, &saved->samples) {
             sample->metrics.requested =
-                round % 2 ? number(30) : (uint64_t)sample->metrics.alloc.bytes;
+                round % 2 ? random_below(1 << 30) : (uint64_t)sample->metrics.alloc.bytes;
             sample->metrics.pingpong *= round % 2;
         }
         save(saved, "saved");
@@ -251,7 +193,7 @@ TEST(a_changed_byte_is_refused_or_leaves_a_profile_that_can_be_saved)
         unpack("saved", round % 2 ? FIELD_HEADER : FIELD_SAMPLE_TYPE);
         AUTO_FREE char *bytes = scratch_read("plain", &size);
 
-        bytes[below(size)] ^= 1 << below(8);
+        bytes[random_below(size)] ^= 1 << random_below(8);
         scratch_write("changed", bytes, size);
         AUTO_PROFILE struct profile *opened = profile_open("changed", &err);
 

@@ -254,6 +254,8 @@ static void write_circumstances(struct writing *writing)
     write_value_type(writing, FIELD_PERIOD_TYPE, "space", "bytes");
     record_write_number(writer, FIELD_PERIOD, profile->sample_bytes ?: 1);
     record_write_number(writer, FIELD_DEFAULT_TYPE, add_string(writing, shown));
+    /* As in our views, a stack ends at the caller of new. */
+    record_write_number(writer, FIELD_DROP_FRAMES, add_string(writing, "operator new(\\[\\])?"));
 
     write_comment(writing, note_compose(profile));
     if (profile->command)

@@ -21,6 +21,7 @@ enum field {
     FIELD_LOCATION = 4,
     FIELD_FUNCTION = 5,
     FIELD_STRING = 6,
+    FIELD_DROP_FRAMES = 7,
     FIELD_TIME = 9,
     FIELD_DURATION = 10,
     FIELD_PERIOD_TYPE = 11,

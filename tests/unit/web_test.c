@@ -1,0 +1,111 @@
+#include "unit.h"
+
+#include <jansson.h>
+
+#include "random_profile.h"
+#include "views/web/page_stacks.h"
+#include "views/web/web.h"
+
+static struct profile *heap_profile(size_t most_rows)
+{
+    struct profile *profile = random_profile(most_rows);
+
+    profile->kinds |= 1 << KIND_HEAP;
+    profile->lacks &= LACKS_PEAK | LACKS_LIFETIMES;
+    return profile;
+}
+
+static int64_t take(json_t *numbers, size_t *at)
+{
+    json_t *number = json_array_get(numbers, (*at)++);
+
+    assert_true(json_is_integer(number));
+    return json_integer_value(number);
+}
+
+static void assert_totals(json_t *stacks, const struct metrics *wanted)
+{
+    json_t *numbers = json_object_get(stacks, "stacks");
+    int64_t sums[METRIC_COUNT] = {0}, depth = 0;
+
+    for (size_t at = 0; at < json_array_size(numbers);) {
+        int64_t shared = take(numbers, &at), more = take(numbers, &at);
+
+        assert_in_range(shared, 0, depth);
+        depth = shared + more;
+        at += more;
+        for (int64_t pieces = take(numbers, &at); pieces; pieces--) {
+            at += 2;
+            for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+                sums[metric] += take(numbers, &at);
+        }
+    }
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        assert_int_equal(sums[metric], metric_value(metric, wanted));
+}
+
+TEST(folding_keeps_the_totals_within_any_budget)
+{
+    int folded = 0;
+
+    for (int round = 0; round < 24; round++) {
+        AUTO_PROFILE struct profile *profile = heap_profile(1000);
+        struct view_options options = {.lines = round % 2};
+        struct error err;
+        AUTO_SELECTION struct selection *selection = selection_create(profile, &options, &err);
+        AUTO_FREE char *text = NULL;
+        size_t size, budget = 1000 << round % 8;
+        FILE *out = open_memstream(&text, &size);
+
+        fputc('{', out);
+        page_print_stacks(out, selection, budget);
+        fputc('}', out);
+        fclose(out);
+        json_auto_t *json = json_loads(text, 0, NULL);
+
+        assert_in_range(size, 0, budget + 20);
+        assert_totals(json_object_get(json, "down"), &selection->totals[KIND_HEAP]);
+        if (!json_is_null(json_object_get(json, "up"))) {
+            assert_totals(json_object_get(json, "up"), &selection->totals[KIND_HEAP]);
+            folded++;
+        }
+    }
+    assert_in_range(folded, 4, 20);
+}
+
+TEST(any_profile_gives_whole_files_in_which_names_are_text)
+{
+    static const char data_start[] = "id=\"data\">";
+    AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "w");
+
+    for (int round = 0; round < 40; round++) {
+        AUTO_PROFILE struct profile *profile = heap_profile(30);
+        struct view_options options = {
+            .sizes = round & 1, .types = round & 2, .by_process = round & 4};
+        AUTO_FREE char *text = NULL;
+        struct error err;
+        size_t size;
+        FILE *out = open_memstream(&text, &size);
+
+        assert_int_equal(view_svg(out, nowhere, profile, &options, &err), 0);
+        assert_int_equal(view_html(out, nowhere, profile, &options, &err), 0);
+        fclose(out);
+        json_auto_t *data = json_loads(strstr(text, data_start) + strlen(data_start),
+                                       JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, NULL);
+
+        assert_int_equal(json_array_size(json_object_get(data, "kinds")),
+                         __builtin_popcount(profile->kinds));
+        assert_null(strstr(text, "<b>"));
+        assert_null(strchr(text, 0xff));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(folding_keeps_the_totals_within_any_budget),
+        cmocka_unit_test(any_profile_gives_whole_files_in_which_names_are_text),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
