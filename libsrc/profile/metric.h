@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+/* A metric of bytes is followed by the count of the same blocks. */
 enum metric {
     METRIC_LIVE,
     METRIC_LIVE_COUNT,

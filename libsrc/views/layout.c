@@ -87,7 +87,7 @@ static void print_member(const struct page *page, const struct profile_member *m
     AUTO_FREE char *type = text_safe(profile_text(profile, member->type));
     size_t width = MAX(name_width, text_width(name));
     size_t room = page->width - MIN(page->width, width + 20);
-    AUTO_FREE char *fitted = text_width(type) > room ? page_name(page, type, room) : xstrdup(type);
+    AUTO_FREE char *fitted = page_type(page, type, room);
     AUTO_FREE char *text =
         xasprintf("%s%*s  %s", name, (int)(width - text_width(name)), "", fitted);
 
@@ -151,14 +151,15 @@ static void print_type(const struct page *page, const struct profile_type *type)
     uint64_t unused = print_members(page, type);
     int64_t objects = count_objects(selection, type), wasted = (__int128)objects * unused / 8;
     AUTO_FREE char *subject = summary_subject(selection);
-    AUTO_FREE char *cost = xasprintf(
-        "Padding takes %s of its %" PRIu64 " B (%s). Across %s object%s, it wastes %s B (%s).",
-        format_bits(unused).text, type->size, format_share(unused, type->size * 8, false).text,
-        format_count(objects, selection->profile->is_diff).text, objects == 1 ? "" : "s",
-        format_count(wasted, selection->profile->is_diff).text, subject);
+    bool sign = selection->profile->is_diff;
 
-    fputc('\n', page->out);
-    page_wrap(page, INK_PLAIN, 0, cost);
+    fprintf(page->out, "\nPadding: %s B of %" PRIu64 " (%s)\n", format_bits(unused).text,
+            type->size, format_share(unused, type->size * 8, false).text);
+    fprintf(page->out, "Wasted:  %s B in %s object%s, of the %s\n", format_count(wasted, sign).text,
+            format_count(objects, sign).text, objects == 1 ? "" : "s", subject);
+    if (!objects && !sign && metric_is_live(selection->options->metric))
+        fputs("To count objects that were freed, use --metric peak or --metric alloc.\n",
+              page->out);
 }
 
 int view_layout(FILE *out, const struct profile *profile, const char *name,

@@ -73,6 +73,11 @@ char *page_name(const struct page *page, const char *name, size_t room)
     return page->selection->options->full_names ? xstrdup(name) : short_name(name, room);
 }
 
+char *page_type(const struct page *page, const char *name, size_t room)
+{
+    return page->selection->options->full_names ? xstrdup(name) : short_type(name, room);
+}
+
 void page_nothing(const struct page *page)
 {
     const struct selection *selection = page->selection;

@@ -35,6 +35,7 @@ void page_warnings(const struct page *page, const struct summary *summary);
 
 /* The name, shortened to `room` columns unless full names were asked for. The caller frees it. */
 char *page_name(const struct page *page, const char *name, size_t room);
+char *page_type(const struct page *page, const char *name, size_t room);
 
 /* What to say in place of an empty view. */
 void page_nothing(const struct page *page);

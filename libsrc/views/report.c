@@ -64,13 +64,15 @@ size_t report_numbers_width(const struct report *report)
 static char *fit_name(const struct report *report, uint32_t id, size_t room)
 {
     const struct view_frame *frame = &report->set->frames.items[id];
+
+    if (frame->role == FRAME_TYPE)
+        return page_type(&report->page, frame->name, room);
     const char *place =
         frame->name + frame->function_length + !!frame->name[frame->function_length];
 
     if (!report->page.selection->options->full_names)
         place = base_name(place);
-    AUTO_FREE char *tail =
-        xasprintf("%s%s%s", *place ? " " : "", place, frame->recursive ? " (recursive)" : "");
+    AUTO_FREE char *tail = xasprintf("%s%s", *place ? " " : "", place);
     AUTO_FREE char *function = xasprintf("%.*s", (int)frame->function_length, frame->name);
     AUTO_FREE char *name = page_name(&report->page, function, room - MIN(room, text_width(tail)));
     AUTO_FREE char *whole = xasprintf("%s%s", name, tail);

@@ -30,5 +30,5 @@ const char *report_frame_name(const struct report *report, uint32_t frame, size_
 enum ink report_frame_ink(const struct report *report, uint32_t frame);
 
 void report_tree(const struct report *report);
-void report_flat(const struct report *report);
+void report_flat(const struct report *wide);
 void report_stacks(const struct report *report);

@@ -62,8 +62,16 @@ static void print_rest(const struct report *report, size_t count, const char *wh
     fputc('\n', report->page.out);
 }
 
-void report_flat(const struct report *report)
+/* Two sets of numbers leave room for the names only if each has just the chosen metric. */
+static struct report narrowed(struct report report)
 {
+    *(metric_is_bytes(report.metric) ? &report.count_width : &report.bytes_width) = 0;
+    return report;
+}
+
+void report_flat(const struct report *wide)
+{
+    const struct report narrow = narrowed(*wide), *report = &narrow;
     const struct page *page = &report->page;
     AUTO_FREE struct function_row *rows = sum_by_function(report);
     size_t width = report_numbers_width(report), rest_count = 0;

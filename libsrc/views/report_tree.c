@@ -17,12 +17,20 @@ enum {
 struct printer {
     const struct report *report;
     const struct call_tree *tree;
-    bool inverted;
-    const char *arrow;
-    size_t room; /* right of the numbers */
+    const char *arrow, *self;
+    size_t room;   /* right of the numbers */
+    size_t column; /* how much of that the row has used */
     char indent[MAX_INDENT + 1];
     size_t indent_width;
+    bool *known_recursive; /* for each frame: it is said once */
     VEC(struct tree_node) continued;
+};
+
+/* What falls below the threshold. */
+struct rest {
+    size_t count;
+    bool has_self;
+    struct metrics metrics;
 };
 
 /* What is shown beneath a node. */
@@ -30,9 +38,7 @@ struct branches {
     struct tree_nodes children;
     size_t shown;  /* the first so many children get rows */
     bool has_self; /* so does what the node allocated itself */
-    size_t rest_count;
-    bool self_in_rest;
-    struct metrics rest;
+    struct rest rest;
 };
 
 static bool is_blank(const struct report *report, const struct metrics *metrics)
@@ -40,6 +46,11 @@ static bool is_blank(const struct report *report, const struct metrics *metrics)
     struct amount amount = metric_amount(report->metric, metrics);
 
     return !amount.bytes && !amount.count;
+}
+
+static bool is_empty(const struct rest *rest)
+{
+    return !rest->count && !rest->has_self;
 }
 
 static struct branches branches_of(const struct printer *printer, const struct tree_node *node)
@@ -51,17 +62,16 @@ static struct branches branches_of(const struct printer *printer, const struct t
         if (child->weight >= report->threshold) {
             branches.shown++;
         } else if (child->weight || !is_blank(report, &child->total)) {
-            branches.rest_count++;
-            metrics_add(&branches.rest, &child->total);
+            branches.rest.count++;
+            metrics_add(&branches.rest.metrics, &child->total);
         }
     }
-    if (is_blank(report, &node->self) || branches.shown + branches.rest_count == 0)
+    if (is_blank(report, &node->self) || branches.shown + branches.rest.count == 0)
         return branches;
-    branches.has_self = !branches.rest_count ||
-                        llabs(metric_value(report->metric, &node->self)) >= report->threshold;
-    branches.self_in_rest = !branches.has_self;
-    if (branches.self_in_rest)
-        metrics_add(&branches.rest, &node->self);
+    branches.has_self = llabs(metric_value(report->metric, &node->self)) >= report->threshold;
+    branches.rest.has_self = !branches.has_self;
+    if (branches.rest.has_self)
+        metrics_add(&branches.rest.metrics, &node->self);
     return branches;
 }
 
@@ -70,173 +80,239 @@ static void branches_deinit(struct branches *branches)
     vec_deinit(&branches->children.nodes);
 }
 
-static void begin_row(const struct printer *printer, const struct metrics *metrics, size_t indent,
-                      const char *connector)
+static void print_indent(struct printer *printer, const char *connector)
 {
-    report_numbers(printer->report, metric_amount(printer->report->metric, metrics));
-    page_print(&printer->report->page, INK_FAINT, "%.*s%s", (int)indent, printer->indent,
-               connector);
+    page_print(&printer->report->page, INK_FAINT, "%.*s%s", (int)printer->indent_width,
+               printer->indent, connector);
+    printer->column = printer->indent_width + strlen(connector);
 }
 
-static void print_note(const struct printer *printer, const struct metrics *metrics,
+static void begin_row(struct printer *printer, const struct metrics *metrics, const char *connector)
+{
+    report_numbers(printer->report, metric_amount(printer->report->metric, metrics));
+    print_indent(printer, connector);
+}
+
+static void print_note(struct printer *printer, const struct metrics *metrics,
                        const char *connector, const char *note)
 {
-    begin_row(printer, metrics, printer->indent_width, connector);
-    page_print(&printer->report->page, INK_FAINT, "%s", note);
+    begin_row(printer, metrics, connector);
+    page_print(&printer->report->page, INK_FAINT, "[%s]", note);
     fputc('\n', printer->report->page.out);
 }
 
-static const char *self_name(const struct printer *printer)
+static char *rest_name(const struct printer *printer, const struct rest *rest)
 {
-    return printer->inverted ? "[no caller]" : "[self]";
+    if (!rest->count)
+        return xstrdup(printer->self);
+    return xasprintf("%s%s%s other%s", rest->has_self ? printer->self : "",
+                     rest->has_self ? " and " : "", format_count(rest->count, false).text,
+                     rest->count == 1 ? "" : "s");
 }
 
-static char *rest_name(const struct printer *printer, const struct branches *branches)
+static void print_rest(struct printer *printer, const struct rest *rest, const char *connector)
 {
-    return xasprintf("[%s%s other%s]",
-                     !branches->self_in_rest ? ""
-                     : printer->inverted     ? "no caller and "
-                                             : "self and ",
-                     format_count(branches->rest_count, false).text,
-                     branches->rest_count == 1 ? "" : "s");
-}
-
-static void print_rest(const struct printer *printer, const struct branches *branches,
-                       const char *connector)
-{
-    AUTO_FREE char *name = branches->rest_count ? rest_name(printer, branches) : NULL;
+    AUTO_FREE char *name = is_empty(rest) ? NULL : rest_name(printer, rest);
 
     if (name)
-        print_note(printer, &branches->rest, connector, name);
+        print_note(printer, &rest->metrics, connector, name);
 }
 
-/* Adds a name to a chain whose text has reached `column`, and gives the new column. */
-static size_t print_link(const struct printer *printer, size_t column, enum ink ink,
-                         const char *name)
+/* Goes on to the next name of a chain: in this line if `width` fits, else in the next. */
+static void print_arrow(struct printer *printer, size_t width)
 {
     const struct page *page = &printer->report->page;
-    size_t width = strlen(printer->arrow) + text_width(name);
 
-    if (column + 1 + width <= printer->room) {
+    if (printer->column + 1 + strlen(printer->arrow) + width <= printer->room) {
         page_print(page, INK_FAINT, " %s", printer->arrow);
-        column++;
-    } else {
-        fprintf(page->out, "\n%*s", (int)report_numbers_width(printer->report), "");
-        page_print(page, INK_FAINT, "%.*s%s", (int)printer->indent_width, printer->indent,
-                   printer->arrow);
-        column = printer->indent_width;
+        printer->column += 1 + strlen(printer->arrow);
+        return;
     }
-    page_print(page, ink, "%s", name);
-    return column + width;
+    fprintf(page->out, "\n%*s", (int)report_numbers_width(printer->report), "");
+    print_indent(printer, printer->arrow);
 }
 
-static const char *name_from(const struct printer *printer, uint32_t frame, size_t column)
+/* The length of "module" if the frame is called module+0xoff, else 0. */
+static size_t nameless_prefix(const struct view_frame *frame)
 {
-    return report_frame_name(printer->report, frame, printer->room - MIN(column, printer->room));
+    size_t length = strlen(frame->module);
+
+    return strncmp(frame->name, frame->module, length) == 0 &&
+                   strncmp(frame->name + length, "+0x", 3) == 0
+               ? length
+               : 0;
+}
+
+/* `previous` is the frame before it in the chain, or NULL. */
+static void print_name(struct printer *printer, uint32_t id, const struct view_frame *previous)
+{
+    const struct report *report = printer->report;
+    const struct view_frame *frame = &report->set->frames.items[id];
+    size_t taken = previous ? printer->indent_width + 2 : printer->column;
+    bool remarks = frame->recursive && !printer->known_recursive[id] &&
+                   taken + LEAST_NAME_ROOM <= printer->room;
+    const char *remark = remarks ? " (recursive)" : "";
+    const char *name =
+        report_frame_name(report, id, printer->room - MIN(taken + strlen(remark), printer->room));
+
+    if (previous && previous->module == frame->module && nameless_prefix(previous) &&
+        nameless_prefix(frame) && frame->function_length == strlen(frame->name) &&
+        !report->page.selection->options->full_names)
+        name = frame->name + nameless_prefix(frame);
+    if (previous)
+        print_arrow(printer, text_width(name) + strlen(remark));
+    page_print(&report->page, report_frame_ink(report, id), "%s%s", name, remark);
+    printer->column += text_width(name) + strlen(remark);
+    printer->known_recursive[id] |= remarks;
+}
+
+static void print_link(struct printer *printer, const char *text)
+{
+    print_arrow(printer, strlen(text));
+    page_print(&printer->report->page, INK_FAINT, "%s", text);
+    printer->column += strlen(text);
+}
+
+static bool is_standard_library(const struct view_frame *frame)
+{
+    static const char *const scopes[] = {
+        "std::", "__gnu_cxx::", "alloc::", "core::", "<alloc::", "<core::"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(scopes); i++)
+        if (strncmp(frame->name, scopes[i], strlen(scopes[i])) == 0)
+            return true;
+    return false;
+}
+
+/* The one child that has all that its parent has, or NULL. */
+static const struct tree_node *next_in_chain(const struct branches *branches)
+{
+    return branches->shown == 1 && !branches->has_self && is_empty(&branches->rest)
+               ? branches->children.nodes.items
+               : NULL;
 }
 
 /* Prints a node's name and those of the chain below it, and moves the node to the chain's end. */
-static struct branches print_chain(const struct printer *printer, struct tree_node *node,
-                                   size_t column)
+static struct branches print_chain(struct printer *printer, struct tree_node *node)
 {
     const struct report *report = printer->report;
-    const char *name = name_from(printer, node->frame, column);
+    const struct view_frame *frames = report->set->frames.items;
     struct branches branches = branches_of(printer, node);
 
-    page_print(&report->page, report_frame_ink(report, node->frame), "%s", name);
-    column += text_width(name);
-    while (branches.shown == 1 && !branches.has_self && !branches.rest_count) {
-        *node = branches.children.nodes.items[0];
+    print_name(printer, node->frame, NULL);
+    for (bool skipping = false; next_in_chain(&branches);) {
+        const struct view_frame *previous = &frames[node->frame];
+
+        *node = *next_in_chain(&branches);
         branches_deinit(&branches);
         branches = branches_of(printer, node);
-        column = print_link(printer, column, report_frame_ink(report, node->frame),
-                            name_from(printer, node->frame, printer->indent_width + 2));
-    }
-    if (!branches.shown && !branches.has_self && branches.rest_count) {
-        AUTO_FREE char *rest = rest_name(printer, &branches);
+        /* Of a run in C++'s or Rust's own library, the way in and the way out are enough. */
+        bool skips = !report->page.selection->options->full_names && next_in_chain(&branches) &&
+                     is_standard_library(previous) && is_standard_library(&frames[node->frame]) &&
+                     is_standard_library(&frames[next_in_chain(&branches)->frame]);
 
-        print_link(printer, column, INK_FAINT, rest);
-        branches.rest_count = 0;
+        if (!skips)
+            print_name(printer, node->frame, previous);
+        else if (!skipping)
+            print_link(printer, "...");
+        skipping = skips;
+    }
+    if (!branches.shown && !branches.has_self && !is_empty(&branches.rest)) {
+        AUTO_FREE char *name = rest_name(printer, &branches.rest), *link = xasprintf("[%s]", name);
+
+        print_link(printer, link);
+        branches.rest = (struct rest){0};
     }
     fputc('\n', report->page.out);
     return branches;
 }
 
-static void print_subtree(struct printer *printer, struct tree_node node, size_t column);
+static void print_subtree(struct printer *printer, struct tree_node node);
 
+/* `more` if a row follows the last of these. */
 static void print_branches(struct printer *printer, const struct tree_node *node,
-                           const struct branches *branches)
+                           const struct branches *branches, bool more)
 {
     int64_t self = llabs(metric_value(printer->report->metric, &node->self));
     size_t rows = branches->shown + branches->has_self, next = 0;
     bool self_waits = branches->has_self;
 
     for (size_t row = 0; row < rows; row++) {
-        bool last = row + 1 == rows && !branches->rest_count;
+        bool last = row + 1 == rows && is_empty(&branches->rest) && !more;
         const struct tree_node *child = &branches->children.nodes.items[next];
 
         if (self_waits && (next == branches->shown || self > child->weight)) {
-            print_note(printer, &node->self, last ? "`-" : "|-", self_name(printer));
+            print_note(printer, &node->self, last ? "`-" : "|-", printer->self);
             self_waits = false;
             continue;
         }
-        begin_row(printer, &child->total, printer->indent_width, last ? "`-" : "|-");
+        begin_row(printer, &child->total, last ? "`-" : "|-");
         printer->indent[printer->indent_width++] = last ? ' ' : '|';
         printer->indent[printer->indent_width++] = ' ';
-        print_subtree(printer, *child, printer->indent_width);
+        print_subtree(printer, *child);
         printer->indent_width -= 2;
         next++;
     }
-    print_rest(printer, branches, "`-");
+    print_rest(printer, &branches->rest, more ? "|-" : "`-");
 }
 
-static void put_off(struct printer *printer, const struct tree_node *node)
+static void put_off(struct printer *printer, const struct tree_node *node, bool more)
 {
     vec_push(&printer->continued, *node);
-    AUTO_FREE char *note = xasprintf("[continued at #%zu]", printer->continued.count);
+    AUTO_FREE char *note = xasprintf("continued at #%zu", printer->continued.count);
 
-    print_note(printer, &node->total, "`-", note);
+    print_note(printer, &node->total, more ? "|-" : "`-", note);
 }
 
-/* The node's row has been begun, up to `column`. */
-static void print_subtree(struct printer *printer, struct tree_node node, size_t column)
+/* The node's row has been begun. */
+static void print_subtree(struct printer *printer, struct tree_node node)
 {
-    CLEANUP(branches_deinit) struct branches branches = print_chain(printer, &node, column);
+    CLEANUP(branches_deinit) struct branches branches = print_chain(printer, &node);
+    size_t deeper = printer->indent_width + 2;
+    struct rest passed = {0}; /* what left the chain on the way down */
 
     while (branches.shown == 1) {
         if (branches.has_self)
-            print_note(printer, &node.self, "|-", self_name(printer));
-        print_rest(printer, &branches, "|-");
+            print_note(printer, &node.self, "|-", printer->self);
+        passed.count += branches.rest.count + branches.rest.has_self;
+        metrics_add(&passed.metrics, &branches.rest.metrics);
         node = branches.children.nodes.items[0];
         branches_deinit(&branches);
-        begin_row(printer, &node.total, printer->indent_width, printer->arrow);
-        branches = print_chain(printer, &node, printer->indent_width + 2);
+        begin_row(printer, &node.total, printer->arrow);
+        branches = print_chain(printer, &node);
     }
-    size_t deeper = printer->indent_width + 2;
-
     if (branches.shown && deeper > 4 &&
         (deeper + LEAST_NAME_ROOM > printer->room || deeper > MAX_INDENT))
-        put_off(printer, &node);
+        put_off(printer, &node, passed.count);
     else
-        print_branches(printer, &node, &branches);
+        print_branches(printer, &node, &branches, passed.count);
+    if (!passed.count)
+        return;
+    AUTO_FREE char *others = rest_name(printer, &passed),
+                   *note = xasprintf("%s on the way", others);
+
+    print_note(printer, &passed.metrics, "`-", note);
 }
 
 static void print_root(struct printer *printer, struct tree_node node)
 {
-    begin_row(printer, &node.total, 0, "");
-    print_subtree(printer, node, 0);
+    begin_row(printer, &node.total, "");
+    print_subtree(printer, node);
 }
 
 void report_tree(const struct report *report)
 {
     const struct page *page = &report->page;
+    bool inverted = report->set->flags & STACKS_INVERTED;
     AUTO_CALL_TREE struct call_tree *tree = call_tree_create(report->set);
+    AUTO_FREE bool *known_recursive = xcalloc(report->set->frames.count, sizeof(bool));
     struct printer printer = {
         .report = report,
         .tree = tree,
-        .inverted = report->set->flags & STACKS_INVERTED,
-        .arrow = report->set->flags & STACKS_INVERTED ? "< " : "> ",
+        .arrow = inverted ? "< " : "> ",
+        .self = inverted ? "no caller" : "self",
         .room = page->width - MIN(page->width, report_numbers_width(report)),
+        .known_recursive = known_recursive,
     };
     struct tree_node root = call_tree_root(tree);
     CLEANUP(branches_deinit) struct branches branches = branches_of(&printer, &root);
@@ -246,7 +322,7 @@ void report_tree(const struct report *report)
     fputc('\n', page->out);
     for (size_t i = 0; i < branches.shown; i++)
         print_root(&printer, branches.children.nodes.items[i]);
-    print_rest(&printer, &branches, "");
+    print_rest(&printer, &branches.rest, "");
     for (size_t i = 0; i < printer.continued.count; i++) {
         fprintf(page->out, "\n#%zu\n", i + 1);
         print_root(&printer, printer.continued.items[i]);

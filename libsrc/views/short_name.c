@@ -109,16 +109,20 @@ static void empty_brackets(char *name, char open, const char *close)
     *to = '\0';
 }
 
-static void remove_all(char *name, const char *noise)
+/* `shorter` is no longer than `noise`. */
+static void replace_all(char *name, const char *noise, const char *shorter)
 {
     size_t length = strlen(noise);
     char *to = name;
 
-    for (const char *from = name; *from;)
-        if (strncmp(from, noise, length) == 0)
+    for (const char *from = name; *from;) {
+        if (strncmp(from, noise, length) == 0) {
+            to = mempcpy(to, shorter, strlen(shorter));
             from += length;
-        else
+        } else {
             *to++ = *from++;
+        }
+    }
     *to = '\0';
 }
 
@@ -138,9 +142,10 @@ static void drop_scopes(char *name, size_t room)
     memmove(name, start, strlen(start) + 1);
 }
 
-static void cut_middle(char *name, size_t room)
+/* Keeps the last `tail` characters, and as many of the first as fit. */
+static void cut_middle(char *name, size_t room, size_t tail)
 {
-    size_t head = (room - 2) / 3, tail = room - 2 - head;
+    size_t head = room - 2 - tail;
     const char *rest = name + text_prefix_length(name, text_width(name) - tail);
     char *end = mempcpy(name + text_prefix_length(name, head), "..", 2);
 
@@ -152,17 +157,54 @@ char *short_name(const char *name, size_t room)
     char *text = xstrdup(name);
 
     room = MAX(room, LEAST_ROOM);
-    remove_all(text, "__cxx11::");
-    remove_all(text, "[abi:cxx11]");
+    replace_all(text, "__cxx11::", "");
+    replace_all(text, "[abi:cxx11]", "");
     keep_first_arguments(text);
     if (text_width(text) > room) {
-        remove_all(text, "(anonymous namespace)::");
+        replace_all(text, "(anonymous namespace)::", "");
         empty_brackets(text, '(', ")");
     }
     if (text_width(text) > room)
         empty_brackets(text, '<', ">");
     drop_scopes(text, room);
     if (text_width(text) > room)
-        cut_middle(text, room);
+        cut_middle(text, room, (room - 1) * 2 / 3);
+    return text;
+}
+
+static void remove_arguments(char *name, const char *start)
+{
+    char *to = name;
+
+    for (char *from = name; *from;)
+        if (strncmp(from, start, strlen(start)) == 0)
+            from = find_outside(from + 1, ",>");
+        else if (strncmp(from, " >", 2) == 0)
+            from++;
+        else
+            *to++ = *from++;
+    *to = '\0';
+}
+
+char *short_type(const char *name, size_t room)
+{
+    static const char *const defaults[] = {
+        ", std::allocator<", ", std::char_traits<", ", std::less<",
+        ", std::hash<",      ", std::equal_to<",    ", std::default_delete<",
+    };
+    static const char *const noise[] = {
+        "std::", "__cxx11::", "__detail::", "__1::", "(anonymous namespace)::"};
+    char *text = xstrdup(name);
+
+    room = MAX(room, LEAST_ROOM);
+    if (text_width(text) <= room)
+        return text;
+    for (size_t i = 0; i < ARRAY_SIZE(defaults); i++)
+        remove_arguments(text, defaults[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(noise); i++)
+        replace_all(text, noise[i], "");
+    replace_all(text, "basic_string<char>", "string");
+    if (text_width(text) > room)
+        cut_middle(text, room, text[strlen(text) - 1] == ']');
     return text;
 }

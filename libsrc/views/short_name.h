@@ -10,8 +10,14 @@ size_t text_width(const char *text);
 size_t text_prefix_length(const char *text, size_t width);
 
 /*
- * A function's or a type's name with only the first argument of each template. If that is wider
+ * A function's name with only the first argument of each template. If that is wider
  * than `room`, parameters go, then all template arguments, then outer scopes, then the middle.
  * The caller frees it.
  */
 char *short_name(const char *name, size_t room);
+
+/*
+ * A type's name says most in its template arguments. If it is wider than `room`, the standard
+ * library's default arguments and namespaces go, then its end. The caller frees it.
+ */
+char *short_type(const char *name, size_t room);

@@ -62,14 +62,16 @@ static void fold_recursion(struct builder *builder)
     builder->seen_before.count = 0;
     uint32_t *seen_before = vec_grow(&builder->seen_before, builder->frames.count);
 
-    for (size_t i = 0; i < builder->frames.count; i++) {
+    for (size_t i = 0, folded_at = SIZE_MAX; i < builder->frames.count; i++) {
         uint32_t frame = frames[kept] = frames[i], previous = seen_before[kept] = last_seen[frame];
         uint32_t period = (last_seen[frame] = ++kept) - previous;
 
         if (previous < period ||
             memcmp(&frames[previous - period], &frames[previous], period * sizeof(*frames)) != 0)
             continue;
-        builder->set->frames.items[frames[previous]].recursive = true;
+        /* A function that the compiler split in two looks like one call of itself. */
+        builder->set->frames.items[frames[previous]].recursive |= period > 1 || folded_at + 1 == i;
+        folded_at = i;
         for (; kept > previous; kept--)
             last_seen[frames[kept - 1]] = seen_before[kept - 1];
     }

@@ -41,7 +41,7 @@ static void add_origin(struct summary *summary, const struct profile *profile)
 
     if (profile->command)
         add_line(summary, "Command", xstrdup(profile_text(profile, profile->command)));
-    if (profile->service)
+    if (!strstr(profile_text(profile, profile->command), profile_text(profile, profile->service)))
         add_line(summary, "Service", xstrdup(profile_text(profile, profile->service)));
     if (profile->is_diff) {
         add_line(summary, "Diff", xstrdup("the second profile minus the first"));

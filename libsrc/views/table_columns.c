@@ -65,7 +65,7 @@ static const struct {
     {COLUMN_GFP, IN_PAGE_TABLES}, {COLUMN_PAGE, IN_SORTING}, {COLUMN_NET_COUNT, IN_DATA}
 
 #define TOTAL_COLUMNS                                                                              \
-    {COLUMN_HIT, IN_ALL}, {COLUMN_BYTES, IN_ALL}, {COLUMN_NET_COUNT, IN_ALL}, {COLUMN_NET, IN_ALL}
+    {COLUMN_HIT, IN_ALL}, {COLUMN_BYTES, IN_ALL}, {COLUMN_NET_COUNT, IN_DATA}, {COLUMN_NET, IN_ALL}
 
 static const struct column tables[TABLE_TYPE_COUNT][20] = {
     [TABLE_CALLER] = {{COLUMN_CALLSITE, IN_ALL}, KMEM_COLUMNS, {COLUMN_PEAK, IN_DATA},

@@ -10,7 +10,7 @@
 /* Names are not shortened below this, even if the table then outgrows the page. */
 enum {
     LEAST_CALLSITE_ROOM = 36,
-    LEAST_TYPE_ROOM = 56
+    LEAST_TYPE_ROOM = 48
 };
 
 struct text_column {
@@ -52,9 +52,11 @@ static bool is_in_text(const struct table *table, struct column column)
         return false;
     if (column_is_metric(column.id, metric) || is_sort_key(table, column.id))
         return true;
+    /* perf kmem's tables are wide enough without the count of the metric's blocks. */
+    if (!is_kmem(table) && metric_is_bytes(metric) && column_is_metric(column.id, metric + 1))
+        return true;
     if (column.use == IN_DATA)
-        return (column.id == COLUMN_PID && selection->profile->processes.count > 1) ||
-               (column.id == COLUMN_PEAK_COUNT && metric == METRIC_PEAK && !is_kmem(table));
+        return column.id == COLUMN_PID && selection->profile->processes.count > 1;
     return column.use != IN_BYTE_TABLES || selection->kind != KIND_PAGE;
 }
 
@@ -74,6 +76,8 @@ static char *cell_text(const struct grid *grid, const struct text_column *column
 
     switch (cell.type) {
     case CELL_TEXT:
+        if (column->id == COLUMN_TYPE)
+            return page_type(&grid->page, cell.text, column->room);
         return text_width(cell.text) > column->room
                    ? page_name(&grid->page, cell.text, column->room)
                    : xstrdup(cell.text);

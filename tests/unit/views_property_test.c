@@ -72,7 +72,7 @@ TEST(folded_is_sorted_merged_and_adds_up)
 struct row {
     int64_t count;
     size_t column;
-    char mark; /* '-' for a branch, '>' for a lone child, 0 for a root */
+    char mark; /* '-' for a branch, '>' for a lone child, '~' for what left a chain, 0 for a root */
 };
 
 static struct row parse_row(const char *line, size_t numbers_width)
@@ -89,22 +89,36 @@ static struct row parse_row(const char *line, size_t numbers_width)
     struct row row = {.count = strtoll(digits, NULL, 10)};
 
     if (text[indent] == '-')
-        return (struct row){row.count, indent - 1, '-'};
+        return (struct row){row.count, indent - 1, strstr(text, "on the way") ? '~' : '-'};
     return strchr("<>", text[indent]) ? (struct row){row.count, indent, '>'} : row;
 }
 
-/* Checks that the rows beneath `parent` add up to it, and gives the row after them. */
-static const struct row *check_children(const struct row *parent, size_t column)
+/*
+ * Checks that the rows beneath a chain add up to its first row, and those of its last step to that
+ * step. Gives the row after them.
+ */
+static const struct row *check_children(const struct row *first, size_t column)
 {
-    const struct row *row = parent + 1;
-    int64_t sum = 0;
+    const struct row *row = first + 1, *last = first;
+    int64_t left_chain = 0, below = 0;
+    bool branches = false;
 
     while (row->mark && row->column == column) {
-        sum += row->count;
-        row = check_children(row, row->mark == '-' ? column + 2 : column);
+        if (row->mark == '>') {
+            left_chain += below;
+            below = branches = 0;
+            last = row++;
+        } else if (row->mark == '~') {
+            left_chain += row++->count;
+        } else {
+            below += row->count;
+            branches = true;
+            row = check_children(row, column + 2);
+        }
     }
-    if (row > parent + 1)
-        assert_int_equal(sum, parent->count);
+    if (branches)
+        assert_int_equal(below, last->count);
+    assert_int_equal(left_chain + last->count, first->count);
     return row;
 }
 
@@ -121,7 +135,8 @@ static int64_t check_tree(char *report, size_t *continued)
     size_t numbers_width = strlen(line) - strlen("Function");
 
     while ((line = strtok_r(NULL, "\n", &rest))) {
-        assert_in_range(strlen(line), 1, 60);
+        if (strlen(line) > 60)
+            fail_msg("too wide: %s", line);
         if (*line == '#' && first_part == SIZE_MAX)
             first_part = rows.count;
         *continued += *line == '#';

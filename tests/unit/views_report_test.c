@@ -39,6 +39,25 @@ TEST(tree_folds_chains_and_sums_the_rest)
                                                  "  0.50%      50      2  `-[2 others]\n");
 }
 
+TEST(small_branches_off_a_chain_come_last)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+
+    build_leak(profile, "main;run;?1a;?2b;left", 1, 600);
+    build_leak(profile, "main;run;?1a;?2b;right", 1, 395);
+    build_leak(profile, "main;run;log", 1, 3);
+    build_leak(profile, "main", 1, 2);
+    AUTO_SHOWN shown = SHOW(profile, "report", .view = REPORT_TREE);
+
+    assert_string_equal(after_titles(shown.out),
+                        "100.00%  1,000      4  main\n"
+                        " 99.80%    998      3  > run\n"
+                        " 99.50%    995      2  > demo+0x1a > +0x2b\n"
+                        " 60.00%    600      1  |-left\n"
+                        " 39.50%    395      1  |-right\n"
+                        "  0.50%      5      2  `-[2 others on the way]\n");
+}
+
 TEST(threshold_includes_its_own_value)
 {
     AUTO_PROFILE struct profile *profile = small_program();
@@ -67,10 +86,9 @@ TEST(flat_counts_a_recursive_function_once)
     build_leak(profile, "main;walk;visit", 1, 100);
     AUTO_SHOWN shown = SHOW(profile, "report", .view = REPORT_FLAT, .depth = 1);
 
-    assert_string_equal(after_titles(shown.out),
-                        " 75.00%    300      1  100.00%    400      2  walk\n"
-                        " 25.00%    100      1  100.00%    400      2  visit\n"
-                        "  0.00%      0      0  100.00%    400      2  main\n");
+    assert_string_equal(after_titles(shown.out), " 75.00%    300  100.00%    400  walk\n"
+                                                 " 25.00%    100  100.00%    400  visit\n"
+                                                 "  0.00%      0  100.00%    400  main\n");
 }
 
 TEST(recursion_is_folded_without_losing_a_name)
@@ -83,7 +101,7 @@ TEST(recursion_is_folded_without_losing_a_name)
     AUTO_SHOWN tree = SHOW(profile, "report", .width = 100);
     AUTO_SHOWN stacks = SHOW(profile, "report", .view = REPORT_STACKS);
 
-    assert_contains(tree.out, "200      2  |-eval (recursive) > call > eval (recursive) > box\n");
+    assert_contains(tree.out, "200      2  |-eval (recursive) > call > eval > box\n");
     assert_contains(tree.out, "100      1  `-down (recursive) > leaf\n");
     assert_contains(stacks.out, "down (3 times) [demo]\n");
 }
@@ -164,6 +182,29 @@ TEST(names_shorten_by_steps)
     }
 }
 
+TEST(types_keep_the_users_arguments)
+{
+    static const char node[] =
+        "[4 x std::pair<const std::__cxx11::basic_string<char, std::char_traits<char>, "
+        "std::allocator<char> >, std::shared_ptr<Order> > in std::__detail::_Hash_node]";
+    AUTO_FREE char *tidied = short_type(node, 60), *cut = short_type(node, 48);
+
+    assert_string_equal(tidied, "[4 x pair<const string, shared_ptr<Order>> in _Hash_node]");
+    assert_string_equal(cut, "[4 x pair<const string, shared_ptr<Order>> in..]");
+}
+
+TEST(runs_in_the_standard_library_keep_their_ends)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+
+    build_leak(profile, "main;std::a;std::b;std::c;std::d;mine;std::e;std::f", 1, 100);
+    AUTO_SHOWN folded = SHOW(profile, "report", .width = 200);
+    AUTO_SHOWN full = SHOW(profile, "report", .width = 200, .full_names = true);
+
+    assert_contains(folded.out, "main > std::a > ... > std::d > mine > std::e > std::f\n");
+    assert_contains(full.out, "std::a > std::b > std::c > std::d");
+}
+
 TEST(any_name_can_be_made_to_fit)
 {
     static const char *const parts[] = {"<",  ">",  "(",        ")",  ",", " ",
@@ -175,9 +216,10 @@ TEST(any_name_can_be_made_to_fit)
 
         for (size_t length = next_random(&seed) % 60; length; length--)
             end = stpcpy(end, parts[next_random(&seed) % ARRAY_SIZE(parts)]);
-        AUTO_FREE char *fitted = short_name(name, room);
+        AUTO_FREE char *fitted = short_name(name, room), *type = short_type(name, room);
 
         assert_in_range(text_width(fitted), 0, room);
+        assert_in_range(text_width(type), 0, room);
     }
 }
 
@@ -194,6 +236,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tree_folds_chains_and_sums_the_rest),
+        cmocka_unit_test(small_branches_off_a_chain_come_last),
         cmocka_unit_test(threshold_includes_its_own_value),
         cmocka_unit_test(callers_begin_at_the_allocation),
         cmocka_unit_test(flat_counts_a_recursive_function_once),
@@ -202,6 +245,8 @@ int main(void)
         cmocka_unit_test(summary_names_other_kinds_and_advises_when_empty),
         cmocka_unit_test(escapes_are_ours_and_only_when_asked),
         cmocka_unit_test(names_shorten_by_steps),
+        cmocka_unit_test(types_keep_the_users_arguments),
+        cmocka_unit_test(runs_in_the_standard_library_keep_their_ends),
         cmocka_unit_test(any_name_can_be_made_to_fit),
         cmocka_unit_test(numbers_read_well),
     };

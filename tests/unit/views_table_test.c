@@ -179,8 +179,8 @@ TEST(layout_finds_holes_around_unions_and_bit_fields)
                                    "       8       4  m       int\n"
                                    "      16     0:3  m       unsigned\n"
                                    "    16:3     7:5  [padding]\n\n"
-                                   "Padding takes 14:5 of its 24 B (60.94%). Across 24 objects, it "
-                                   "wastes 351 B (live heap bytes).\n");
+                                   "Padding: 14:5 B of 24 (60.94%)\n"
+                                   "Wasted:  351 B in 24 objects, of the live heap bytes\n");
     assert_contains(missing.err.message, "`table type");
 }
 
