@@ -125,7 +125,7 @@ static inline u64 call_result(struct call *call, u64 result, bool *frees_old)
     if (role == PROBE_ALLOC_INDIRECT) {
         if ((u32)result)
             return 0;
-        if (bpf_probe_read_user(&result, sizeof(result), (void *)call->pointer))
+        if (read_user(&result, sizeof(result), (void *)call->pointer))
             lose(LOSS_UNREADABLE);
     } else if (role == PROBE_RESIZE_IN_PLACE) {
         result = result >= call->size ? call->pointer : 0;

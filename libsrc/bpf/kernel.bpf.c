@@ -181,7 +181,7 @@ static inline void find_first_page(u64 page)
 
 #pragma nounroll
     for (int i = 0; i < 256; i++, base -= GIGABYTE)
-        if (bpf_probe_read_kernel(&word, sizeof(word), (void *)(base - sizeof(word))))
+        if (read_kernel(&word, sizeof(word), (void *)(base - sizeof(word))))
             break;
     GLOBALS->first_page = base;
 }

@@ -24,7 +24,7 @@ static inline u64 stack_word(struct stack_reader *reader, u64 address)
         if (address % 8)
             return user_word(address);
         reader->base = address & -(u64)STACK_WINDOW;
-        bpf_probe_read_user(reader->words, STACK_WINDOW, (void *)reader->base);
+        read_user(reader->words, STACK_WINDOW, (void *)reader->base);
     }
     return window_word(reader, address);
 }

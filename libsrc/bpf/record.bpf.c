@@ -23,8 +23,8 @@ static inline bool send_stack(struct scratch *scratch, u64 id)
 #if IN_KERNEL
     scratch->stack.cache[0] = 0;
     if (scratch->stack.kind == KIND_SLAB && (s64)scratch->stack.detail < 0)
-        bpf_probe_read_kernel_str(scratch->stack.cache, sizeof(scratch->stack.cache),
-                                  (void *)kernel_word(scratch->stack.detail + CACHE_NAME));
+        read_kernel_text(scratch->stack.cache, sizeof(scratch->stack.cache),
+                         (void *)kernel_word(scratch->stack.detail + CACHE_NAME));
 #endif
     if (bpf_ringbuf_output(TABLE(EVENTS), &scratch->stack, sizeof(scratch->stack) + 8 * depth,
                            scratch->stack.end == END_COPIED ? BPF_RB_FORCE_WAKEUP

@@ -18,6 +18,12 @@
 /* Hides a value from the optimiser, where the verifier must see the code as it is written. */
 #define opaque(variable) __asm__ volatile("" : "+r"(variable))
 
+/* By number: libbcc swaps their names for an older helper's whenever it has not read kallsyms. */
+#define READ_HELPER(name) ((long (*)(void *to, u32 size, const void *from))BPF_FUNC_##name)
+#define read_user READ_HELPER(probe_read_user)
+#define read_kernel READ_HELPER(probe_read_kernel)
+#define read_kernel_text READ_HELPER(probe_read_kernel_str)
+
 static inline void *find32(void *table, u32 key)
 {
     return bpf_map_lookup_elem(table, &key);
@@ -47,7 +53,7 @@ static inline u64 kernel_word(u64 address)
 {
     u64 word;
 
-    bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+    read_kernel(&word, sizeof(word), (void *)address);
     return word;
 }
 
@@ -55,7 +61,7 @@ static inline u32 kernel_int(u64 address)
 {
     u32 value;
 
-    bpf_probe_read_kernel(&value, sizeof(value), (void *)address);
+    read_kernel(&value, sizeof(value), (void *)address);
     return value;
 }
 
@@ -64,7 +70,7 @@ static inline u64 user_word(u64 address)
 {
     u64 word;
 
-    bpf_probe_read_user(&word, sizeof(word), (void *)address);
+    read_user(&word, sizeof(word), (void *)address);
     return word;
 }
 

@@ -150,7 +150,7 @@ static inline void copy_stack(struct scratch *scratch)
         piece->stack = stack_id(scratch);
         piece->address = address;
         /* A large frame has pages that were never touched. */
-        if (bpf_probe_read_user(piece->bytes, PIECE_SIZE, (void *)address))
+        if (read_user(piece->bytes, PIECE_SIZE, (void *)address))
             bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
         else
             bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);

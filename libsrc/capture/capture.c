@@ -145,12 +145,15 @@ int capture_attach(struct capture *capture, pid_t pid, struct error *err)
 
 static char *join_words(char *const words[])
 {
-    char *line = xstrdup(*words);
+    char *line = NULL;
 
-    while (*++words) {
+    for (; *words; words++) {
         AUTO_FREE char *before = line;
+        const char *quote = **words && !strpbrk(*words, " \t\n;&|<>()$*\"'") ? ""
+                            : strchr(*words, '\'')                           ? "\""
+                                                                             : "'";
 
-        line = xasprintf("%s %s", before, *words);
+        line = xasprintf("%s%s%s%s%s", before ?: "", before ? " " : "", quote, *words, quote);
     }
     return line;
 }

@@ -7,8 +7,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,7 +20,8 @@
 EMBED_FILE(bpf_kconfig, "bpf/kconfig.h");
 
 enum {
-    RESULT_FD = 3
+    RESULT_FD = 3,
+    NOBODY = 65534,
 };
 
 struct record {
@@ -51,14 +54,16 @@ static void remove_folder(const char *path)
     nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
+/* Leaves us in a tree that any user can read from within, inside the private `root`. */
 static bool write_headers(const char *root)
 {
-    AUTO_CLOSE int folder = open(root, O_PATH);
-
+    umask(0);
+    if (chdir(root) || mkdir("tree", 0755) || chdir("tree"))
+        return false;
     for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
-        mkdirat(folder, folders[i], 0700);
+        mkdir(folders[i], 0755);
     for (size_t i = 0; i < ARRAY_SIZE(headers); i++) {
-        AUTO_CLOSE int fd = openat(folder, headers[i], O_WRONLY | O_CREAT | O_EXCL, 0600);
+        AUTO_CLOSE int fd = open(headers[i], O_WRONLY | O_CREAT | O_EXCL, 0644);
 
         if (fd < 0 || (i == 0 && !write_all(fd, bpf_kconfig, strlen(bpf_kconfig))))
             return false;
@@ -66,10 +71,18 @@ static bool write_headers(const char *root)
     return true;
 }
 
+/* A /tmp of our own leaves nothing behind, even if we are killed. */
+static bool mount_own_tmp(void)
+{
+    return unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+           mount("none", "/tmp", "tmpfs", 0, NULL) == 0;
+}
+
 /* Tries several places, since one may be full or read-only. */
 static char *make_header_folder(void)
 {
-    const char *const places[] = {getenv("TMPDIR"), "/tmp", "/dev/shm", "/run"};
+    const char *const places[] = {mount_own_tmp() ? NULL : getenv("TMPDIR"), "/tmp", "/dev/shm",
+                                  "/run"};
 
     for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
         if (!places[i] || places[i][0] != '/')
@@ -94,13 +107,16 @@ static void compile_in_child(const char *source)
 
     if (!folder)
         return;
-    setenv("BCC_KERNEL_SOURCE", folder, true);
+    setenv("BCC_KERNEL_SOURCE", ".", true);
     unsetenv("ARCH");
 
+    /* As root, libbcc reads all of kallsyms, which takes as long as the compiling. */
+    bool lowered = geteuid() == 0 && seteuid(NOBODY) == 0;
     void *module =
         bpf_module_create_c_from_string(source, 0, flags, ARRAY_SIZE(flags), false, NULL);
 
-    remove_folder(folder);
+    if (!lowered || seteuid(0) == 0)
+        remove_folder(folder);
     for (size_t i = 0; module && i < bpf_num_functions(module); i++) {
         size_t size = bpf_function_size_id(module, i);
         struct record record = {.instructions = size / sizeof(struct bpf_insn)};
