@@ -79,6 +79,18 @@ const char *stack_gap_name(const struct profile_stack *stack)
                                            : "[unknown]";
 }
 
+struct size_range sample_sizes(const struct profile *profile, const struct profile_sample *sample,
+                               struct amount blocks)
+{
+    uint64_t size = blocks.bytes;
+
+    /* A sampled block is scaled, and the two sides of a diff must be named alike. */
+    if (blocks.count == 1 && size >= sample->min_size && size <= sample->max_size && size &&
+        !profile->sample_bytes && !profile->is_diff)
+        return (struct size_range){size, size};
+    return (struct size_range){sample->min_size, sample->max_size};
+}
+
 struct profile_type sample_type(const struct profile *profile, const struct profile_sample *sample)
 {
     if (sample->type)

@@ -30,6 +30,14 @@ struct call_site stack_call_site(const struct profile *profile, const struct pro
 /* What stands for a stack's missing frames: [lost], [truncated] or [unknown]. */
 const char *stack_gap_name(const struct profile_stack *stack);
 
+struct size_range {
+    uint64_t min, max;
+};
+
+/* The sizes of some of a sample's blocks. A lone block in a range has a size that is known. */
+struct size_range sample_sizes(const struct profile *profile, const struct profile_sample *sample,
+                               struct amount blocks);
+
 /* The type of a sample's blocks; for slab objects, their cache. The name is 0 if it is unknown. */
 struct profile_type sample_type(const struct profile *profile, const struct profile_sample *sample);
 

@@ -11,7 +11,7 @@
 struct piece {
     const struct profile_sample *sample;
     const char *type;
-    uint64_t min_size, max_size;
+    struct size_range sizes;
     uint32_t stack;
 };
 
@@ -24,7 +24,7 @@ static int compare_pieces(const void *left, const void *right)
 {
     const struct piece *a = left, *b = right;
 
-    return compare_types(a, b) ?: COMPARE(a->min_size, b->min_size) ?: COMPARE(a->max_size, b->max_size);
+    return compare_types(a, b) ?: COMPARE(a->sizes.min, b->sizes.min) ?: COMPARE(a->sizes.max, b->sizes.max);
 }
 
 static struct piece piece_of(struct stack_set *set, const struct profile_sample *sample)
@@ -39,8 +39,11 @@ static struct piece piece_of(struct stack_set *set, const struct profile_sample 
         piece.type = pool_text(&set->names, pool_add_text(&set->names, label ? label : "unknown"));
     }
     if (selection->options->sizes) {
-        piece.min_size = sample->min_size;
-        piece.max_size = sample->max_size;
+        struct metrics metrics = selection_metrics(selection, sample);
+        enum metric metric =
+            set->flags & STACKS_ANY_METRIC ? METRIC_ALLOC : selection->options->metric;
+
+        piece.sizes = sample_sizes(selection->profile, sample, metric_amount(metric, &metrics));
     }
     return piece;
 }
@@ -92,7 +95,7 @@ static void split_stacks(struct stack_set *set, const struct merged_stack *whole
         if (options->sizes)
             stack.leaves[stack.depth++ - stack.call_count] =
                 leaf(set, FRAME_SIZE, metric_amount(options->metric, &stack.metrics).count,
-                     format_size_range(piece->min_size, piece->max_size).text);
+                     format_size_range(piece->sizes.min, piece->sizes.max).text);
         vec_push(&set->stacks, stack);
     }
 }

@@ -72,11 +72,11 @@ static const struct table_subject *site_of(struct table *table, const struct tab
 
 static const struct table_subject *size_of(struct table *table, const struct profile_sample *sample)
 {
-    const char *name =
-        table_text(table, format_size_range(sample->min_size, sample->max_size).text);
+    struct size_range sizes =
+        sample_sizes(table->selection->profile, sample, sample->metrics.alloc);
+    const char *name = table_text(table, format_size_range(sizes.min, sizes.max).text);
 
-    return intern(table,
-                  (struct table_subject){name, .low = sample->min_size, .high = sample->max_size});
+    return intern(table, (struct table_subject){name, .low = sizes.min, .high = sizes.max});
 }
 
 static const struct table_subject *owner_of(struct table *table,

@@ -103,6 +103,9 @@ TEST(leaves_come_after_merging)
                   "f;[31 x Cell];[1 x 24 B] 24\nf;[31 x Cell];[3 x 168 B] 504\n"
                   "f;[40 x unknown];[40 x 257-512 B] 12000\n",
                   .types = true, .sizes = true, .metric = METRIC_PEAK);
+    range->metrics.live = (struct amount){300, 1};
+    assert_folded(profile, "f;[1 x 24 B] 24\nf;[1 x 300 B] 300\nf;[3 x 168 B] 504\n",
+                  .sizes = true);
 }
 
 TEST(focus_and_ignore_match_any_function)
