@@ -82,11 +82,17 @@ static bool is_mixed(const struct clues *clues, const struct claim *best, uint64
     return false;
 }
 
+/* Whether the request itself was for some number of objects of a size. */
+static bool is_counted(const struct clues *clues, uint64_t size)
+{
+    return clues->request == REQUEST_NEW_ARRAY ||
+           (size > 1 && clues->size.step && clues->size.step % size == 0);
+}
+
 /* Whether some claim of the type is of a kind that speaks for a whole array. */
 static bool vouches_for_array(const struct clues *clues, const struct claim *best, uint64_t size)
 {
-    bool counted = clues->request == REQUEST_NEW_ARRAY ||
-                   (size > 1 && clues->size.step && clues->size.step % size == 0);
+    bool counted = is_counted(clues, size);
 
     for (const struct claim *claim = clues->claims; claim < clues->claims + clues->count; claim++) {
         if (claim->offset != best->offset || !type_equal(claim->type, best->type))
@@ -107,7 +113,7 @@ static enum extent extent_of(const struct clues *clues, const struct claim *best
 
     if (clues->single || (clues->request == REQUEST_NEW && !asked->step))
         return EXTENT_ONE;
-    if (!array_new && members_end_open(best->type))
+    if (!array_new && members_end_open(best->type) && !(is_counted(clues, size) && !asked->offset))
         return best->evidence == BY_PARAMETER ? EXTENT_ONE : EXTENT_OPEN;
     if (is_mixed(clues, best, size) || !vouches_for_array(clues, best, size))
         return EXTENT_ONE;

@@ -10,6 +10,8 @@ struct code *code_create(struct image *image)
     code->info = code->definitions.info = image_debug_info(image);
     code->decoder = disassembler_create(image->module);
     code->cfi = dwarf_getcfi_elf(image->module->elf);
+    if (!module_section(image->module, ".got", &code->got))
+        code->got.sh_size = 0;
     return code;
 }
 
@@ -66,9 +68,7 @@ static const struct import *import_at(struct code *code, uint64_t slot)
 
 uint64_t code_slot_value(struct code *code, uint64_t slot)
 {
-    GElf_Shdr got;
-
-    if (!module_section(code->image->module, ".got", &got) || slot - got.sh_addr >= got.sh_size)
+    if (slot - code->got.sh_addr >= code->got.sh_size)
         return 0;
     const struct import *import = import_at(code, slot);
 

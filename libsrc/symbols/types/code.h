@@ -24,6 +24,7 @@ struct code {
     struct definitions definitions;
     struct map holders; /* a scope's place to its struct holders, see variables.h */
 
+    GElf_Shdr got;
     VEC(struct import) imports;
     struct map slots; /* the address of a slot that the loader fills to an index into `imports` */
     bool read_slots;

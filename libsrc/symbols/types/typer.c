@@ -43,6 +43,17 @@ static bool is_operator_new(const struct trail *trail, const struct trail_level 
     return strncmp(profile_text(trail->profile, level->location->symbol), "operator new", 12) == 0;
 }
 
+static bool has_dwarf(struct trail *trail, uint32_t first)
+{
+    struct trail_level at;
+
+    for (uint32_t level = first; level <= first + MAX_WRAPPERS && trail_read(trail, level, &at);
+         level++)
+        if (at.code->info)
+            return true;
+    return false;
+}
+
 /* Follows the block outwards for as long as functions only hand it on. */
 static struct verdict judge_callers(struct trail *trail, struct clues clues)
 {
@@ -51,6 +62,8 @@ static struct verdict judge_callers(struct trail *trail, struct clues clues)
 
     while (trail_read(trail, first, &at) && is_operator_new(trail, &at))
         first++;
+    if (!has_dwarf(trail, first))
+        return (struct verdict){0};
     for (uint32_t level = first; level <= first + MAX_WRAPPERS && trail_read(trail, level, &at);
          level++) {
         if (at.code->info && image_is_shared(at.code->image, at.return_address - 1))

@@ -45,6 +45,8 @@ FORM(pointers, "7 x point \\*") { struct point **p = malloc(seven * sizeof *p); 
 FORM(rows, "7 x int\\[4]") { int (*p)[4] = malloc(seven * sizeof *p); USE(p); }
 FORM(with_holes, "5 x padded") { struct padded *p = malloc(5 * sizeof *p); USE(p); }
 FORM(flexible, "1 x message") { struct message *p = malloc(sizeof *p + 32); USE(p); }
+struct cell { long value, last[1]; };
+FORM(ends_in_short_array, "7 x cell") { struct cell *p = malloc(seven * sizeof *p); USE(p); }
 FORM(duplicate, "6 x char") { const char *volatile word = "hello"; KEEP(strdup(word)); }
 FORM(checked, "1 x packet") { struct packet *p = malloc(sizeof *p); if (!p) return; p->payload[0] = 1; USE(p); }
 
