@@ -225,6 +225,9 @@ TEST(every_index_is_checked)
         }
     }
     assert_int_equal(stored_check(profile, &err), 0);
+    profile->samples.items[0].metrics.live.count = 2;
+    profile->samples.items[0].min_size = INT64_MAX;
+    assert_int_equal(stored_check(profile, &err), -1);
     profile->samples.items[0].stack = profile->stacks.count;
     assert_int_equal(profile_save(profile, "bad", &err), -1);
     assert_string_equal(err.message, "cannot save bad: samples[0].stack is out of range");

@@ -63,5 +63,12 @@ struct profile *random_profile(size_t most_rows)
     }
     vec_each (stack, &profile->stacks)
         stack->allocator_depth = random_below(stack->depth + 1);
+    vec_each (sample, &profile->samples) {
+        sample->min_size %= 200;
+        sample->max_size = random_below(2) ? sample->max_size : sample->min_size;
+        sample->metrics.temporary %= llabs(sample->metrics.alloc.count) + 1;
+    }
+    vec_each (type, &profile->types)
+        type->header %= 17;
     return profile;
 }

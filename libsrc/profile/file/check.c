@@ -1,5 +1,7 @@
 #include "profile/file/tables.h"
 
+#include <math.h>
+
 enum {
     MAX_STACK_FRAMES = 1 << 16, /* with the inlined ones */
     MAX_FRAMES = 1 << 30,       /* of all the stacks together */
@@ -81,10 +83,28 @@ static int check_stacks(const struct profile *profile, struct error *err)
     return 0;
 }
 
+/* Views work out objects, and the bytes of temporaries, by multiplying counts with sizes. */
+static int check_products(const struct profile *profile, struct error *err)
+{
+    double sum = 0;
+
+    vec_each (sample, &profile->samples) {
+        const struct metrics *metrics = &sample->metrics;
+        double header = sample->type ? profile->types.items[sample->type - 1].header : 0;
+        double blocks = llabs(metrics->live.count) | llabs(metrics->peak.count) |
+                        llabs(metrics->alloc.count) | llabs(metrics->temporary);
+
+        sum += blocks * fmax(sample->min_size, header);
+        if (metrics->alloc.count)
+            sum += fabs((double)metrics->alloc.bytes * metrics->temporary / metrics->alloc.count);
+    }
+    return sum < MAX_SUM ? 0 : fail(err, "sizes times counts are out of range");
+}
+
 int stored_check(const struct profile *profile, struct error *err)
 {
     for (enum stored_table table = 0; table < STORED_COUNT; table++)
         if (check_table(profile, table, err) < 0)
             return -1;
-    return check_stacks(profile, err);
+    return check_stacks(profile, err) < 0 ? -1 : check_products(profile, err);
 }

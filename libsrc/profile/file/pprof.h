@@ -6,6 +6,7 @@
 
 /* A file that is nothing but pprof is held in memory while it is read. */
 #define MAX_PPROF_BYTES (512ULL << 20)
+#define MAX_PPROF_RECORDS 10000000ULL
 
 void pprof_write(struct record_writer *writer, const struct profile *profile);
 

@@ -61,7 +61,8 @@ static void shelve(struct reading *reading, struct record record)
     } else if (record.field == FIELD_COMMENT) {
         if (!record.bytes)
             vec_push(&reading->comments, record.number);
-        while (reading->comments.count < MAX_RECORDS && record_take_number(&record, &record.number))
+        while (reading->comments.count < MAX_PPROF_RECORDS &&
+               record_take_number(&record, &record.number))
             vec_push(&reading->comments, record.number);
     } else if (record.field == FIELD_TIME) {
         profile->start_unix_ns = record.number;
@@ -362,6 +363,7 @@ int pprof_read(struct profile *profile, struct record_reader *reader, const stru
     int more = 1;
 
     reader->max_bytes = MAX_PPROF_BYTES;
+    reader->max_count = MAX_PPROF_RECORDS;
     for (; more > 0; more = record_read(reader, &record, err))
         shelve(&reading, record);
     if (more < 0)

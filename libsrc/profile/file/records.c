@@ -18,7 +18,8 @@ enum {
 
 int record_reader_init(struct record_reader *reader, int fd, struct error *err)
 {
-    *reader = (struct record_reader){.file = gzdopen(fd, "rb"), .max_bytes = MAX_UNPACKED_BYTES};
+    *reader = (struct record_reader){
+        .file = gzdopen(fd, "rb"), .max_bytes = MAX_UNPACKED_BYTES, .max_count = MAX_RECORDS};
     if (!reader->file) {
         close(fd);
         return fail(err, "out of memory");
@@ -96,9 +97,9 @@ int record_read(struct record_reader *reader, struct record *record, struct erro
     gzFile file = reader->file;
     uint64_t start = gztell(file), key;
 
-    if (start > reader->max_bytes || reader->count > MAX_RECORDS)
-        return fail(err, "it unpacks past the limit of %" PRIu64 " MiB or %llu fields",
-                    reader->max_bytes >> 20, MAX_RECORDS);
+    if (start > reader->max_bytes || reader->count > reader->max_count)
+        return fail(err, "it unpacks past the limit of %" PRIu64 " MiB or %" PRIu64 " fields",
+                    reader->max_bytes >> 20, reader->max_count);
     if (!read_number(file, &key))
         return (uint64_t)gztell(file) == start ? stream_error(file, err)
                                                : fail_malformed(file, err);

@@ -44,7 +44,7 @@ struct record {
 struct record_reader {
     gzFile file;
     uint64_t count;
-    uint64_t max_bytes; /* MAX_UNPACKED_BYTES, unless the caller lowers it */
+    uint64_t max_bytes, max_count; /* the limits above, unless the caller lowers them */
     uint8_t *buffer;
 };
 
