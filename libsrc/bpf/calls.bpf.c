@@ -145,8 +145,6 @@ static inline bool prepare_mapping(struct thread *thread, u32 role, u64 result)
         return false;
     mapping->address = scratch->address = result;
     mapping->size = scratch->size = thread->call.size;
-    if (mapping->old_size)
-        trace_call(thread, MOMENT_FREE_ENTERED, mapping->old_address, mapping->old_size);
     if (mapping->size && allocation_wanted(mapping->size))
         return true;
     /* Even a mapping that is not counted replaces what was there. */

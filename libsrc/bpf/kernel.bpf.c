@@ -46,8 +46,9 @@ static inline void walk_into_program(void *context, struct scratch *scratch)
         .interrupted = 1,
     };
 
-    /* The kernel's own threads in a process have no program, and exec has two halves of one. */
-    if (kernel_int(bpf_get_current_task() + TASK_IN_EXECVE) & TASK_IN_EXECVE_MASK)
+    /* In exec and exit, the program's stack is gone at some point. */
+    if (kernel_int(bpf_get_current_task() + TASK_IN_EXECVE) & TASK_IN_EXECVE_MASK ||
+        kernel_int(bpf_get_current_task() + TASK_FLAGS) & PF_EXITING)
         from.pc = 0;
     start_walk(context, scratch, &from);
 }

@@ -161,13 +161,17 @@ static uint32_t totals_index(struct mapping_account *account, uint32_t stack, ui
     return *index;
 }
 
-void mapping_account_apply(struct mapping_account *account, const struct mapping_event *event,
-                           int64_t stack)
+int64_t mapping_account_apply(struct mapping_account *account, const struct mapping_event *event,
+                              int64_t stack)
 {
+    const int64_t *live = &account->tables->globals->kinds[KIND_MMAP].live;
+    int64_t unmapped = *live;
+
     unmap(account, event, event->old_address, event->old_size, event->entered);
+    unmapped -= *live;
     unmap(account, event, event->address, event->size, UINT64_MAX);
     if (stack < 0 || !event->size)
-        return;
+        return unmapped;
     struct mapped_block *block = xcalloc(1, sizeof(*block));
 
     *block = (struct mapped_block){event->address, event->event.time,
@@ -177,6 +181,7 @@ void mapping_account_apply(struct mapping_account *account, const struct mapping
     move(account, block, &(struct movement){.change = {event->size, 1}, .time = block->born});
     add_piece(account, (struct mapped_piece){event->event.space, event->address,
                                              event->address + event->size, block});
+    return unmapped;
 }
 
 void mapping_account_empty(struct mapping_account *account, uint32_t space, uint64_t time)

@@ -126,8 +126,11 @@ static void add_program_frames(struct stack_store *store, struct kept_stack *sta
             if (stack->kind == KIND_MMAP &&
                 is_allocator_code(store->library, mapping, place.address))
                 stack->is_allocators = true;
-            if (binary_sites(store->library, mapping->binary)->is_sampler)
+            /* What lies below the sampler is the allocator that it wraps. */
+            if (binary_sites(store->library, mapping->binary)->is_sampler) {
+                stack->depth = stack->kernel_depth;
                 continue;
+            }
         }
         if (!mapping || mapping != previous)
             module = module_index(store, moment->image, mapping);

@@ -147,18 +147,6 @@ void window_note_change(struct window *window, const struct change *change, stru
         coverage_note_exec(&window->coverage, process);
 }
 
-static void take_mapping(struct window *window, const struct mapping_event *event)
-{
-    int64_t stack = -1;
-
-    if (event->stack) {
-        stack = stack_store_index(&window->stacks, event->stack, KIND_MMAP);
-        if (stack_store_at(&window->stacks, stack)->is_allocators)
-            stack = -1;
-    }
-    mapping_account_apply(&window->mappings, event, stack);
-}
-
 static void take_call(struct window *window, const struct call_event *event)
 {
     struct traced_call call = {
@@ -174,6 +162,27 @@ static void take_call(struct window *window, const struct call_event *event)
 
     memcpy(call.comm, event->comm, sizeof(call.comm));
     news_add_call(&window->engine->news, &call);
+}
+
+static void take_mapping(struct window *window, const struct mapping_event *event)
+{
+    int64_t stack = -1;
+
+    if (event->stack) {
+        stack = stack_store_index(&window->stacks, event->stack, KIND_MMAP);
+        if (stack_store_at(&window->stacks, stack)->is_allocators)
+            stack = -1;
+    }
+
+    const struct thread_name *name = &window->tables.names[event->slot];
+    struct call_event call = {event->event, MOMENT_FREE_ENTERED, name->tid, event->cpu,
+                              .address = event->old_address};
+
+    /* BPF cannot tell whether an munmap concerns a mapping that we count. */
+    call.size = mapping_account_apply(&window->mappings, event, stack);
+    memcpy(call.comm, name->comm, sizeof(call.comm));
+    if (call.size && window->engine->options->trace_calls)
+        take_call(window, &call);
 }
 
 static void take_event(struct window *window, const struct event *event)

@@ -38,12 +38,12 @@ struct scenario {
 #define SCENARIOS(...)                                                                             \
     FRAME int main(int argc, char **argv)                                                          \
     {                                                                                              \
-        static const struct scenario all[] = {__VA_ARGS__};                                        \
+        static const struct scenario known[] = {__VA_ARGS__};                                      \
                                                                                                    \
         checkpoint("ready\n");                                                                     \
-        for (size_t i = 0; argc > 1 && i < sizeof(all) / sizeof(all[0]); i++)                      \
-            if (strcmp(argv[1], all[i].name) == 0)                                                 \
-                all[i].run();                                                                      \
+        for (size_t i = 0; argc > 1 && i < sizeof(known) / sizeof(*known); i++)                    \
+            if (strcmp(argv[1], known[i].name) == 0)                                               \
+                known[i].run();                                                                    \
         checkpoint("done\n");                                                                      \
         return 0;                                                                                  \
     }

@@ -1,0 +1,176 @@
+/* Allocations whose totals are known. Sizes are primes, so that a wrong sum shows what it holds. */
+#include <malloc.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdint.h>
+#include <sys/mman.h>
+
+#include "scenario.h"
+
+#define PAGE 4096UL
+
+static volatile size_t too_much = 1UL << 60;
+static void *volatile nothing;
+
+static inline __attribute__((always_inline)) char *map_at(void *place, size_t size)
+{
+    return mmap(place, size, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | (place ? MAP_FIXED : 0), -1, 0);
+}
+
+FRAME void family(void)
+{
+    void *aligned;
+
+    USE(malloc(101));
+    USE(calloc(3, 103));
+    USE(realloc(malloc(7), 107));
+    USE(realloc(nothing, 109));
+    USE(reallocarray(nothing, 5, 113));
+    USE(posix_memalign(&aligned, 256, 127));
+    USE(aligned_alloc(64, 128));
+    USE(memalign(8, 131));
+    USE(valloc(137));
+    USE(pvalloc(139));
+    USE(malloc(5000011));
+}
+
+FRAME void failures(void)
+{
+    void *kept = malloc(5003), *untouched = &kept;
+
+    USE(malloc(too_much));
+    USE(calloc(too_much, 1024));
+    USE(realloc(kept, too_much));
+    USE(reallocarray(kept, too_much, 16));
+    USE(posix_memalign(&untouched, 3, 777));
+    USE(map_at(NULL, too_much));
+    USE(realloc(malloc(97), 0));
+}
+
+FRAME void mappings(void)
+{
+    char *holed = map_at(NULL, 17 * PAGE), *grown = map_at(NULL, 2 * PAGE);
+    char *covered = map_at(NULL, 7 * PAGE);
+
+    USE(mremap(grown, 2 * PAGE, 307 * PAGE, MREMAP_MAYMOVE));
+    USE(map_at(covered + 3 * PAGE, 4 * PAGE));
+    munmap(covered, 7 * PAGE);
+    munmap(holed + 5 * PAGE, 3 * PAGE);
+    munmap(holed + 1, PAGE);
+}
+
+static void *shared[32];
+
+FRAME void *pass_around(void *seed)
+{
+    uint64_t state = (uintptr_t)seed;
+
+    for (int i = 0; i < 1009; i++) {
+        state = state * 6364136223846793005 + 1442695040888963407;
+
+        void *block = __atomic_exchange_n(&shared[state >> 59], NULL, __ATOMIC_ACQ_REL);
+
+        block = realloc(block, 1100 + (state >> 40) % 4000);
+        free(__atomic_exchange_n(&shared[state >> 30 & 31], block, __ATOMIC_ACQ_REL));
+    }
+    return NULL;
+}
+
+FRAME void *keep_one(void *unused)
+{
+    USE(malloc(47));
+    return unused;
+}
+
+static void in_threads(int count, void *(*work)(void *))
+{
+    pthread_t threads[8];
+
+    for (long i = 0; i < count; i++)
+        pthread_create(&threads[i], NULL, work, (void *)i);
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
+FRAME void handoff(void)
+{
+    /* So that an address freed by one thread goes straight to another. */
+    mallopt(M_ARENA_MAX, 1);
+    in_threads(8, pass_around);
+    for (int i = 0; i < 32; i++)
+        free(shared[i]);
+}
+
+FRAME void short_threads(void)
+{
+    for (int i = 0; i < 2503; i++)
+        in_threads(8, keep_one);
+}
+
+FRAME void branch(int depth)
+{
+    if (!depth) {
+        USE(malloc(23));
+        return;
+    }
+    branch(depth - 1);
+    USE(depth);
+    branch(depth - 1);
+}
+
+FRAME void many_stacks(void)
+{
+    branch(11);
+}
+
+FRAME void descend(int depth)
+{
+    if (depth)
+        descend(depth - 1);
+    else
+        USE(malloc(2011));
+    USE(depth);
+}
+
+FRAME void deep(void)
+{
+    descend(300);
+}
+
+FRAME void deeper(void)
+{
+    descend(900);
+}
+
+static jmp_buf escape;
+static char pool[1024];
+
+FRAME void *pool_get(size_t size)
+{
+    if (size > sizeof(pool))
+        longjmp(escape, 1);
+    USE(pool);
+    return pool;
+}
+
+FRAME void jumps_out(void)
+{
+    if (!setjmp(escape))
+        USE(pool_get(too_much));
+    descend(2);
+    USE(pool_get(53));
+}
+
+/* One run of the tool is slow in an emulator. */
+FRAME void all(void)
+{
+    family();
+    failures();
+    mappings();
+    handoff();
+    deep();
+}
+
+SCENARIOS(SCENARIO(all), SCENARIO(short_threads), SCENARIO(many_stacks), SCENARIO(deep),
+          SCENARIO(deeper), SCENARIO(jumps_out))

@@ -1,0 +1,135 @@
+/* Call chains that are hard to follow. Built with -DPLUGIN=NAME, it is a library. */
+#include <alloca.h>
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include "scenario.h"
+
+#ifdef PLUGIN
+
+FRAME void PLUGIN(void)
+{
+    char frame[BYTES];
+
+    USE(frame);
+    USE(malloc(BYTES));
+}
+
+FRAME __attribute__((constructor)) static void plugin_init(void)
+{
+    PLUGIN();
+}
+
+#else
+
+FRAME void leaf(size_t size)
+{
+    USE(malloc(size));
+}
+
+FRAME int compare(const void *a, const void *b)
+{
+    leaf(2003);
+    return *(const int *)a - *(const int *)b;
+}
+
+FRAME void variable_frame(size_t size)
+{
+    USE(alloca(size));
+    leaf(2017);
+}
+
+/* With both, gcc realigns the stack and finds the caller's through a saved pointer. */
+FRAME void aligned_frame(size_t size)
+{
+    _Alignas(64) char line[64];
+
+    USE(line);
+    USE(alloca(size));
+    variable_frame(5000);
+}
+
+FRAME void large_frame(void)
+{
+    char large[200000];
+
+    USE(large);
+    aligned_frame(33);
+}
+
+FRAME void handler(int number)
+{
+    leaf(2027);
+    USE(number);
+}
+
+FRAME void on_other_stack(void)
+{
+    static char other[1 << 16];
+
+    sigaltstack(&(stack_t){.ss_sp = other, .ss_size = sizeof(other)}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
+}
+
+FRAME void fibre(void)
+{
+    leaf(2029);
+}
+
+FRAME void run_fibre(void)
+{
+    static char stack[1 << 16];
+    static ucontext_t back, context;
+
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof(stack)};
+    context.uc_link = &back;
+    makecontext(&context, fibre, 0);
+    swapcontext(&back, &context);
+}
+
+FRAME void use_plugin(const char *variable)
+{
+    dlclose(dlopen(getenv(variable), RTLD_NOW));
+}
+
+FRAME void run_jit(void)
+{
+    /* push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret */
+    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
+    void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char path[64];
+
+    memcpy(page, code, sizeof(code));
+    mprotect(page, 4096, PROT_READ | PROT_EXEC);
+    snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+
+    FILE *names = fopen(path, "w");
+
+    fprintf(names, "%lx %zx jitted\n", (unsigned long)page, sizeof(code));
+    fclose(names);
+    ((void (*)(size_t, void (*)(size_t)))page)(2039, leaf);
+}
+
+FRAME void all(void)
+{
+    int pair[] = {2, 1};
+
+    qsort(pair, 2, sizeof(*pair), compare);
+    large_frame();
+    on_other_stack();
+    run_fibre();
+    run_jit();
+    for (int i = 0; i < 3; i++) {
+        use_plugin("ALPHA");
+        use_plugin("BETA");
+    }
+}
+
+SCENARIOS(SCENARIO(all))
+
+#endif

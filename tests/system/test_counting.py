@@ -1,0 +1,77 @@
+"""The totals are exact, and what cannot be recorded is said."""
+import pytest
+
+from session import load
+from support import build, folded, under, whole_run
+
+pytestmark = pytest.mark.bpf
+
+PAGE = 4096
+
+
+def value(path, *names):
+    return under(folded(path), *names)[0]
+
+
+@pytest.mark.guest
+def test_each_call_counts_once_with_its_whole_stack():
+    whole_run(["export folded live", "export folded count --metric alloc-count",
+               "export folded mapped --kind mmap", "export json json",
+               "export folded mappings --kind mmap --metric live-count"],
+              build("counting.c"), "all")
+    family = [101, 3 * 103, 107, 109, 5 * 113, 127, 128, 131, 137, 139, 5000011]
+    assert value("live", "family", "all", "main") == sum(family)
+    assert value("count", "family") == len(family) + 1
+    assert (value("live", "failures"), value("count", "failures")) == (5003, 2)
+    assert (value("live", "pass_around"), value("count", "pass_around")) == (0, 8 * 1009)
+    assert value("live", *["descend"] * 301, "deep", "main") == 2011
+    assert value("mapped", "mappings") == (14 + 307) * PAGE
+    assert value("mappings", "mappings") == 2
+    assert value("mapped", "family") == value("mapped", "failures") == 0
+    assert load("json")["losses"] == {}
+
+
+def test_tens_of_thousands_of_threads_come_and_go():
+    whole_run(["export folded out", "export json json", "table thread --format json --output rows"],
+              build("counting.c"), "short_threads", flags=["--max-threads", "64"])
+    assert value("out", "keep_one") == 2503 * 8 * 47
+    assert load("json")["exact"]
+
+
+def test_a_call_that_is_left_by_longjmp_hides_no_later_one():
+    whole_run(["export folded out"], build("counting.c"), "jumps_out",
+              flags=["--allocator", "pool_get(size)"])
+    assert value("out", "descend", "jumps_out") == 2011
+    assert value("out", "jumps_out") == 2011 + 53
+
+
+def test_stacks_beyond_the_table_keep_their_bytes():
+    done = whole_run(["export folded out", "export json json"], build("counting.c"), "many_stacks",
+                     flags=["--max-stacks", "100"])
+    assert (value("out", "branch"), value("out", "[lost]")) == (100 * 23, 1948 * 23)
+    assert load("json")["losses"] == {"stacks": 1948}
+    assert "--max-stacks" in done.err
+
+
+def test_blocks_beyond_the_table_are_counted_as_lost():
+    done = whole_run(["export folded out", "export json json"], build("counting.c"), "many_stacks",
+                     flags=["--max-allocations", "1000"])
+    assert value("out") == 1000 * 23
+    assert load("json")["losses"] == {"blocks": 1048}
+    assert "--max-allocations" in done.err
+
+
+def test_a_full_ring_costs_stacks_and_no_bytes():
+    whole_run(["export folded out", "export json json"], build("counting.c"), "deeper",
+              flags=["--ring-size", "4096", "--max-depth", "1000"])
+    assert value("out", "[lost]") == 2011
+    assert load("json")["losses"] == {"stack-events": 1}
+
+
+def test_a_stack_that_is_too_deep_is_cut_and_said_to_be():
+    done = whole_run(["export folded out", "export json json"], build("counting.c"), "deep",
+                     flags=["--max-depth", "50"])
+    assert [(s.bytes, s.frames) for s in folded("out")] == [
+        (2011, ["descend"] * 50 + ["[truncated]"])]
+    assert load("json")["losses"] == {"truncated": 1}
+    assert "--max-depth" in done.err

@@ -1,0 +1,46 @@
+"""The kernel's allocators."""
+import pytest
+
+from session import Window, load
+from support import Target, build, folded, under
+
+pytestmark = pytest.mark.bpf
+
+SMALL = ["--kernel", "--max-allocations", "400000", "--max-stacks", "40000"]
+
+
+def counters(path):
+    return [row for row in load(path) if row["callsite"].startswith("do_eventfd+")]
+
+
+@pytest.mark.guest
+def test_what_one_process_causes():
+    target = Target(build("kernel_work.c"), "all")
+    with Window([target.pid], ["table caller --format json --output callers",
+                               "table alloc --format json --output pointers",
+                               "table type --format json --output caches",
+                               "table caller --kind page --sort gfp,order,migtype --output pages",
+                               "export folded slab --metric live-count",
+                               "export folded page --kind page --metric live-count"],
+                SMALL, "start --pointers"):
+        target.work()
+    [row] = counters("callers")
+    assert (row["hit"], row["net"] * 307) == (307, row["bytes"] * 206)
+    for key in ("hit", "bytes", "net"):
+        assert sum(r[key] for r in load("pointers")) == sum(r[key] for r in load("callers"))
+    assert "filp" in {row["type"] for row in load("caches")}
+    assert under(folded("slab"), "do_eventfd", "open_counters", "all", "main")[0] >= 206
+    assert 211 <= under(folded("page"), "touch_pages", "all", "main")[0] <= 220
+    assert not any("bpf" in frame for stack in folded("slab") for frame in stack.frames)
+    with open("pages") as pages:
+        assert "GFP_HIGHUSER_MOVABLE" in pages.read()
+
+
+def test_the_whole_kernel():
+    target = Target(build("kernel_work.c"), "all")
+    with Window([], ["table caller --format json --output callers",
+                     "table thread --format json --output threads"], SMALL) as tool:
+        target.work()
+    assert sum(row["hit"] for row in counters("callers")) >= 307
+    tids = {row["tid"] for row in load("threads")}
+    assert target.pid in tids and tool.pid not in tids

@@ -1,0 +1,140 @@
+"""Following a process, whatever it does and wherever it runs."""
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from session import Window, load
+from support import TOOL, Process, Target, build, folded, memscope, under, until, whole_run
+
+pytestmark = pytest.mark.bpf
+
+EXPORTS = ["export folded out", "export json json"]
+
+
+def value(*names):
+    return under(folded("out"), *names)[0]
+
+
+@pytest.mark.guest
+def test_children_and_grandchildren_have_their_own_blocks():
+    whole_run(EXPORTS, build("family.c"), "forks", flags=["--follow-children"])
+    assert value("leaf", "grandchild", "child", "main") == 6 * 2027
+    assert value("forks") == 6 * 2027 + 3 * 2029 + 2039
+    assert load("json")["losses"] == {}
+
+
+def test_children_are_left_alone_unless_asked_for():
+    whole_run(EXPORTS, build("family.c"), "forks")
+    assert value() == 2039
+
+
+def test_the_children_of_an_attached_process():
+    target = Target(build("family.c"), "forks")
+    with Window([target.pid], EXPORTS, ["--follow-children"]):
+        target.work()
+    assert value("forks", "main") == 6 * 2027 + 3 * 2029 + 2039
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-hold"]])
+def test_exec_frees_everything(flags):
+    whole_run(EXPORTS, build("family.c"), "execs", flags=flags)
+    totals = load("json")["totals"]
+    assert value("leaf", "plain", "main") == 2003
+    assert (totals["live"], totals["peak"], totals["alloc"]) == (2003, 1000003, 1002006)
+
+
+def test_exec_from_another_thread():
+    target = Target(build("family.c"), "thread_execs")
+    with Window([target.pid], EXPORTS):
+        target.release()
+        target.wait_for(lambda: target.out.count("ready") == 2, "the exec")
+        until(lambda: is_probed(target.pid, "libc.so"), "the probes")
+        target.work()
+    assert value("leaf", "plain", "main") == 2003
+
+
+def is_probed(pid, library):
+    """A probe makes a private copy of a page of code. The rest follow within a moment."""
+    inside = False
+    for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
+        if " r" in line[:40] and "-" in line.split()[0]:
+            inside = " r-xp " in line and library in line
+        elif inside and line.startswith("Anonymous:") and int(line.split()[1]):
+            time.sleep(1)
+            return True
+    return False
+
+
+def test_an_allocator_that_is_loaded_later_is_probed_and_the_gap_is_reported():
+    target = Target(build("family.c"), "late_allocator")
+    with Window([target.pid], EXPORTS):
+        target.release()
+        until(lambda: is_probed(target.pid, "mimalloc"), "the probes")
+        target.work()
+    assert value("late_allocator", "main") >= 2081
+    assert any(s.bytes == 2081 and s.frames[0] == "late_allocator" for s in folded("out"))
+    assert "late-attach" in load("json")["losses"]
+
+
+@pytest.mark.parametrize("before", [True, False])
+def test_the_main_thread_exits(before):
+    target = Target(build("family.c"), "leader_exits")
+
+    def lose_leader():
+        target.release()
+        target.wait_for(lambda: "alone" in target.out, "the main thread's exit")
+
+    if before:
+        lose_leader()
+    with Window([target.pid], EXPORTS):
+        if not before:
+            lose_leader()
+        target.work()
+    assert value("leaf", "survivor") == 2063
+
+
+def test_a_strict_seccomp_filter_does_not_kill_the_target():
+    done = whole_run(EXPORTS, build("family.c"), "filtered")
+    assert value("leaf", "filtered") == 2069
+    assert "status 0" in done.err
+
+
+def test_two_targets_at_once():
+    targets = [Target(build("family.c"), "plain") for _ in range(3)]
+    with Window([target.pid for target in targets[:2]], EXPORTS):
+        for target in targets:
+            target.work()
+    assert value("plain") == 2 * 2003
+
+
+def test_a_target_in_namespaces_of_its_own():
+    outer = Target("unshare", "-mpf", "--mount-proc", "sh", "-c",
+                   f"mkdir root && mount -t tmpfs none root && cp {build('family.c')} root && "
+                   "exec root/family plain")
+    inner = subprocess.check_output(["pgrep", "-P", str(outer.pid)], text=True).strip()
+    with Window([inner], EXPORTS):
+        outer.work()
+    assert value("leaf", "plain", "main") == 2003
+
+
+def test_the_tool_in_namespaces_of_its_own():
+    Process("unshare", "-pfT", "--mount-proc", "--monotonic", "100000", TOOL, "--follow-children",
+            *(word for line in ["start", "run", "wait", *EXPORTS] for word in ("-e", line)),
+            "--", build("family.c"), "forks").finish()
+    assert value("forks", "main") == 6 * 2027 + 3 * 2029 + 2039
+
+
+def test_a_program_with_no_allocator_is_refused():
+    done = memscope("-c", build("family.c", "-static", "-s", "-Wl,--no-warnings"), status=1)
+    assert "no allocator" in done.err and "--allocator" in done.err
+    assert "Top" not in done.out
+
+
+def test_a_32_bit_program_is_refused():
+    Path("spin.s").write_text(".globl _start\n_start: jmp _start\n")
+    subprocess.run("as --32 spin.s -o spin.o && ld -m elf_i386 spin.o -o spin", shell=True,
+                   check=True)
+    done = memscope("-c", "./spin", status=1)
+    assert "32-bit" in done.err or "Exec format" in done.err

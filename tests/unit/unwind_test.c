@@ -1,0 +1,202 @@
+#include "unit.h"
+
+#include <alloca.h>
+#include <dlfcn.h>
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <link.h>
+#include <signal.h>
+#include <sys/uio.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "unwind/rules.h"
+#include "unwind/walk.h"
+
+#define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#define USE(value) __asm__ volatile("" : : "r"(value) : "memory")
+
+enum {
+    DWARF_BP = 6,
+    DWARF_SP = 7,
+    MAX_FRAMES = 256,
+    COPIED_PIECES = 64,
+};
+
+static struct module *open_module(const char *path)
+{
+    struct error err;
+    struct module *module = module_open(open(path, O_RDONLY), path, -1, &err);
+
+    assert_non_null(module);
+    return module;
+}
+
+static const struct link_map *library_at(uint64_t address)
+{
+    Dl_info info;
+    struct link_map *library;
+
+    return dladdr1((void *)address, &info, (void **)&library, RTLD_DL_LINKMAP) ? library : NULL;
+}
+
+/* False if libdw's rule is not a plain one. */
+static bool compare_with_libdw(Dwarf_Frame *frame, uint64_t rule)
+{
+    Dwarf_Op *ops, room[3];
+    size_t count;
+
+    if (dwarf_frame_cfa(frame, &ops, &count) || count != 1 || ops->atom != DW_OP_bregx ||
+        (ops->number != DWARF_SP && ops->number != DWARF_BP) || rule_kind(rule) >= RULE_ROOT)
+        return false;
+    assert_int_equal(rule_kind(rule), ops->number == DWARF_SP ? RULE_SP : RULE_BP);
+    assert_int_equal(rule_offset(rule), (int64_t)ops->number2);
+    assert_int_equal(dwarf_frame_register(frame, DWARF_BP, room, &ops, &count), 0);
+    if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa && (int64_t)ops[1].number < 0)
+        assert_int_equal(rule_bp_slot(rule), -(int64_t)ops[1].number / 8);
+    else
+        assert_int_equal(rule_bp_slot(rule), 0);
+    return true;
+}
+
+TEST(rules_agree_with_libdw_all_over_libc)
+{
+    struct module *libc = open_module(library_at((uintptr_t)getcontext)->l_name);
+    Dwarf_CFI *cfi = dwarf_getcfi_elf(libc->elf);
+    struct rules rules;
+    GElf_Shdr text;
+    size_t tried = 0, compared = 0;
+
+    rules_read(&rules, libc);
+    assert_non_null(module_section(libc, ".text", &text));
+    for (uint64_t at = text.sh_addr; at < text.sh_addr + text.sh_size; at += 37) {
+        Dwarf_Frame *frame;
+
+        if (dwarf_cfi_addrframe(cfi, at, &frame) == 0) {
+            tried++;
+            compared += compare_with_libdw(frame, rules_find(&rules, at));
+            free(frame);
+        }
+    }
+    assert_true(tried > 10000 && compared > tried * 0.99);
+    dwarf_cfi_end(cfi);
+    rules_deinit(&rules);
+    module_close(libc);
+}
+
+static bool find_own_rule(uint64_t place, uint64_t *rule, void *context)
+{
+    const struct link_map *library = library_at(place);
+    struct rules rules;
+
+    (void)context;
+    if (!library)
+        return false;
+    struct module *module = open_module(*library->l_name ? library->l_name : "/proc/self/exe");
+
+    rules_read(&rules, module);
+    *rule = rules_find(&rules, place - library->l_addr);
+    rules_deinit(&rules);
+    module_close(module);
+    return true;
+}
+
+static struct {
+    struct walk walk;
+    struct stack_reader reader;
+    void *expected[MAX_FRAMES];
+    int depth;
+} saved;
+
+FRAME static void save_stack(int signal)
+{
+    ucontext_t context;
+
+    (void)signal;
+    saved.depth = backtrace(saved.expected, MAX_FRAMES);
+    getcontext(&context);
+
+    const greg_t *regs = context.uc_mcontext.gregs;
+
+    saved.walk = (struct walk){regs[REG_RIP], regs[REG_RSP], .bp.value = regs[REG_RBP],
+                               .bx.value = regs[REG_RBX]};
+    for (int i = 0; i < COPIED_PIECES; i++) {
+        struct stack_piece *piece = vec_grow(&saved.reader.pieces, 1);
+
+        piece->address = (saved.walk.sp & -PIECE_SIZE) + i * PIECE_SIZE;
+        /* Past the sanitizer, and past the stack's end. */
+        process_vm_readv(getpid(), &(struct iovec){piece->bytes, PIECE_SIZE}, 1,
+                         &(struct iovec){(void *)piece->address, PIECE_SIZE}, 1, 0);
+    }
+}
+
+FRAME static int compare_in_signal(const void *a, const void *b)
+{
+    _Alignas(64) char line[64];
+
+    USE(line);
+    USE(alloca(*(const int *)a + *(const int *)b));
+    if (!saved.depth)
+        raise(SIGUSR1);
+    return 0;
+}
+
+static int save_awkward_stack(void **state)
+{
+    int pair[] = {200, 100};
+
+    (void)state;
+    signal(SIGUSR1, save_stack);
+    qsort(pair, 2, sizeof(*pair), compare_in_signal);
+    return 0;
+}
+
+static enum stack_end walk_saved(size_t pieces, size_t limit, frame_list *frames)
+{
+    struct walk walk = saved.walk;
+    struct stack_reader reader = saved.reader;
+
+    reader.pieces.count = pieces;
+    return walk_copy(&walk, &reader, limit, frames, find_own_rule, NULL);
+}
+
+TEST(the_walk_agrees_with_backtrace_through_a_signal_libc_and_a_realigned_frame)
+{
+    AUTO_VEC frame_list frames = {0};
+    size_t interrupted = 0;
+
+    assert_int_equal(walk_saved(COPIED_PIECES, MAX_FRAMES, &frames), END_WHOLE);
+    assert_in_range(frames.count, 8, saved.depth);
+    /* Each has its own place in save_stack(), and backtrace() may have frames below that. */
+    for (size_t i = 1; i < frames.count; i++) {
+        uint64_t frame = frames.items[frames.count - i];
+
+        assert_int_equal(frame & ~FRAME_INTERRUPTED, (uintptr_t)saved.expected[saved.depth - i]);
+        interrupted += frame >> 63;
+    }
+    assert_int_equal(interrupted, 1);
+}
+
+TEST(a_walk_says_why_it_ended_early)
+{
+    AUTO_VEC frame_list limited = {0}, blind = {0};
+
+    assert_int_equal(walk_saved(COPIED_PIECES, 3, &limited), END_TOO_DEEP);
+    assert_int_equal(limited.count, 3);
+    assert_int_equal(walk_saved(0, MAX_FRAMES, &blind), END_STUCK);
+    assert_int_equal(blind.count, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rules_agree_with_libdw_all_over_libc),
+        cmocka_unit_test(
+            the_walk_agrees_with_backtrace_through_a_signal_libc_and_a_realigned_frame),
+        cmocka_unit_test(a_walk_says_why_it_ended_early),
+    };
+
+    return cmocka_run_group_tests(tests, save_awkward_stack, NULL);
+}
