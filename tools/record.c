@@ -204,8 +204,11 @@ static void save_in_series(struct recorder *recorder, const struct profile *prof
 
 static int record_series(struct recorder *recorder, struct error *err)
 {
+    uint64_t every = recorder->arguments->record.every_ns, origin = monotonic_ns();
+
     for (bool last = false; !last;) {
-        record_until(recorder, deadline_after(recorder->arguments->record.every_ns));
+        /* The time spent between windows must not add up over days. */
+        record_until(recorder, deadline_after(every - (monotonic_ns() - origin) % every));
         AUTO_PROFILE struct profile *profile = close_window(recorder, err);
         int failed = 0;
 

@@ -135,17 +135,16 @@ enum status run_settle(struct session *session, const struct call *call, struct 
 
 enum status run_stop(struct session *session, const struct call *call, struct error *err)
 {
-    if (!session->window)
-        return status_of(check_window(session, err));
+    if ((!session->window || call->function) && check_window(session, err))
+        return STATUS_FAILED;
     if (window_close(session->capture, call->function, err))
         return STATUS_FAILED;
-    if (call->function) {
+    session->end_was_seen |= !call->function;
+    if (!call->function || is_closed(session))
+        session_tell(session, "Window '%s' is closed. 'report' shows it.", session->window->name);
+    else
         session_tell(session, "Window '%s' closes when the target enters %s.",
                      session->window->name, call->function);
-        return STATUS_DONE;
-    }
-    session->end_was_seen = true;
-    session_tell(session, "Window '%s' is closed. 'report' shows it.", session->window->name);
     return STATUS_DONE;
 }
 

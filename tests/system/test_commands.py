@@ -1,0 +1,131 @@
+"""The command language, on real targets."""
+import json
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from actions import ask, is_running, job, request, server, value
+from support import ROOT, TOOL, Process, memscope, script, until, whole_run
+
+EXAMPLES = ROOT / "tools/examples"
+bpf = pytest.mark.bpf
+
+
+def test_a_script_with_a_mistake_runs_nothing():
+    Path("bad").write_text("shell touch ran\nreprot\n\nwait soon\n")
+    done = memscope("-x", "bad", "-e", "run", "-e", "nonsense", "--", "touch", "ran", status=2)
+    assert re.findall(r"(?m)^\S+:\d+:", done.err) == ["bad:2:", "bad:4:", "-e:2:"]
+    assert not Path("ran").exists()
+
+
+def test_a_script_stops_at_its_first_failure():
+    Path("inner").write_text("shell echo one\nshell exit 5\nshell echo two\n")
+    done = script(["source inner", "shell echo three"], status=1)
+    assert (done.out, done.err) == ("one\n", "inner:2: 'exit 5' exited with status 5\n")
+
+
+def test_a_script_comes_from_standard_input_and_ends_at_quit():
+    Path("commands").write_text("!echo one\nquit\n!echo two\n")
+    with open("commands") as commands:
+        assert memscope("-x", "-", stdin=commands).out == "one\n"
+
+
+@pytest.mark.parametrize("command", ["start", "run", "stop", "settle", "mark m", "wait", "detach",
+                                     "report", "use x", "save out", "assert live == 0"])
+def test_a_command_that_has_nothing_to_work_on_fails(command):
+    assert script([command], status=1).err.startswith("-e:1: ")
+
+
+@pytest.mark.parametrize("wait", ["sleep 1h", "shell exec sleep 3600"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_script(wait, number):
+    tool = Process(TOOL, "-e", "shell touch begun", "-e", wait, "-e", "shell touch went-on")
+    tool.wait_for(Path("begun").exists, "the script")
+    tool.popen.send_signal(number)
+    assert "interrupted" in tool.finish(1).err and not Path("went-on").exists()
+
+
+@bpf
+def test_windows_and_marks_stay_apart():
+    done = script(["run", "start one", ask("f"), "sleep 5ms", "mark full", ask("e"), ask("l"),
+                   "export folded open", "mark later", "stop", ask("l"),
+                   "start one", ask("s"), "stop", "export folded second --metric peak",
+                   "use full", "export folded full --older 1ms", "diff full later",
+                   "export folded change", "list"], server())
+    assert (value("open"), value("full"), value("second")) == (1009, 101 * 499, 3000017)
+    assert (value("change", "leak"), value("change", "fill_cache")) == (1009, -101 * 499)
+    assert [line.split()[-1] for line in done.out.splitlines()[-5:]] == [
+        "one.3", "full", "later", "one", "full..later"]
+    assert "the earlier 'one' is now 'one.3'" in done.err
+
+
+@bpf
+def test_wait_returns_for_a_window_that_closed_a_moment_before():
+    script(["start", "stop --at empty_cache", "run", ask("f"), ask("e"), "sleep 100ms", "wait",
+            "export folded out"], server())
+    assert value("out") == 101 * 499
+
+
+@bpf
+def test_a_window_that_never_opened_gives_no_report():
+    done = script(["start --at spike", "run", "wait", "report"], *job("l"), status=1)
+    assert "never opened" in done.err and not done.out
+
+
+@bpf
+def test_the_end_ends_a_launched_target_but_not_one_that_was_detached():
+    launch = "launch sh -c 'echo $$ $(id -un); exec sleep 3600'"
+    printed = "shell until [ $(wc -l <process0.out) = {} ]; do sleep 0.01; done"
+    done = script([launch, "detach", printed.format(1), launch, "run", printed.format(2)],
+                  flags=["--user", "nobody"])
+    detached, user, ended, _ = done.out.split()
+    assert (is_running(detached), is_running(ended), user) == (True, False, "nobody")
+
+
+@bpf
+def test_an_assertion_fails_when_data_was_lost():
+    done = whole_run(["assert live <= 1G"], *job("f"), flags=["--max-allocations", "10"], status=3)
+    assert "data was lost" in done.err and "--max-allocations" in done.err
+
+
+@bpf
+def test_commands_on_saved_profiles():
+    whole_run(["save small", "launch {} {}".format(*job("lll")), "start", "run", "wait",
+               "save large", "diff window1 window2", "assert live == 2018"], *job("ls"))
+    assert "spike" in memscope("report", "--metric", "peak", "small").out
+    for order in (["large", "caller"], ["caller", "large"]):
+        rows = json.loads(memscope("table", *order, "--format=json").out)
+        assert [row["net"] for row in rows] == [3027]
+    assert memscope("export", "large", "folded", "-").out.endswith(";leak 3027\n")
+    assert "+2,018" in memscope("diff", "small", "large").out
+    memscope("assert", "large", "live", "==", "3027")
+    assert "live is 3027" in memscope("assert", "large", "live<3027", status=3).err
+    assert "absent" in memscope("report", "absent", status=1).err
+
+
+@bpf
+def test_the_example_for_a_peak():
+    done = memscope("-x", EXAMPLES / "peak.memscope", "--", *job("fes"))
+    assert "[1 x 3000017 B]" in done.out and "fill_cache" not in done.out
+    assert "spike" in Path("peak.svg").read_text() and Path("peak.pb.gz").exists()
+
+
+@bpf
+def test_the_example_for_a_request():
+    target = Process(server())
+    done = memscope("-x", EXAMPLES / "request-leak.memscope", "-p", target.pid,
+                    env={**os.environ, "REQUEST": request("r")})
+    assert re.search(r"Live: +1,009 B", done.out) and "leak actions.c:" in done.out
+    until(lambda: is_running(target.pid), "the server to run on")
+
+
+@bpf
+def test_the_example_for_a_budget():
+    budget = EXAMPLES / "budget.memscope"
+    done = memscope("-x", budget, "-e", "launch {} {}".format(*job("S")), "-x", budget,
+                    "--", *job("fes"), status=3)
+    assert done.out.count("Peak:") == 2 and "failed: peak is 100000007" in done.err
+    memscope("assert", "budget.pb.gz", "peak == 100000007")
