@@ -12,17 +12,7 @@
 #include <unistd.h>
 
 #include "allocators/sites.h"
-
-/* From Linux 6.6, and so not in every system's headers. */
-enum {
-    ATTACH_UPROBE_MULTI = 48
-};
-
-struct multi_link {
-    uint32_t program, target, attach_type, link_flags;
-    uint64_t path, offsets, semaphores, cookies;
-    uint32_t count, is_return, pid, padding;
-};
+#include "capture/multi_link.h"
 
 static int load_empty_program(int attach_type)
 {
@@ -43,15 +33,14 @@ static void attach(pid_t pid, const char *path, uint64_t offset, bool is_return)
 {
     struct multi_link link = {
         .program = load_empty_program(ATTACH_UPROBE_MULTI),
-        .attach_type = ATTACH_UPROBE_MULTI,
-        .path = (uintptr_t)path,
-        .offsets = (uintptr_t)&offset,
-        .count = 1,
-        .is_return = is_return,
         .pid = pid,
+        .path = path,
+        .offsets = &offset,
+        .count = 1,
+        .on_return = is_return,
     };
 
-    if (syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof(link)) < 0 &&
+    if (multi_link_create(&link) < 0 &&
         bpf_attach_uprobe(load_empty_program(0), is_return ? BPF_PROBE_RETURN : BPF_PROBE_ENTRY,
                           "empty", path, offset, pid, 0) < 0)
         err(1, "cannot probe %s", path);
