@@ -1,6 +1,7 @@
 """Long runs, for `./dev test soak`. SOAK_MINUTES shortens or lengthens the load."""
 import os
 import signal
+import statistics
 import time
 
 import pytest
@@ -40,8 +41,8 @@ def test_memory_stays_flat_under_load():
 
     for name, taken in samples.items():
         memory, descriptors = zip(*taken)
-        assert min(memory[-5:]) <= max(memory[2:7]) + 2, name
-        assert min(descriptors[-5:]) <= max(descriptors[2:7]), name
+        assert statistics.median(memory[-5:]) <= max(memory[2:7]) + 2, name
+        assert statistics.median(descriptors[-5:]) <= max(descriptors[2:7]), name
     for target, tool in zip(targets, tools.values()):
         target.work()
         tool.popen.send_signal(signal.SIGTERM)

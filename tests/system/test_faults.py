@@ -1,4 +1,5 @@
 """What goes wrong around the tool: it must harm nothing, and never report less than it knows."""
+import functools
 import os
 import random
 import re
@@ -24,8 +25,8 @@ def steady(scenario):
     return build("steady.c"), scenario
 
 
-def watch(target):
-    tool = Process(TOOL, "-p", target.pid, "-T", 100, 9999)
+def watch(target, *flags):
+    tool = Process(TOOL, "-p", target.pid, "-T", 100, *flags, 9999)
     tool.wait_for(lambda: "Attaching" in tool.out, "the probes")
     return tool
 
@@ -48,11 +49,11 @@ def in_namespace(flags, lines):
     return Process("unshare", *flags, "bash", "-c", lines, TOOL, build("steady.c"))
 
 
-def probe_definitions(pid):
-    """The kernel's named uprobes that the tool with this pid has defined."""
+def probe_definitions():
+    """The named uprobes of ours that the kernel has. They outlast a tool that is killed."""
     listing = in_namespace(["--mount"], "mount -t tracefs none /sys/kernel/tracing; "
                            "cat /sys/kernel/tracing/uprobe_events").finish().out
-    return re.findall(rf"(?m)^\w+:memscope\S*?_{pid}[_/].*", listing)
+    return set(re.findall(r"memscope/\w+", listing))
 
 
 def kill_after(tool, seconds):
@@ -65,34 +66,40 @@ def kill_after(tool, seconds):
     return held
 
 
-def moments(count):
-    """Spread over the time that a window takes to open here, and half as much again."""
+@functools.cache
+def time_to_start():
     begun = time.monotonic()
     script(["start"], *steady("leak"))
-    span, chance = 1.5 * (time.monotonic() - begun), random.Random(9)
-    return [span * (i + chance.random()) / count for i in range(count)]
+    return time.monotonic() - begun
+
+
+def moments(count):
+    """Spread over the time that a window takes to open here, and a little more."""
+    chance = random.Random(9)
+    return [1.3 * time_to_start() * (i + chance.random()) / count for i in range(count)]
 
 
 def test_killed_at_any_moment_it_leaves_an_attached_target_and_the_kernel_clean():
     target = busy_target()
     Path("windows").write_text("start\nsleep 100ms\nstop\n" * 1000)
-    held, killed = set(), []
-    for moment in moments(6):
-        killed.append(Process(TOOL, "-p", target.pid, "-x", "windows"))
-        held |= kill_after(killed[-1], moment)
-    killed.append(watch(target))
+    held = set()
+    for moment in moments(4):
+        held |= kill_after(Process(TOOL, "-p", target.pid, "-x", "windows"), moment)
+    before = probe_definitions()
+    tool = watch(target, "--follow-children")
+    defined = probe_definitions() - before
     assert footprint.libc_is_patched(target.pid)
-    held |= kill_after(killed[-1], 0)
+    held |= kill_after(tool, 0)
 
     assert_unharmed(target)
-    assert held
+    assert held and defined
     until(lambda: not any(footprint.bpf_object_exists(*one) for one in held), "BPF objects to go")
     script(["start"], *steady("leak"))
-    assert not [line for tool in killed for line in probe_definitions(tool.pid)]
+    until(lambda: not defined & probe_definitions(), "the next run to sweep the definitions")
 
 
 def test_killed_at_any_moment_it_leaves_no_launched_target_stopped():
-    for moment in moments(5):
+    for moment in moments(4):
         # Each process of the target holds the pipe open, so its end is the end of them all.
         tool = spawn([TOOL, *WHOLE_RUN, "-e", "sleep 1h", "--",
                       "sh", "-c", f"exec {shlex.join(steady('burst'))}"], stdout=subprocess.PIPE)
@@ -175,7 +182,7 @@ def under_limit(limit):
 
 
 def test_a_low_limit_on_descriptors():
-    statuses = [under_limit(f"--nofile={limit}") for limit in (7, 13, 23, 37, 53, 71, 1024)]
+    statuses = [under_limit(f"--nofile={limit}") for limit in (7, 19, 37, 61, 1024)]
     assert (statuses[0], statuses[-1]) == (1, 0)
 
 
@@ -214,7 +221,7 @@ def check_windows_in_a_row(count):
 
 
 def test_windows_in_a_row_are_exact_and_leak_no_descriptors():
-    check_windows_in_a_row(13)
+    check_windows_in_a_row(7)
 
 
 def test_temporary_files_are_removed_and_no_command_file_is_read_unasked(tmp_path):

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "scenario.h"
 
@@ -31,6 +32,8 @@ static FRAME void *one_round(void *unused)
 
 static void *without_rest(void *unused)
 {
+    /* Only this thread: on two cores, the tool would otherwise wait for its turn. */
+    setpriority(PRIO_PROCESS, 0, 10);
     while (!__atomic_load_n(&ending, __ATOMIC_RELAXED))
         one_round(NULL);
     return unused;
