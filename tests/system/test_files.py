@@ -120,9 +120,10 @@ def test_a_profile_of_time_is_refused():
     assert "not of memory" in memscope("report", "cpu", status=1).err
 
 
-def test_a_file_that_unpacks_past_the_limit_is_refused():
-    Path("bomb").write_bytes(gzip.compress(field(99, bytes(8 << 20))) * 1000)
-    assert "past the limit of 512 MiB" in memscope("report", "bomb", status=1).err
+@pytest.mark.parametrize("level, limit", [(9, "500 times its size"), (1, "512 MiB")])
+def test_a_file_that_unpacks_past_a_limit_is_refused(level, limit):
+    Path("bomb").write_bytes(gzip.compress(field(99, bytes(8 << 20)), level) * 300)
+    assert f"past the limit of {limit}" in memscope("report", "bomb", status=1).err
 
 
 def test_names_stay_text_in_csv_and_on_the_terminal():

@@ -12,8 +12,11 @@ enum {
     MAX_NUMBER_BYTES = 10,
     BUFFER_BYTES = 128 << 10,
     GZIP_WINDOW = 15 + 16,
-    /* zlib's default takes three times as long, for a file a tenth smaller. */
+    /* For speed. At this level not even zeros pack as tightly as MAX_RATIO. */
     GZIP_LEVEL = 2,
+    /* Tells a file that was made to exhaust us long before the other limits do. */
+    MAX_RATIO = 500,
+    RATIO_FROM_BYTES = 128 << 20,
 };
 
 int record_reader_init(struct record_reader *reader, int fd, struct error *err)
@@ -92,14 +95,23 @@ static int read_bytes(struct record_reader *reader, struct record *record, uint6
     return 1;
 }
 
+static int check_limits(const struct record_reader *reader, uint64_t unpacked, struct error *err)
+{
+    if (unpacked > reader->max_bytes || reader->count > reader->max_count)
+        return fail(err, "it unpacks past the limit of %" PRIu64 " MiB or %" PRIu64 " fields",
+                    reader->max_bytes >> 20, reader->max_count);
+    if (unpacked > RATIO_FROM_BYTES && unpacked / MAX_RATIO > (uint64_t)gzoffset(reader->file))
+        return fail(err, "it unpacks past the limit of %d times its size", MAX_RATIO);
+    return 0;
+}
+
 int record_read(struct record_reader *reader, struct record *record, struct error *err)
 {
     gzFile file = reader->file;
     uint64_t start = gztell(file), key;
 
-    if (start > reader->max_bytes || reader->count > reader->max_count)
-        return fail(err, "it unpacks past the limit of %" PRIu64 " MiB or %" PRIu64 " fields",
-                    reader->max_bytes >> 20, reader->max_count);
+    if (check_limits(reader, start, err) < 0)
+        return -1;
     if (!read_number(file, &key))
         return (uint64_t)gztell(file) == start ? stream_error(file, err)
                                                : fail_malformed(file, err);
