@@ -80,25 +80,24 @@ static void forget_failures(void)
     dlerror();
 }
 
-/* All at once and early, since a look-up takes the loader's lock and overwrites dlerror(). */
-static void find_all(void)
-{
-    static bool begun;
+static entry_function *const finders[ENTRY_COUNT];
 
-    if (__atomic_exchange_n(&begun, true, __ATOMIC_RELAXED))
-        return;
-    /* malloc and free come first in the table: a look-up that fails needs them. */
-    for (enum entry entry = 0; entry < ENTRY_COUNT; entry++) {
-        void *function = dlsym(RTLD_NEXT, names[entry]);
+static bool is_known(enum entry entry)
+{
+    return next_function(entry) != finders[entry];
+}
+
+static void find_up_to(enum entry last)
+{
+    for (enum entry entry = 0; entry <= last; entry++) {
+        void *function = is_known(entry) ? NULL : dlsym(RTLD_NEXT, names[entry]);
 
         if (function)
             adopt(entry, function);
     }
-    forget_failures();
 }
 
-static entry_function *const finders[ENTRY_COUNT];
-
+/* For a call that comes before our constructor, or for a function that was not there then. */
 static entry_function *find(enum entry entry)
 {
     int saved = errno;
@@ -106,12 +105,16 @@ static entry_function *find(enum entry entry)
     if (thread.is_ours)
         return stand_in_while_finding(entry);
     thread.is_ours = true;
-    find_all();
-    if (next_function(entry) == finders[entry]) {
-        void *function = dlsym(RTLD_NEXT, names[entry]) ?: find_in_plugins(names[entry]);
+    /* The table's first rows are in every libc, and a look-up that fails needs them. */
+    find_up_to(ENTRY_free);
+    if (!is_known(entry)) {
+        void *function = dlsym(RTLD_NEXT, names[entry]);
 
-        adopt(entry, function ?: (void *)stand_in(entry));
-        forget_failures();
+        if (!function) {
+            function = find_in_plugins(names[entry]) ?: (void *)stand_in(entry);
+            forget_failures();
+        }
+        adopt(entry, function);
     }
     thread.is_ours = false;
     errno = saved;
@@ -142,7 +145,8 @@ __attribute__((constructor)) static void start(void)
     int saved = errno;
 
     thread.is_ours = true;
-    find_all();
+    /* Now, since a look-up takes the loader's lock, and overwrites dlerror(). */
+    find_up_to(ENTRY_COUNT - 1);
     /* glibc's pthread_atfork is a static stub around the first, which musl lacks. */
     at_fork *watch_forks =
         dlsym(RTLD_DEFAULT, "__register_atfork") ?: dlsym(RTLD_DEFAULT, "pthread_atfork");
@@ -152,4 +156,11 @@ __attribute__((constructor)) static void start(void)
     forget_failures();
     thread.is_ours = false;
     errno = saved;
+}
+
+/* AddressSanitizer would refuse to start behind this library, which passes every call on to it. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
 }

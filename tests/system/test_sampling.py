@@ -1,0 +1,109 @@
+"""--sample-bytes. With a period of 1, every block here is sampled and weighs its own size."""
+import json
+import os
+import signal
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import heaps
+from heaps import LIBRARIES, live_bytes
+from support import TOOL, Process, Target, build, script, until, whole_run
+
+pytestmark = pytest.mark.bpf
+
+SAMPLER = str(Path(TOOL).resolve().with_name("libmemscope_sampler.so"))
+EVERY_BLOCK = ["--sample-bytes", "1"]
+
+
+@pytest.mark.parametrize("allocator", LIBRARIES)
+def test_every_entry_point_is_wrapped_once_and_bad_alloc_passes(allocator):
+    heaps.run(heaps.linked_with(allocator), f"on_{allocator}", *EVERY_BLOCK)
+    heaps.assert_totals(allocator)
+    assert "sampler" not in Path("live").read_text()
+
+
+def test_before_main_and_across_threads_forks_signals_and_plugins():
+    heaps.run(build("sampled.c"), "hard_places", *EVERY_BLOCK)
+    assert live_bytes("early") == 4093
+    assert live_bytes("pass_around") == 8 * 2000 * 1103
+    assert live_bytes("keep", "forks") == 1049
+    assert live_bytes("hopeful") == 1063
+    assert ";plugin 1061\n" in Path("live").read_text()
+
+
+@pytest.mark.parametrize("compiler, flags", [("musl-gcc", []), ("gcc", ["-static", "-w"])])
+def test_programs_that_glibc_does_not_load(compiler, flags):
+    heaps.run(build("sampled.c", *flags, compiler=compiler), "few", *EVERY_BLOCK)
+    assert live_bytes("few", "main") == 101 * 1051
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "leak"])
+def test_a_sanitized_program_starts_behind_the_library(sanitizer):
+    target = Target(build("sampled.c", f"-fsanitize={sanitizer}"), "few", LD_PRELOAD=SAMPLER)
+    target.work()
+    assert target.err == ""
+
+
+def test_estimates_are_unbiased_whatever_the_sizes_and_threads():
+    """Each total has a standard error under 1.5%, so chance never takes it 10% off."""
+    whole_run(["export folded live", "export folded all --metric alloc", "export json json"],
+              build("sampled.c"), "mixture", flags=["--sample-bytes", "5000"])
+    for function in ("small", "middling", "fleeting", "brief_thread"):
+        assert live_bytes(function, path="all") == pytest.approx(24e6, rel=0.1), function
+    assert live_bytes("fleeting") == 0
+    assert json.loads(Path("json").read_text())["exact"] is False
+
+
+def watch(target, period):
+    tool = Process(TOOL, "-p", target.pid, "--sample-bytes", period, "-e", "start",
+                   "-e", "shell echo started; read line", "-e", "export folded live",
+                   stdin=subprocess.PIPE)
+    tool.wait_for(lambda: "started" in tool.out, "the window")
+    return tool
+
+
+def switches(target):
+    """The semaphores, as the library sees them."""
+    sections = subprocess.check_output(["objdump", "-h", SAMPLER], text=True).splitlines()
+    size, address = next(line.split()[2:4] for line in sections if ".memscope.switches" in line)
+    maps = Path(f"/proc/{target.pid}/maps").read_text().splitlines()
+    base = next(line.split("-")[0] for line in maps if line.endswith(SAMPLER))
+    with open(f"/proc/{target.pid}/mem", "rb") as memory:
+        raw = os.pread(memory.fileno(), int(size, 16), int(base, 16) + int(address, 16))
+    return [value for value, in struct.iter_unpack("H", raw)]
+
+
+@pytest.mark.guest
+def test_a_service_goes_idle_when_the_tool_is_killed_and_takes_a_new_rate():
+    target = Target(build("sampled.c"), "rounds", LD_PRELOAD=SAMPLER)
+    assert not any(switches(target))
+    tool = watch(target, "1G")
+    assert any(switches(target))
+    target.release()
+    target.wait_for(lambda: "first" in target.out, "the first round")
+    tool.popen.send_signal(signal.SIGKILL)
+    until(lambda: not any(switches(target)), "the library to go idle")
+
+    tool = watch(target, "1")
+    target.release()
+    target.wait_for(lambda: "second" in target.out, "the second round")
+    tool.popen.communicate(b"\n")
+    assert live_bytes("keep", "rounds", "main") == 101 * 1051
+
+
+def test_exact_tracing_sees_through_an_idle_library():
+    target = Target(heaps.program(), "on_jemalloc", LD_PRELOAD=f"{SAMPLER} libjemalloc.so.2")
+    tool = Process(TOOL, "-p", target.pid, "-e", "start", "-e", "shell echo started", "-e", "wait",
+                   *(word for command in heaps.EXPORTS for word in ("-e", command)))
+    tool.wait_for(lambda: "started" in tool.out, "the window")
+    target.popen.stdin.close()
+    tool.finish()
+    heaps.assert_totals("jemalloc")
+
+
+def test_a_process_without_the_library_is_told_the_cost():
+    target = Target(build("sampled.c"), "few")
+    assert "LD_PRELOAD" in script(["start"], flags=["-p", target.pid, *EVERY_BLOCK]).err
