@@ -238,7 +238,7 @@ static inline void end_call(struct thread *thread, u32 role, struct pt_regs *reg
     call->cookie.bits = 0;
 }
 
-static inline void act_on(struct outcome *outcome, struct thread *thread, struct pt_regs *regs)
+static inline bool act_on(struct outcome *outcome, struct thread *thread, struct pt_regs *regs)
 {
     struct scratch *scratch = &thread->scratch;
 
@@ -249,30 +249,29 @@ static inline void act_on(struct outcome *outcome, struct thread *thread, struct
     }
     if (outcome->kind == KIND_HEAP &&
         !prepare_block(thread, outcome->address, outcome->size, outcome->period))
-        return;
+        return false;
     trace_call(thread, MOMENT_ALLOC_EXITED, scratch->address, scratch->size);
     outcome->from.bp.value = regs->bp;
     outcome->from.bx.value = regs->bx;
     begin_stack(scratch, thread->space, outcome->kind, 0);
-    start_walk(regs, scratch, &outcome->from);
+    begin_walk(scratch, &outcome->from);
+    return true;
 }
 
-int on_probe(struct pt_regs *regs)
+/* True if there is an allocation to record. */
+static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
 {
     union cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
-    struct thread *thread = current_thread();
     struct outcome outcome = {.kind = KIND_HEAP, .from = {.pc = regs->ip, .sp = regs->sp}};
     u32 role = cookie.role;
 
-    if (!thread)
-        return 0;
     if (role == PROBE_LOADER)
         outdate_code(thread);
     if (role == PROBE_TRIGGER)
         pull_trigger(thread, cookie.trigger);
     if (role == PROBE_NOTHING || role >= PROBE_LOADER || !counting_frees() ||
         left_to_sampler(thread, cookie))
-        return 0;
+        return false;
 
     load_arguments(thread->arguments, regs);
     if (role == PROBE_FREE) {
@@ -284,10 +283,10 @@ int on_probe(struct pt_regs *regs)
         thread->last_key = (u8)argument(thread, 2) ? outcome.freed_key : 0;
     } else if (role >= PROBE_RETURN) {
         if (!ends_call(&thread->call, role, regs))
-            return 0;
+            return false;
         end_call(thread, role, regs, &outcome);
     } else if (inside_call(&thread->call, regs)) {
-        return 0;
+        return false;
     } else if (SAMPLE_BYTES && role == PROBE_SAMPLED) {
         outcome.address = argument(thread, 1);
         outcome.size = argument(thread, 2);
@@ -296,8 +295,18 @@ int on_probe(struct pt_regs *regs)
         thread->scratch.block.pool = 0;
     } else {
         enter_call(thread, cookie, regs);
-        return 0;
+        return false;
     }
-    act_on(&outcome, thread, regs);
+    return act_on(&outcome, thread, regs);
+}
+
+int on_probe(struct pt_regs *regs)
+{
+    struct thread *thread = current_thread();
+
+    if (thread && (thread->scratch.resuming || take_hit(thread, regs))) {
+        thread->scratch.resuming = false;
+        walk_and_record(regs, thread);
+    }
     return 0;
 }

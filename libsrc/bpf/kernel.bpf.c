@@ -50,7 +50,19 @@ static inline void walk_into_program(void *context, struct scratch *scratch)
     if (kernel_int(bpf_get_current_task() + TASK_IN_EXECVE) & TASK_IN_EXECVE_MASK ||
         kernel_int(bpf_get_current_task() + TASK_FLAGS) & PF_EXITING)
         from.pc = 0;
-    start_walk(context, scratch, &from);
+    begin_walk(scratch, &from);
+    go_to_walker(context);
+    lose(LOSS_INSERTS);
+}
+
+/* One copy of the walk serves all the allocators. */
+int walk_stack(void *context)
+{
+    struct thread *thread = known_thread();
+
+    if (thread)
+        walk_and_record(context, thread);
+    return 0;
 }
 #endif
 

@@ -2,12 +2,12 @@
 
 #define PF_EXITING 4
 #define MAX_PID_LEVELS 33
-#define STACK_WINDOW 512
+#define STACK_WINDOW 1024
 
 /* A part of the stack, read in one go. */
 struct stack_reader {
-    u64 base;
-    u64 words[STACK_WINDOW / 8 + 1];
+    u64 base, size;
+    u64 words[STACK_WINDOW / 8];
 };
 
 /* An allocation whose stack is being found. */
@@ -15,7 +15,9 @@ struct scratch {
     u64 address, size;
     struct block block;
     struct mapping_event mapping;
-    u64 hash, version, rule, identity;
+    u64 hash, version;
+    u64 place, rule, identity; /* of the latest frame */
+    u64 resuming;              /* the program has called itself, to go on with the walk */
     struct stack_reader reader;
     struct stack_event stack;
     u64 frames[MAX_FRAMES];

@@ -65,6 +65,10 @@ static inline bool look_up_rule(struct scratch *scratch, u64 place)
 /* Sets the scratch's rule and identity. */
 static inline bool find_rule(struct scratch *scratch, u64 place)
 {
+    if (place == scratch->place)
+        return true;
+    scratch->place = place;
+
     u64 key = (place ^ scratch->version) * 0x9e3779b97f4a7c15;
     struct cached_rule *cached = (struct cached_rule *)VALUE_OF(CACHE) + (key >> (64 - CACHE_BITS));
     u64 rule = ONCE(cached->rule), identity = ONCE(cached->identity);
@@ -157,19 +161,17 @@ static inline void copy_stack(struct scratch *scratch)
     }
 }
 
-int walk_stack(void *context)
+static inline void walk_and_record(void *context, struct thread *thread)
 {
-    struct thread *thread = known_thread();
-
-    if (!thread)
-        return 0;
     struct scratch *scratch = &thread->scratch;
     struct stack_event *stack = &scratch->stack;
 
 #pragma nounroll
     for (int i = 0; add_frame(scratch); i++) {
         if (i == FRAMES_PER_RUN - 1) {
+            scratch->resuming = true;
             go_to_walker(context);
+            scratch->resuming = false;
             stack->end = END_TOO_DEEP;
             break;
         }
@@ -179,17 +181,15 @@ int walk_stack(void *context)
     if (ONCE(stack->end) == END_COPIED)
         copy_stack(scratch);
     record(thread, scratch);
-    return 0;
 }
 
-/* Goes on in walk_stack(), which records the allocation. */
-static inline void start_walk(void *context, struct scratch *scratch, struct walk *from)
+static inline void begin_walk(struct scratch *scratch, struct walk *from)
 {
     struct space *space = find32(TABLE(SPACES), scratch->stack.event.space);
 
     scratch->version = space ? ONCE(space->version) : 0;
-    scratch->reader.base = NO_WINDOW;
+    scratch->reader.size = 0;
+    scratch->place = 0;
+    scratch->identity = 0;
     scratch->stack.walk = *from;
-    go_to_walker(context);
-    lose(LOSS_INSERTS);
 }

@@ -80,8 +80,8 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
             return -1;
         if (!strcmp(program->name, "on_probe"))
             programs->on_probe = fd;
-        if (!strcmp(program->name, "walk_stack") &&
-            table_put(tables->fds[TABLE_WALKER], &(uint32_t){0}, &fd))
+        /* There is one such program, and it holds the walk. */
+        if (!traces && table_put(tables->fds[TABLE_WALKER], &(uint32_t){0}, &fd))
             return fail_in_kernel(err, "link the BPF programs");
     }
     return 0;
