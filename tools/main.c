@@ -1,4 +1,5 @@
 #include <ctype.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "modes.h"
@@ -8,6 +9,14 @@ static void out_of_memory(void)
 {
     fputs("memscope: out of memory\n", stderr);
     _exit(STATUS_FAILED);
+}
+
+/* Else the next file that we open would take a closed stream's number, and get its text. */
+static void fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+            _exit(STATUS_FAILED);
 }
 
 static enum status run_mode(const struct arguments *arguments, struct error *err)
@@ -45,6 +54,7 @@ int main(int argc, char **argv)
 {
     struct error err = {""};
 
+    fill_closed_streams();
     on_out_of_memory(out_of_memory);
     enum status status = run(argv + (argc > 0), &err);
 

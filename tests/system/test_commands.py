@@ -33,6 +33,18 @@ def test_a_script_comes_from_standard_input_and_ends_at_quit():
         assert memscope("-x", "-", stdin=commands).out == "one\n"
 
 
+def test_a_closed_standard_output_is_an_error():
+    done = script(["help"], status=1, preexec_fn=lambda: os.close(1))
+    assert "cannot write the output" in done.err
+
+
+def test_the_prompt_takes_piped_lines_and_outlives_errors():
+    Path("typed").write_text("nonsense\n!echo\tone >out")
+    with open("typed") as typed:
+        assert "nonsense" in memscope("-i", stdin=typed).err
+    assert Path("out").read_text() == "one\n"
+
+
 @pytest.mark.parametrize("command", ["start", "run", "stop", "settle", "mark m", "wait", "detach",
                                      "report", "use x", "save out", "assert live == 0"])
 def test_a_command_that_has_nothing_to_work_on_fails(command):
