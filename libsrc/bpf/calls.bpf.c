@@ -164,27 +164,6 @@ static inline bool prepare_block(struct thread *thread, u64 address, u64 size, u
     return allocation_wanted(size) && weigh_block(&scratch->block, size, period);
 }
 
-static inline void pull_trigger(struct thread *thread, u64 trigger)
-{
-    struct globals *globals = GLOBALS;
-    u64 phase = ONCE(globals->phase), next;
-
-    if (phase == PHASE_ARMED && globals->trigger[PHASE_RECORDING] == trigger)
-        next = PHASE_RECORDING;
-    else if (phase == PHASE_RECORDING && globals->trigger[PHASE_SETTLED] == trigger)
-        next = PHASE_SETTLED;
-    else if (counting_frees() && globals->trigger[PHASE_CLOSED] == trigger)
-        next = PHASE_CLOSED;
-    else
-        return;
-    u64 now = bpf_ktime_get_ns();
-
-    if (compare_and_swap(globals->phase, phase, next) == phase) {
-        globals->entered[next] = now;
-        wake_reader(thread->space);
-    }
-}
-
 /* The loader is about to change the code, or has just done so. */
 static inline void outdate_code(struct thread *thread)
 {

@@ -128,7 +128,8 @@ int coverage_open(struct coverage *coverage, int program, bool multi, struct err
 {
     if (program < 0)
         return 0;
-    if (diagnose_targets(coverage->tracker, coverage->news, err) ||
+    if ((!coverage->tracker->library->options->kernel_kinds &&
+         diagnose_targets(coverage->tracker, coverage->news, err)) ||
         probes_init(&coverage->probes, program, multi, coverage->tracker->follow_children, err))
         return -1;
     coverage->is_open = true;
@@ -153,7 +154,7 @@ int coverage_add_trigger(struct coverage *coverage, const char *function, struct
     size_t number = 1, found = 0;
 
     if (!coverage->is_open)
-        return fail(err, "--at needs a process's own functions, and cannot be used with --kernel");
+        return fail(err, "--at names a function of the target; attach to a process or launch one");
     while (number <= coverage->triggers.count &&
            strcmp(coverage->triggers.items[number - 1], function) != 0)
         number++;
@@ -189,8 +190,7 @@ void coverage_note_fork(struct coverage *coverage, struct process *child)
     if (!coverage->probes.grandchildren_inherit &&
         (!parent->pinned_at || parent->pinned_at > child->since))
         probes_forget(&coverage->probes, child->pid);
-    probe_events_pin(&coverage->probes, child->pid);
-    child->pinned_at = kernel_now();
+    child->pinned_at = probe_events_pin(&coverage->probes, child->pid) ? kernel_now() : UINT64_MAX;
 }
 
 void coverage_note_exec(struct coverage *coverage, struct process *process)
@@ -219,7 +219,7 @@ void coverage_note_complete(struct coverage *coverage, const struct process_imag
     struct error err;
 
     /* With -O or a prefix, programs that have neither are left out on purpose. */
-    if (!coverage->is_open || options->object || options->symbols_prefix ||
+    if (!coverage->is_open || options->kernel_kinds || options->object || options->symbols_prefix ||
         diagnose_image(coverage->tracker->library, image, &err) == 0)
         return;
     news_say_once(coverage->news, "warning: %s", err.message);

@@ -40,12 +40,13 @@ bool probe_events_need_no_pins(void)
     return fd >= 0;
 }
 
-void probe_events_pin(struct probes *probes, pid_t tid)
+bool probe_events_pin(struct probes *probes, pid_t tid)
 {
     int fd = probes->grandchildren_inherit ? -1 : open_event(dummy, tid);
 
     if (fd >= 0)
         vec_push(&probes->fds, fd);
+    return fd >= 0 || probes->grandchildren_inherit;
 }
 
 /* Closing an event is slow, so probes that mean the same share one. Gives its id, or -1. */

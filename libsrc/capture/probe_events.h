@@ -8,8 +8,8 @@ int probe_events_place(struct probes *probes, const struct probe_set *set, pid_t
 
 /*
  * The kernel saves time by swapping the events of related tasks, after which a uprobe's event names
- * the wrong process. An event of a task's own prevents that.
+ * the wrong process. An event of a task's own prevents that. False if it is needed and missing.
  */
-void probe_events_pin(struct probes *probes, pid_t tid);
+bool probe_events_pin(struct probes *probes, pid_t tid);
 
 bool probe_events_need_no_pins(void);

@@ -76,7 +76,8 @@ struct probe_set *probe_set_create(struct library *library, struct binary *binar
         }
     }
     /* The loader calls this for debuggers, around each change to the list of libraries. */
-    if (purpose == PURPOSE_ALWAYS && !strncmp(base_name(binary->path), "ld-", 3)) {
+    if (purpose == PURPOSE_ALWAYS && !library->options->kernel_kinds &&
+        !strncmp(base_name(binary->path), "ld-", 3)) {
         function = "_dl_debug_state";
         search.cookie.role = PROBE_LOADER;
     }

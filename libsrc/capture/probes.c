@@ -22,7 +22,7 @@ int probes_init(struct probes *probes, int program, bool multi, bool follow_chil
 {
     *probes = (struct probes){
         .program = program, .multi = multi, .follow_children = follow_children, .tracefs = -1};
-    if (multi || program < 0)
+    if (multi)
         return 0;
     probes->tracefs = tracefs_open();
     if (probes->tracefs < 0)

@@ -69,8 +69,9 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
     *programs = (struct programs){.on_probe = -1};
     vec_each (program, &compiler->programs) {
         bool traces = !strncmp(program->name, TRACEPOINT_PREFIX, strlen(TRACEPOINT_PREFIX));
-        int fd = load(program, tables,
-                      traces || in_kernel ? BPF_PROG_TYPE_RAW_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
+        bool probes = !strcmp(program->name, "on_probe");
+        bool walks = in_kernel ? !strcmp(program->name, "walk_stack") : probes;
+        int fd = load(program, tables, probes ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_RAW_TRACEPOINT,
                       multi, err);
 
         if (fd < 0)
@@ -78,10 +79,9 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
         vec_push(&programs->loaded, fd);
         if (traces && attach(programs, program->name + strlen(TRACEPOINT_PREFIX), fd, err))
             return -1;
-        if (!strcmp(program->name, "on_probe"))
+        if (probes)
             programs->on_probe = fd;
-        /* There is one such program, and it holds the walk. */
-        if (!traces && table_put(tables->fds[TABLE_WALKER], &(uint32_t){0}, &fd))
+        if (walks && table_put(tables->fds[TABLE_WALKER], &(uint32_t){0}, &fd))
             return fail_in_kernel(err, "link the BPF programs");
     }
     return 0;

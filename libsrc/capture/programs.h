@@ -5,7 +5,7 @@
 #include "capture/tables.h"
 
 struct programs {
-    int on_probe; /* for uprobes; -1 when tracing the kernel */
+    int on_probe; /* for uprobes; -1 if there is no target */
     VEC(int) loaded, links;
 };
 

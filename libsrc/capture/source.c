@@ -21,6 +21,7 @@ EMBED_FILE(bpf_record, "bpf/record.bpf.c");
 EMBED_FILE(bpf_reader, "bpf/reader.bpf.c");
 EMBED_FILE(bpf_step, "bpf/step.h");
 EMBED_FILE(bpf_walk, "bpf/walk.bpf.c");
+EMBED_FILE(bpf_triggers, "bpf/triggers.bpf.c");
 EMBED_FILE(bpf_calls, "bpf/calls.bpf.c");
 EMBED_FILE(bpf_kernel, "bpf/kernel.bpf.c");
 EMBED_FILE(bpf_processes, "bpf/processes.bpf.c");
@@ -214,6 +215,7 @@ char *source_generate(const struct capture_options *options, const struct shape 
         {bpf_reader, shape->has_target},
         {bpf_step, shape->has_target},
         {bpf_walk, shape->has_target},
+        {bpf_triggers, shape->has_target},
         {bpf_calls, !shape->in_kernel},
         {bpf_kernel, shape->in_kernel},
         {bpf_processes, true},

@@ -1,4 +1,5 @@
 /* Makes the kernel allocate known amounts. */
+#include <netinet/in.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
@@ -24,10 +25,23 @@ FRAME void touch_pages(void)
         pages[i * 4096] = 1;
 }
 
+/* On loopback, the receiving half of each call runs in a soft interrupt on top of it. */
+FRAME void talk_to_self(void)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof(address);
+    int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
+
+    if (bind(listener, (void *)&address, size) || listen(listener, 1) ||
+        getsockname(listener, (void *)&address, &size) || connect(client, (void *)&address, size))
+        _exit(91);
+}
+
 FRAME void all(void)
 {
     open_counters();
     touch_pages();
+    talk_to_self();
 }
 
 SCENARIOS(SCENARIO(all))
