@@ -166,7 +166,8 @@ static int begin(struct capture *capture, const struct arguments *arguments, str
 
 static int print_bpf(const struct arguments *arguments, struct error *err)
 {
-    AUTO_FREE char *source = capture_bpf_source(&arguments->capture, err);
+    AUTO_FREE char *source =
+        capture_bpf_source(&arguments->capture, target_is_named(&arguments->target), err);
 
     if (!source)
         return -1;

@@ -84,7 +84,7 @@ int tp_sched_process_exec(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-int tp_sched_process_exit(struct bpf_raw_tracepoint_args *context)
+int tp_sched_process_exit(void *context __attribute__((unused)))
 {
     struct thread *thread = known_thread();
 

@@ -131,7 +131,8 @@ static inline struct thread *current_thread(void)
 
 static inline void trace_call(struct thread *thread, enum call_moment moment, u64 address, u64 size)
 {
-#if TRACE_CALLS
+    if (!TRACE_CALLS)
+        return;
     struct call_event call = {
         .event = {.type = EVENT_CALL, .time = bpf_ktime_get_ns()},
         .moment = moment,
@@ -143,5 +144,4 @@ static inline void trace_call(struct thread *thread, enum call_moment moment, u6
 
     bpf_get_current_comm(call.comm, sizeof(call.comm));
     send(&call, sizeof(call), wake_if_filling());
-#endif
 }

@@ -1,26 +1,17 @@
 #include "capture/capture.h"
 
-#include <signal.h>
-#include <unistd.h>
-
-#include "capture/child.h"
-#include "capture/diagnosis.h"
 #include "capture/follower.h"
 #include "capture/snapshot.h"
 #include "capture/status.h"
 #include "capture/thread.h"
-#include "capture/tracefs.h"
 
 struct capture *capture_create(const struct capture_options *options)
 {
     struct capture *capture = xcalloc(1, sizeof(*capture));
 
     capture->options = *options;
-    capture->engine.options = &capture->options;
-    capture->engine.rules.fd = -1;
     pthread_mutex_init(&capture->lock, NULL);
-    news_init(&capture->engine.news);
-    library_init(&capture->engine.library, &capture->options);
+    engine_init(&capture->engine, &capture->options);
     return capture;
 }
 
@@ -28,211 +19,9 @@ void capture_destroy(struct capture *capture)
 {
     if (!capture)
         return;
-    struct engine *engine = &capture->engine;
-
     capture_detach(capture, false);
-    if (capture->has_program)
-        compiler_deinit(&engine->compiler);
-    close_pointer(&engine->rules.fd);
-    page_names_deinit(&engine->page_names);
-    kernel_deinit(&engine->kernel);
-    library_deinit(&engine->library);
-    news_deinit(&engine->news);
+    engine_deinit(&capture->engine);
     free(capture);
-}
-
-static int check_procfs(struct error *err)
-{
-    char self[16] = "";
-
-    if (readlink("/proc/self", self, sizeof(self) - 1) > 0 && atoi(self) == getpid())
-        return 0;
-    return fail(err, "/proc is not this pid namespace's; mount it with `mount -t proc proc /proc`");
-}
-
-/* What is slow and can be done while the compiler runs. */
-static void study_machine(struct engine *engine)
-{
-    AUTO_CLOSE int tracefs = tracefs_open();
-
-    tracefs_sweep(tracefs);
-    if (!engine->shape.in_kernel)
-        return;
-    AUTO_FREE char *format = tracefs_read(tracefs, "events/kmem/mm_page_alloc/format");
-
-    page_names_deinit(&engine->page_names);
-    page_names_init(&engine->page_names, &engine->kernel, format);
-    if (!symbolizer_sees_kernel(engine->library.symbolizer))
-        news_say_once(&engine->news,
-                      "warning: /proc/kallsyms hides its addresses, so kernel frames "
-                      "have no names; get CAP_SYSLOG, or set kernel.kptr_restrict to 1");
-    if (!source_sees_interrupts(&engine->kernel))
-        news_say_once(&engine->news, "warning: on this kernel, interrupts cannot be told from the "
-                                     "process that they interrupt, and are charged to it");
-}
-
-/* Starts the compiler, unless it has the program already. */
-static int prepare(struct capture *capture, bool has_target, struct error *err)
-{
-    struct engine *engine = &capture->engine;
-
-    if (capture->has_program && engine->shape.has_target == has_target)
-        return 0;
-    raise_descriptor_limit();
-    if (!engine->kernel.btf && (check_procfs(err) || kernel_init(&engine->kernel, err)))
-        return -1;
-    if (capture->has_program)
-        compiler_deinit(&engine->compiler);
-    engine->shape = shape_of(&capture->options, has_target);
-
-    AUTO_FREE char *source =
-        source_generate(&capture->options, &engine->shape, &engine->kernel, err);
-
-    capture->has_program = source && compiler_start(&engine->compiler, source, err) == 0;
-    if (!capture->has_program)
-        return -1;
-    study_machine(engine);
-    return 0;
-}
-
-/* Called without the lock. */
-static int make_room_for_target(struct capture *capture, bool launching, struct error *err)
-{
-    struct capture_state state = capture_state(capture);
-
-    if (state.window != WINDOW_NONE && state.window != WINDOW_CLOSED)
-        return fail(err, "a window is open; stop it before choosing a target");
-    if (state.target == TARGET_NONE || state.target == TARGET_EXITED)
-        capture_detach(capture, false);
-    else if (launching || state.launched)
-        return fail(err, "there is a target already; detach from it first");
-
-    LOCKED(&capture->lock);
-    return prepare(capture, true, err) ?: follower_start(capture, true, err);
-}
-
-static struct process *add_root(struct capture *capture, pid_t pid, bool launched,
-                                struct error *err)
-{
-    struct tracker *tracker = &capture->engine.tracker;
-    struct process *process =
-        tracker_find(tracker, pid) ?: tracker_add(tracker, pid, !launched, err);
-
-    if (!process)
-        return NULL;
-    if (diagnose_program(process->image, err)) {
-        tracker_remove(tracker, pid);
-        return NULL;
-    }
-    vec_push(&capture->roots, pid);
-    capture->state.pid = capture->state.pid ?: pid;
-    capture->state.target = launched ? TARGET_HELD : TARGET_RUNNING;
-    return process;
-}
-
-int capture_attach(struct capture *capture, pid_t pid, struct error *err)
-{
-    if (make_room_for_target(capture, false, err))
-        return -1;
-
-    LOCKED(&capture->lock);
-    if (!add_root(capture, pid, false, err))
-        return -1;
-    capture->command = capture->command ?: proc_text(proc_live_thread(pid), "cmdline");
-    tracker_add_descendants(&capture->engine.tracker);
-    return 0;
-}
-
-static char *join_words(char *const words[])
-{
-    char *line = NULL;
-
-    for (; *words; words++) {
-        AUTO_FREE char *before = line;
-        const char *quote = **words && !strpbrk(*words, " \t\n;&|<>()$*\"'") ? ""
-                            : strchr(*words, '\'')                           ? "\""
-                                                                             : "'";
-
-        line = xasprintf("%s%s%s%s%s", before ?: "", before ? " " : "", quote, *words, quote);
-    }
-    return line;
-}
-
-int capture_launch(struct capture *capture, char *const argv[], bool own_session, struct error *err)
-{
-    const struct capture_options *options = &capture->options;
-    bool samples = options->sample_bytes && !options->kernel_kinds;
-    AUTO_FREE char *sampler = samples ? sampler_library_path(err) : NULL;
-    struct launch launch = {argv,
-                            options->user,
-                            sampler,
-                            own_session,
-                            options->no_hold,
-                            options->follow_children,
-                            follower_loaded,
-                            follower_exited,
-                            capture};
-
-    if ((samples && !sampler) || make_room_for_target(capture, true, err) ||
-        launcher_init(&capture->launcher, &launch, err))
-        return -1;
-    pthread_mutex_lock(&capture->lock);
-    capture->state.launched = true;
-    capture->command = join_words(argv);
-
-    struct process *process = add_root(capture, capture->launcher.pid, true, err);
-
-    if (process && capture->launcher.before_exec) {
-        process->is_stub = true;
-        if (!options->no_hold)
-            news_say(&capture->engine.news,
-                     "warning: ptrace is not allowed here, so the command is "
-                     "not held once it is loaded, as with --no-hold");
-    }
-    capture->state.target = TARGET_HELD;
-    pthread_mutex_unlock(&capture->lock);
-    if (!process)
-        capture_detach(capture, true);
-    return process ? 0 : -1;
-}
-
-int capture_run(struct capture *capture, struct error *err)
-{
-    {
-        LOCKED(&capture->lock);
-        if (capture->state.target != TARGET_HELD)
-            return fail(err, "no command is being held; launch one first");
-        capture->state.target = TARGET_RUNNING;
-    }
-    return launcher_release(&capture->launcher, err);
-}
-
-/* A launched command's descendants end with it, if we have followed them. */
-static void end_launched(struct capture *capture, bool held)
-{
-    launcher_end(&capture->launcher, held);
-
-    LOCKED(&capture->lock);
-    tracker_signal(&capture->engine.tracker, SIGTERM);
-}
-
-void capture_detach(struct capture *capture, bool end)
-{
-    struct capture_state state = capture_state(capture);
-
-    capture_discard(capture);
-    if (state.launched) {
-        pthread_mutex_lock(&capture->lock);
-        capture->roots.count = 0; /* this exit is no news */
-        pthread_mutex_unlock(&capture->lock);
-        if (state.target == TARGET_HELD || (end && state.target != TARGET_EXITED))
-            end_launched(capture, state.target == TARGET_HELD);
-        launcher_deinit(&capture->launcher);
-    }
-    follower_stop(capture);
-    vec_deinit(&capture->roots);
-    free(TAKE(capture->command));
-    capture->state = (struct capture_state){0};
 }
 
 static void discard(struct capture *capture)
@@ -260,7 +49,7 @@ int capture_start(struct capture *capture, const char *at, bool pointers, struct
     if (!has_target && !capture->options.kernel_kinds)
         return fail(err, "there is no target; attach to a process or launch one");
     discard(capture);
-    if (prepare(capture, has_target, err) || follower_start(capture, has_target, err))
+    if (engine_prepare(engine, has_target, err) || follower_start(capture, has_target, err))
         return -1;
     follower_catch_up(capture);
     if (capture->state.target == TARGET_EXITED)
@@ -393,9 +182,9 @@ void capture_complete_function(struct capture *capture, const char *prefix,
                                          prefix, visit, context);
 }
 
-char *capture_bpf_source(const struct capture_options *options, struct error *err)
+char *capture_bpf_source(const struct capture_options *options, bool has_target, struct error *err)
 {
-    struct shape shape = shape_of(options, !options->kernel_kinds);
+    struct shape shape = shape_of(options, has_target);
     CLEANUP(kernel_deinit) struct kernel kernel = {0};
 
     return kernel_read_types(&kernel, err) ? NULL : source_generate(options, &shape, &kernel, err);

@@ -123,4 +123,4 @@ struct traced_call {
 bool capture_next_call(struct capture *capture, struct traced_call *call);
 
 /* The BPF C that these options would compile. The caller frees it. */
-char *capture_bpf_source(const struct capture_options *options, struct error *err);
+char *capture_bpf_source(const struct capture_options *options, bool has_target, struct error *err);

@@ -10,7 +10,7 @@ struct capture {
     struct engine engine;
     struct window *window;
 
-    bool has_program, following, stopping;
+    bool following, stopping;
     pthread_t follower;
     struct launcher launcher;
     struct capture_state state; /* but for the window's part */

@@ -63,11 +63,13 @@ static void handle_stop(struct launcher *launcher, pid_t pid, int status)
 {
     int event = status >> 16, signal = WSTOPSIG(status);
     bool follows = launcher->launch.follow_children;
+    bool is_new_child = follows && event == PTRACE_EVENT_STOP && signal == SIGTRAP &&
+                        pid != launcher->pid && !map_find(&launcher->steps, pid);
 
     if (event == PTRACE_EVENT_EXEC && proc_auxv(pid, AT_BASE)) {
         *map_insert(&launcher->steps, pid, NULL) = 0;
         resume(launcher, pid, 0);
-    } else if (event == PTRACE_EVENT_EXEC) {
+    } else if (event == PTRACE_EVENT_EXEC || is_new_child) {
         report_loaded(launcher, pid);
     } else if (signal == SYSCALL_STOP) {
         if (++*map_insert(&launcher->steps, pid, NULL) > MAX_LOADER_STEPS || loader_is_done(pid))
@@ -79,9 +81,6 @@ static void handle_stop(struct launcher *launcher, pid_t pid, int status)
         ptrace(PTRACE_DETACH, pid, 0, event ? 0L : signal);
     } else if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
         ptrace(PTRACE_LISTEN, pid, 0, 0);
-    } else if (event == PTRACE_EVENT_STOP && pid != launcher->pid &&
-               !map_find(&launcher->steps, pid)) {
-        report_loaded(launcher, pid);
     } else {
         resume(launcher, pid, event ? 0 : signal);
     }

@@ -68,8 +68,8 @@ void proc_add_descendants(pid_list *pids)
         vec_push(&parents, proc_status(*pid, "PPid"));
     vec_each (pid, pids)
         map_insert(&listed, *pid, NULL);
-    for (size_t known = 0; known < pids->count; known++)
-        for (size_t i = 0; i < all.count; i++)
+    for (size_t known = 0; pids->items && known < pids->count; known++)
+        for (size_t i = 0; i < parents.count; i++)
             if (parents.items[i] == pids->items[known] && !map_find(&listed, all.items[i]) &&
                 all.items[i] != getpid()) {
                 map_insert(&listed, all.items[i], NULL);

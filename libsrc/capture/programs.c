@@ -16,8 +16,7 @@ enum {
 static void put_in_descriptors(struct bpf_insn *code, size_t count, const struct tables *tables)
 {
     for (struct bpf_insn *at = code; at < code + count; at++)
-        if (at->code == (BPF_LD | BPF_DW | BPF_IMM) && at->src_reg &&
-            (uint32_t)at->imm < TABLE_COUNT)
+        if (at->code == (BPF_LD | BPF_DW) && at->src_reg && (uint32_t)at->imm < TABLE_COUNT)
             at->imm = tables->fds[at->imm];
 }
 

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "base/memory.h"
+
 /* Starts a thread that takes no signals. Gives 0, or -1 with errno. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
@@ -12,8 +14,8 @@ void unlock_pointer(pthread_mutex_t **mutex);
 
 /* Holds the mutex to the end of the scope. */
 #define LOCKED(mutex)                                                                              \
-    __attribute__((cleanup(unlock_pointer), unused)) pthread_mutex_t *locked_ =                    \
-        (pthread_mutex_lock(mutex), mutex)
+    pthread_mutex_t *locked_ CLEANUP(unlock_pointer) __attribute__((unused)) =                     \
+        (pthread_mutex_lock(mutex), (mutex))
 
 /* An eventfd as a flag that can be polled. */
 void bell_ring(int fd);

@@ -1,29 +1,13 @@
 /* One window: its tables, its probes, and what has come out of them. */
 #pragma once
 
-#include "capture/code.h"
 #include "capture/coverage.h"
-#include "capture/feed.h"
+#include "capture/engine.h"
 #include "capture/losses.h"
 #include "capture/mappings.h"
-#include "capture/page_names.h"
 #include "capture/programs.h"
 #include "capture/stacks.h"
 #include "capture/timeline.h"
-
-/* What outlives a window. */
-struct engine {
-    const struct capture_options *options;
-    struct kernel kernel;
-    struct page_names page_names;
-    struct shape shape;
-    struct compiler compiler;
-    struct rule_store rules;
-    struct library library;
-    struct tracker tracker;
-    struct feed feed;
-    struct news news;
-};
 
 struct window_space {
     pid_t pid;

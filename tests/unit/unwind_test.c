@@ -15,7 +15,7 @@
 #include "unwind/rules.h"
 #include "unwind/walk.h"
 
-#define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#define FRAME __attribute__((noinline))
 #define USE(value) __asm__ volatile("" : : "r"(value) : "memory")
 
 enum {
@@ -148,7 +148,7 @@ static int save_awkward_stack(void **state)
     int pair[] = {200, 100};
 
     (void)state;
-    signal(SIGUSR1, save_stack);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = save_stack}, NULL);
     qsort(pair, 2, sizeof(*pair), compare_in_signal);
     return 0;
 }

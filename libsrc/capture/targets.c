@@ -1,0 +1,146 @@
+/* The half of capture.h that chooses targets and lets them go. */
+#include <signal.h>
+
+#include "capture/diagnosis.h"
+#include "capture/follower.h"
+#include "capture/thread.h"
+
+/* Called without the lock. */
+static int make_room_for_target(struct capture *capture, bool launching, struct error *err)
+{
+    struct capture_state state = capture_state(capture);
+
+    if (state.window != WINDOW_NONE && state.window != WINDOW_CLOSED)
+        return fail(err, "a window is open; stop it before choosing a target");
+    if (state.target == TARGET_NONE || state.target == TARGET_EXITED)
+        capture_detach(capture, false);
+    else if (launching || state.launched)
+        return fail(err, "there is a target already; detach from it first");
+
+    LOCKED(&capture->lock);
+    return engine_prepare(&capture->engine, true, err) ?: follower_start(capture, true, err);
+}
+
+static struct process *add_root(struct capture *capture, pid_t pid, bool launched,
+                                struct error *err)
+{
+    struct tracker *tracker = &capture->engine.tracker;
+    struct process *process =
+        tracker_find(tracker, pid) ?: tracker_add(tracker, pid, !launched, err);
+
+    if (!process)
+        return NULL;
+    if (diagnose_program(process->image, err)) {
+        tracker_remove(tracker, pid);
+        return NULL;
+    }
+    vec_push(&capture->roots, pid);
+    capture->state.pid = capture->state.pid ?: pid;
+    capture->state.target = launched ? TARGET_HELD : TARGET_RUNNING;
+    return process;
+}
+
+int capture_attach(struct capture *capture, pid_t pid, struct error *err)
+{
+    if (make_room_for_target(capture, false, err))
+        return -1;
+
+    LOCKED(&capture->lock);
+    if (!add_root(capture, pid, false, err))
+        return -1;
+    capture->command = capture->command ?: proc_text(proc_live_thread(pid), "cmdline");
+    tracker_add_descendants(&capture->engine.tracker);
+    return 0;
+}
+
+static char *join_words(char *const words[])
+{
+    char *line = NULL;
+
+    for (; *words; words++) {
+        AUTO_FREE char *before = line;
+        const char *quote = **words && !strpbrk(*words, " \t\n;&|<>()$*\"'") ? ""
+                            : strchr(*words, '\'')                           ? "\""
+                                                                             : "'";
+
+        line = xasprintf("%s%s%s%s%s", before ?: "", before ? " " : "", quote, *words, quote);
+    }
+    return line;
+}
+
+int capture_launch(struct capture *capture, char *const argv[], bool own_session, struct error *err)
+{
+    const struct capture_options *options = &capture->options;
+    bool samples = options->sample_bytes && !options->kernel_kinds;
+    AUTO_FREE char *sampler = samples ? sampler_library_path(err) : NULL;
+    struct launch launch = {argv,
+                            options->user,
+                            sampler,
+                            own_session,
+                            options->no_hold,
+                            options->follow_children,
+                            follower_loaded,
+                            follower_exited,
+                            capture};
+
+    if ((samples && !sampler) || make_room_for_target(capture, true, err) ||
+        launcher_init(&capture->launcher, &launch, err))
+        return -1;
+    pthread_mutex_lock(&capture->lock);
+    capture->state.launched = true;
+    capture->command = join_words(argv);
+
+    struct process *process = add_root(capture, capture->launcher.pid, true, err);
+
+    if (process && capture->launcher.before_exec) {
+        process->is_stub = true;
+        if (!options->no_hold)
+            news_say(&capture->engine.news,
+                     "warning: ptrace is not allowed here, so the command is "
+                     "not held once it is loaded, as with --no-hold");
+    }
+    capture->state.target = TARGET_HELD;
+    pthread_mutex_unlock(&capture->lock);
+    if (!process)
+        capture_detach(capture, true);
+    return process ? 0 : -1;
+}
+
+int capture_run(struct capture *capture, struct error *err)
+{
+    {
+        LOCKED(&capture->lock);
+        if (capture->state.target != TARGET_HELD)
+            return fail(err, "no command is being held; launch one first");
+        capture->state.target = TARGET_RUNNING;
+    }
+    return launcher_release(&capture->launcher, err);
+}
+
+/* A launched command's descendants end with it, if we have followed them. */
+static void end_launched(struct capture *capture, bool held)
+{
+    launcher_end(&capture->launcher, held);
+
+    LOCKED(&capture->lock);
+    tracker_signal(&capture->engine.tracker, SIGTERM);
+}
+
+void capture_detach(struct capture *capture, bool end)
+{
+    struct capture_state state = capture_state(capture);
+
+    capture_discard(capture);
+    if (state.launched) {
+        pthread_mutex_lock(&capture->lock);
+        capture->roots.count = 0; /* this exit is no news */
+        pthread_mutex_unlock(&capture->lock);
+        if (state.target == TARGET_HELD || (end && state.target != TARGET_EXITED))
+            end_launched(capture, state.target == TARGET_HELD);
+        launcher_deinit(&capture->launcher);
+    }
+    follower_stop(capture);
+    vec_deinit(&capture->roots);
+    free(TAKE(capture->command));
+    capture->state = (struct capture_state){0};
+}
