@@ -2,6 +2,7 @@
 import os
 import platform
 import re
+import signal
 import sys
 import time
 from pathlib import Path
@@ -19,6 +20,7 @@ PARTS = {part.__name__: part for part in [*USUAL, kernel.phantom]}
 def main(names: list[str]) -> None:
     if not set(names) <= set(PARTS):
         sys.exit(f"bench: the parts are {', '.join(PARTS)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scene is cleared
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
     print(f"Measured on {os.cpu_count()} cores of {model}, Linux {platform.release()}.\n")
     for part in [PARTS[name] for name in names] or USUAL:
