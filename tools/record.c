@@ -11,6 +11,7 @@
 #include "shell/busy.h"
 #include "shell/events.h"
 #include "shell/terminal.h"
+#include "views/numbers.h"
 #include "views/views.h"
 
 static const char suffix[] = ".pb.gz";
@@ -22,6 +23,7 @@ struct recorder {
     uint64_t end_ns;  /* of the whole recording */
     VEC(char *) kept; /* with --keep: the series so far, oldest first */
     size_t unsaved;
+    uint64_t longest_gap_ns; /* between two windows, of those that were announced */
 };
 
 static char *choose_path(const char *output)
@@ -202,6 +204,16 @@ static void save_in_series(struct recorder *recorder, const struct profile *prof
     flush_output(stdout, &err);
 }
 
+/* Said for the first gap, and again only for a much longer one. */
+static void announce_gap(struct recorder *recorder, uint64_t gap_ns)
+{
+    if (gap_ns <= 2 * recorder->longest_gap_ns)
+        return;
+    recorder->longest_gap_ns = gap_ns;
+    say(stderr, "up to %s between two profiles went unrecorded; a longer --every misses less",
+        format_duration(gap_ns).text);
+}
+
 static int record_series(struct recorder *recorder, struct error *err)
 {
     uint64_t every = recorder->arguments->record.every_ns, origin = monotonic_ns();
@@ -209,6 +221,7 @@ static int record_series(struct recorder *recorder, struct error *err)
     for (bool last = false; !last;) {
         /* The time spent between windows must not add up over days. */
         record_until(recorder, deadline_after(every - (monotonic_ns() - origin) % every));
+        uint64_t closing = monotonic_ns();
         AUTO_PROFILE struct profile *profile = close_window(recorder, err);
         int failed = 0;
 
@@ -219,6 +232,8 @@ static int record_series(struct recorder *recorder, struct error *err)
         last = is_over(recorder);
         if (!last)
             failed = capture_start(recorder->capture, NULL, false, err);
+        if (!last && !failed)
+            announce_gap(recorder, monotonic_ns() - closing);
         save_in_series(recorder, profile);
         if (failed && !is_over(recorder))
             return -1;
