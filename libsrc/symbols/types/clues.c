@@ -143,6 +143,7 @@ struct verdict clues_weigh(const struct clues *clues)
     return (struct verdict){.type = best->type,
                             .size = size,
                             .header = header,
+                            .unit = clues->size.step % size ? 0 : clues->size.step,
                             .extent = extent_of(clues, best, size),
                             .evidence = best->evidence};
 }

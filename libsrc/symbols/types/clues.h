@@ -57,6 +57,7 @@ struct verdict {
     const char *wrapper; /* a library's name for what holds the objects; may be NULL */
     uint64_t size;       /* 0 if the type is unknown */
     uint64_t header;
+    uint64_t unit; /* what the request was computed as a multiple of; 0 if it is not known */
     enum extent extent;
     enum evidence evidence;
 };

@@ -17,6 +17,7 @@ void definitions_deinit(struct definitions *definitions)
     vec_deinit(&definitions->dies);
     map_deinit(&definitions->classes);
     vec_deinit(&definitions->variables);
+    vec_deinit(&definitions->by_size);
 }
 
 /* Can be continued, so a name's hash follows from that of its namespace. */
@@ -60,14 +61,14 @@ static void add_class(struct definitions *definitions, Dwarf_Die *type, uint64_t
 {
     bool added;
     uint64_t *index = map_insert(&definitions->classes, hash, &added);
+    int size = dwarf_bytesize(type);
 
-    if (added) {
-        *index = definitions->dies.count;
-        vec_push(&definitions->dies, *type);
-    } else if (*index != AMBIGUOUS &&
-               dwarf_bytesize(type) != dwarf_bytesize(&definitions->dies.items[*index])) {
-        *index = AMBIGUOUS;
-    }
+    if (!added && *index != AMBIGUOUS && *die_name(type) &&
+        size == dwarf_bytesize(&definitions->dies.items[*index]))
+        return;
+    *index = added ? definitions->dies.count : AMBIGUOUS;
+    ranges_add(&definitions->by_size, size, size + 1LL, definitions->dies.count);
+    vec_push(&definitions->dies, *type);
 }
 
 static void add_children(struct walk *walk, Dwarf_Die *parent, uint64_t prefix, int depth)
@@ -112,6 +113,18 @@ static void add_all(struct definitions *definitions)
         add_unit(definitions, &unit);
     }
     ranges_sort(&definitions->variables);
+    ranges_sort(&definitions->by_size);
+}
+
+const struct range *definitions_next_of_size(struct definitions *definitions, uint64_t size,
+                                             const struct range *after, Dwarf_Die *type)
+{
+    add_all(definitions);
+    const struct range *range = ranges_next(&definitions->by_size, size, after);
+
+    if (range)
+        *type = definitions->dies.items[range->value];
+    return range;
 }
 
 bool definitions_class(struct definitions *definitions, const char *name, Dwarf_Die *type)

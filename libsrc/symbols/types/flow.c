@@ -61,7 +61,12 @@ static void lead_in(struct flow *flow, uint64_t return_address,
         machine_execute(machine, &instruction);
         if (instruction.next == return_address)
             return;
-        if (instruction.operation == OP_JUMP || instruction.operation >= OP_RETURN)
+        uint64_t target = instruction.source.offset;
+
+        if (instruction.operation == OP_JUMP && operand_is_fixed(&instruction.source) &&
+            target > instruction.address && target < return_address)
+            machine->state.address = target;
+        else if (instruction.operation == OP_JUMP || instruction.operation >= OP_RETURN)
             machine_reset(machine, instruction.next);
     }
     machine_reset(machine, return_address);
@@ -224,8 +229,15 @@ static bool call(struct flow *flow, const struct instruction *instruction)
     }
     calls_note_arguments(machine->code, callee, arguments, flow->clues);
     machine_execute(machine, instruction);
+    struct type result = callee.function.addr && !callee.is_clone
+                             ? type_pointee(type_of(machine->code, &callee.function))
+                             : (struct type){0};
+
     if (returned >= 0)
         machine->state.registers[convention.result] = arguments[returned];
+    else if (result.code)
+        machine->state.registers[convention.result] =
+            (struct value){.origin = FROM_OBJECT, .type = result};
     if (returned >= 0 && instruction->operation == OP_JUMP)
         note_return(flow, arguments[returned]);
     return instruction->operation == OP_CALL && !calls_never_return(callee);

@@ -29,12 +29,14 @@ struct operand {
     bool opaque;   /* a register or an address space that is not followed */
 };
 
+/* Those that change the flow of control come last, and the very last end it. */
 enum operation {
-    OP_OTHER, /* puts something unknown into `target`, if it has a size, and into `clobbers` */
+    OP_OTHER, /* puts something unknown into `target`, if it has a size */
     OP_MOVE,
     OP_ADD,
     OP_SUBTRACT,
     OP_MULTIPLY, /* target = source * factor */
+    OP_CHOOSE,   /* target = target or source */
     OP_PUSH,
     OP_POP,
     OP_TEST, /* compares `source` with zero */
@@ -51,8 +53,8 @@ struct instruction {
     uint64_t address, next;
     enum operation operation;
     struct operand target, source; /* a branch or call goes to `source` */
-    int64_t factor;
-    uint32_t clobbers;
+    struct operand factor;
+    uint32_t clobbers; /* other registers that it changes */
     bool keeps_flags;
 };
 

@@ -270,13 +270,36 @@ static struct store execute_other(struct machine *machine, const struct instruct
     return store;
 }
 
+static struct value multiply(struct machine *machine, struct value a, struct value b)
+{
+    if (value_is_exact(a, FROM_ZERO))
+        return value_multiply(b, a.offset, ++machine->unknowns);
+    return value_is_exact(b, FROM_ZERO) ? value_multiply(a, b.offset, ++machine->unknowns)
+                                        : unknown(machine);
+}
+
+/* A size that overflowed is replaced by the largest, and no block comes of that. */
+static struct value choose(struct machine *machine, struct value a, struct value b)
+{
+    struct value either = unknown(machine);
+
+    if (value_is_exact(a, FROM_ZERO) && a.offset == UINT64_MAX)
+        return b;
+    if (value_is_exact(b, FROM_ZERO) && b.offset == UINT64_MAX)
+        return a;
+    either.origin = a.origin == FROM_BLOCK || b.origin == FROM_BLOCK ? FROM_BLOCK : FROM_ZERO;
+    return either;
+}
+
 static struct value compute(struct machine *machine, const struct instruction *instruction)
 {
     struct value source = read(machine, &instruction->source);
 
     switch (instruction->operation) {
     case OP_MULTIPLY:
-        return value_multiply(source, instruction->factor, ++machine->unknowns);
+        return multiply(machine, source, read(machine, &instruction->factor));
+    case OP_CHOOSE:
+        return choose(machine, source, read(machine, &instruction->target));
     case OP_SUBTRACT:
         if (source.origin)
             return unknown(machine);
@@ -299,7 +322,9 @@ struct store machine_execute(struct machine *machine, const struct instruction *
     case OP_ADD:
     case OP_SUBTRACT:
     case OP_MULTIPLY:
+    case OP_CHOOSE:
         store = write(machine, &instruction->target, compute(machine, instruction));
+        clobber(machine, instruction->clobbers);
         break;
     case OP_PUSH:
     case OP_POP:

@@ -93,16 +93,33 @@ static bool begins_with(struct type outer, struct type inner, int *visits)
         return false;
     if (type_tag(outer) == DW_TAG_array_type)
         return begins_with(type_of(outer.code, &outer.die), inner, visits);
-    die_each_child (child, &outer.die)
-        if (has_place(&child) && byte_offset(&child, &start) && !start &&
-            begins_with(type_of(outer.code, &child), inner, visits))
+    die_each_child (child, &outer.die) {
+        if (!has_place(&child) || !byte_offset(&child, &start))
+            continue;
+        if (start && dwarf_tag(&child) == DW_TAG_member)
+            break;
+        if (!start && begins_with(type_of(outer.code, &child), inner, visits))
             return true;
+    }
     return false;
 }
 
 bool members_begin_with(struct type outer, struct type inner)
 {
     return begins_with(outer, inner, &(int){0});
+}
+
+bool members_extend_to(struct type type, uint64_t size)
+{
+    struct type larger = {.code = type.code};
+
+    if (!type_is_class(type))
+        return false;
+    for (const struct range *at = NULL;
+         (at = definitions_next_of_size(&type.code->definitions, size, at, &larger.die));)
+        if (members_begin_with(larger, type))
+            return true;
+    return false;
 }
 
 bool members_have_vtable(struct type type)

@@ -22,6 +22,9 @@ struct type members_pointee_at(struct type type, uint64_t offset, uint64_t step)
 /* Whether `inner` is `outer`, or its first element, base or member, at any depth. */
 bool members_begin_with(struct type outer, struct type inner);
 
+/* Whether some struct of `size` bytes in the module begins with this one, as a derived one does. */
+bool members_extend_to(struct type type, uint64_t size);
+
 /* Whether the class has a vtable, so that a pointer to it may well lead to a derived one. */
 bool members_have_vtable(struct type type);
 

@@ -3,6 +3,7 @@
 #include "symbols/types/export.h"
 #include "symbols/types/flow.h"
 #include "symbols/types/library.h"
+#include "symbols/types/members.h"
 
 enum {
     MAX_WRAPPERS = 4
@@ -12,6 +13,7 @@ struct typer {
     struct map codes; /* struct image * to struct code * */
     VEC(struct verdict) verdicts;
     struct map by_frames; /* the hash of a stack's innermost frames to an index into `verdicts` */
+    struct map larger_types; /* a verdict and a size to the answer of may_be_larger_type() */
 };
 
 /* A verdict's part in one profile. */
@@ -35,6 +37,7 @@ void typer_destroy(struct typer *typer)
     map_deinit(&typer->codes);
     vec_deinit(&typer->verdicts);
     map_deinit(&typer->by_frames);
+    map_deinit(&typer->larger_types);
     free(typer);
 }
 
@@ -127,6 +130,23 @@ static bool is_array_of(const struct verdict *verdict, const struct profile *pro
     return (uint64_t)all.bytes >= headers && (all.bytes - headers) % verdict->size == 0;
 }
 
+/* `struct base *p = malloc(sizeof(struct derived))` looks just like an array. */
+static bool may_be_larger_type(struct typer *typer, size_t index, uint64_t block_size)
+{
+    const struct verdict *verdict = &typer->verdicts.items[index];
+    uint64_t size = verdict->unit ?: block_size - verdict->header;
+    bool added;
+
+    if (verdict->extent != EXTENT_ARRAY || size <= verdict->size || size > INT32_MAX ||
+        verdict->evidence == BY_CONSTRUCTOR)
+        return false;
+    uint64_t *known = map_insert(&typer->larger_types, index << 32 | size, &added);
+
+    if (added)
+        *known = members_extend_to(verdict->type, size);
+    return *known;
+}
+
 /* The bytes that each object takes in the sample's blocks; 0 if they are not of the type. */
 static uint64_t stride_in(const struct verdict *verdict, const struct use *use,
                           const struct profile *profile, const struct profile_sample *sample)
@@ -152,7 +172,8 @@ static void type_samples(struct typer *typer, struct profile *profile, const siz
 
         if (verdict->size && verdict->evidence != BY_ALLOCATOR &&
             sample->min_size == sample->max_size && sample->min_size > verdict->size &&
-            !is_array_of(verdict, profile, sample))
+            (!is_array_of(verdict, profile, sample) ||
+             may_be_larger_type(typer, verdict_at[sample->stack], sample->min_size)))
             uses[verdict_at[sample->stack]].doubted = true;
     }
     vec_each (sample, &profile->samples) {

@@ -119,6 +119,17 @@ static bool is_immediate(const cs_x86 *x86, int index)
 }
 
 /* The classifiers begin with the first operand in `target` and the second in `source`. */
+static enum operation classify_product(const cs_x86 *x86, struct instruction *out)
+{
+    out->factor = is_immediate(x86, 2) ? constant(x86->operands[2].imm) : out->target;
+    if (x86->op_count == 1) {
+        out->target = out->source =
+            (struct operand){.base = RAX, .index = NO_REGISTER, .size = out->factor.size};
+        out->clobbers = 1U << RDX;
+    }
+    return OP_MULTIPLY;
+}
+
 static enum operation classify_arithmetic(const cs_insn *insn, struct instruction *out)
 {
     const cs_x86 *x86 = &insn->detail->x86;
@@ -145,12 +156,18 @@ static enum operation classify_arithmetic(const cs_insn *insn, struct instructio
     case X86_INS_SAL:
         if (!is_immediate(x86, 1))
             return OP_OTHER;
-        out->factor = (int64_t)(1ULL << (out->source.offset & 63));
+        out->factor = constant((int64_t)(1ULL << (out->source.offset & 63)));
         out->source = out->target;
         return OP_MULTIPLY;
+    case X86_INS_MUL:
     case X86_INS_IMUL:
-        out->factor = x86->operands[2].imm;
-        return is_immediate(x86, 2) ? OP_MULTIPLY : OP_OTHER;
+        return classify_product(x86, out);
+    case X86_INS_CMOVO:
+    case X86_INS_CMOVNO:
+    case X86_INS_CMOVB:
+    case X86_INS_CMOVAE:
+        out->keeps_flags = true;
+        return OP_CHOOSE;
     default:
         return OP_OTHER;
     }

@@ -1,3 +1,5 @@
+/* Ways to allocate, one to a line where they fit. See forms.h. */
+/* clang-format off */
 #include <stdint.h>
 
 #include "forms.h"
@@ -154,3 +156,29 @@ TRAP(prefixed, "") { struct point *p = sized_alloc(seven * sizeof *p); USE(p); }
 
 APART struct point *other_result(void) { global_any = malloc(16); return (struct point *)&the_table; }
 TRAP(not_the_result, "") { struct point *p = other_result(); USE(p); }
+
+APART void *xcalloc(size_t count, size_t size) { void *block = calloc(count, size); if (!block) abort(); return block; }
+size_t allocated;
+APART void *counting_alloc(size_t size) { void *block = malloc(size); if (!block) abort(); allocated += size; return block; }
+APART void *retrying_alloc(size_t size) { void *block; while (!(block = malloc(size))) sleep(1); return block; }
+APART void *lenient_alloc(size_t size) { void *block = malloc(size ? size : 1); if (!block) getpid(); return block; }
+APART void grow_safely(struct table *table) { void *more = realloc(table->points, seven * 32); if (more) table->points = more; }
+APART void set_both(struct table *table) { struct table fresh = {0, malloc(32), malloc(48)}; *table = fresh; }
+FORM(wrapped_calloc, "7 x task") { struct task *p = xcalloc(seven, sizeof *p); USE(p); }
+FORM(wrapped_counting, "7 x point") { struct point *p = counting_alloc(seven * sizeof *p); USE(p); }
+FORM(wrapped_retrying, "7 x twin") { struct twin *p = retrying_alloc(seven * sizeof *p); USE(p); }
+FORM(wrapped_lenient, "7 x tree") { struct tree *p = lenient_alloc(seven * sizeof *p); USE(p); }
+FORM(regrown_safely, "14 x point") { struct table table = {0}; grow_safely(&table); }
+FORM(regrown_array, "7 x tree") { struct tree *p = reallocarray(NULL, seven, sizeof *p); USE(p); }
+FORM(both_members, "3 x twin;2 x point") { set_both(&the_table); }
+FORM(nested_objects, "7 x point;1 x table") { struct table *t = malloc(sizeof *t); t->points = malloc(seven * 16); USE(t); }
+FORM(matrix, "3 x double;7 x double \\*") { double **m = malloc(seven * sizeof *m); for (size_t i = 0; i < seven; i++) m[i] = malloc(3 * sizeof **m); USE(m); }
+FORM(briefly_used, "1 x packet") { struct packet *p = malloc(sizeof *p); KEEP(p); }
+FORM(volatile_variable, "2 x task") { struct task *volatile p = malloc(2 * sizeof *p); (void)p; }
+struct base { long kind, references; };
+struct derived { struct base base; long a, b; };
+APART struct base *new_object(size_t size) { struct base *object = calloc(1, size); object->references = 1; return object; }
+TRAP(inherited, "1 x derived") { struct derived *p = (struct derived *)new_object(sizeof *p); USE(p); }
+TRAP(inherited_unseen, "1 x derived") { KEEP(new_object(sizeof(struct derived))); }
+TRAP(inherited_in_place, "1 x derived") { struct base *p = calloc(1, sizeof(struct derived)); USE(p); }
+TRAP(doubled_payload, "1 x header") { struct header *p = malloc(sizeof *p + (seven + 1) * sizeof(long)); USE(p); }

@@ -1,3 +1,5 @@
+/* Ways to allocate, one to a line where they fit. See forms.h. */
+/* clang-format off */
 #include <deque>
 #include <forward_list>
 #include <list>
@@ -136,3 +138,33 @@ GROW(Left)
 GROW(Right)
 FORM(left_of_two, "7 x Left;21 x Left;1 x Left in *") { std::vector<Left> v; std::list<Left> l; grow(v, l); }
 FORM(right_of_two, "7 x Right;21 x Right;1 x Right in *") { std::vector<Right> v; std::list<Right> l; grow(v, l); }
+
+struct Reader { virtual ~Reader() {} long position = 0; };
+struct Stream : Shape, Reader { long flags = 1; };
+struct Diamond : virtual Shape { long corners = 4; };
+struct alignas(16) Wide { ~Wide() { KEEP(this); } double lanes[2] = {}; };
+struct Chain { Chain *next; long value; };
+struct Pipe { APART Pipe(); Cell *in; Particle *out; };
+Pipe::Pipe() : in(new Cell[4]), out(new Particle[2]) {}
+Account *volatile last_account;
+FORM(second_base, "1 x Stream") { Reader *p = new Stream; USE(p); }
+FORM(virtual_base, "1 x Diamond") { Shape *p = new Diamond; USE(p); }
+FORM(array_of_strings, "7 x std::__cxx11::basic_string<char,*") { auto *p = new std::string[seven]; USE(p); }
+FORM(array_of_virtuals, "7 x Circle") { Circle *p = new Circle[seven]; USE(p); }
+FORM(array_with_wide_cookie, "7 x Wide") { Wide *p = new Wide[seven]; USE(p); }
+FORM(array_unnamed_cookie, "3 x Guard") { KEEP(new Guard[3]); }
+FORM(array_of_rows, "7 x int\\[3]") { auto *p = new int[seven][3]; USE(p); }
+FORM(array_zeroed, "7 x Account") { Account *p = new Account[seven](); USE(p); }
+FORM(array_of_pointers, "7 x Cell \\*") { Cell **p = new Cell *[seven](); USE(p); }
+FORM(unique_array_with_cookie, "7 x Guard") { auto p = std::make_unique<Guard[]>(seven); USE(&p); }
+FORM(into_global, "1 x Account") { last_account = new Account(); }
+FORM(aggregate, "1 x Chain") { Chain *head = nullptr; for (size_t i = 0; i < seven; i++) head = new Chain{head, 1}; USE(head); }
+FORM(into_vector, "1 x Account;* x Account \\*") { std::vector<Account *> v; USE(&v); v.push_back(new Account); USE(&v); }
+FORM(into_map, "1 x Cell;1 x std::pair<*") { std::map<int, Cell *> m; m[1] = new Cell; USE(&m); }
+FORM(first_of_two_members, "4 x Cell;2 x Particle") { Pipe pipe; }
+FORM(second_of_two_members, "2 x Particle;4 x Cell") { Pipe pipe; }
+FORM(map_of_vectors, "7 x Cell;1 x std::pair<*") { std::map<int, std::vector<Cell>> m; m[1].resize(seven); USE(&m); }
+FORM(vector_copied, "7 x Cell;[12] x std::vector<Cell*") { std::vector<std::vector<Cell>> v(1); v[0].resize(seven); auto w = v; USE(&w); }
+TRAP(bytes_then_object, "64 x char;1 x Line") { char *p = new char[64]; KEEP(new (p) Cell); USE(p); }
+TRAP(array_of_derived, "7 x Extended") { Plain *p = new Extended[seven]; USE(p); }
+TRAP(member_of_new, "1 x Extended") { long *p = &(new Extended)->a; USE(p); }

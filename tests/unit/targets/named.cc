@@ -1,4 +1,4 @@
-// Functions of every kind of name, around two allocations.
+// clang-format off
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -55,3 +55,4 @@ int main(int argc, char **)
     ends_in_a_call();
 }
 }
+// The tests know the numbers of these lines.
