@@ -17,7 +17,7 @@ struct job {
     /* Once the stacks have no lines: a set that has them, and all that passes each of its frames.
      */
     const struct stack_set *lines;
-    struct metrics *line_totals;
+    const struct metrics *line_totals;
 };
 
 /* One try at printing the source. */
@@ -305,10 +305,11 @@ void page_print_stacks(FILE *out, const struct selection *selection, size_t budg
         return;
 
     /* Folding by line would take a part of a function's amount, and leave a wrong figure. */
-    AUTO_FREE struct metrics *line_totals = job.line_totals = total_by_frame(with_lines.set);
+    AUTO_FREE struct metrics *line_totals = total_by_frame(with_lines.set);
     CLEANUP(page_source_deinit) struct page_source source;
 
     job.lines = with_lines.set;
+    job.line_totals = line_totals;
     page_source_init(&source, selection, 0, job.split_lines);
     if (print_whole(out, &job, &source))
         return;
