@@ -237,7 +237,40 @@ static inline bool act_on(struct outcome *outcome, struct thread *thread, struct
     return true;
 }
 
-/* True if there is an allocation to record. */
+/*
+ * An inner call counts for nothing. But a function that can throw may be long gone, with its return
+ * address still lying in some unwritten buffer, and only a walk can tell. True if one is to be
+ * made.
+ */
+static inline bool take_inner_call(struct thread *thread, union cookie cookie, struct pt_regs *regs)
+{
+    struct call *call = &thread->call;
+    struct walk from = {regs->ip, regs->sp, .bp.value = regs->bp, .bx.value = regs->bx,
+                        .interrupted = 1};
+
+    /* A wrapper may be resizing a block that it did not make. */
+    if (HAS_POOLS && cookie.role == PROBE_RESIZE && !call->old_key)
+        call->old_key =
+            take_user_block(thread, cookie, argument(thread, cookie.pointer), &call->old);
+    if (!call->cookie.ends_at_exits || regs->sp == call->sp)
+        return false;
+    begin_stack(&thread->scratch, thread->space, KIND_HEAP, 0);
+    begin_walk(&thread->scratch, &from);
+    thread->scratch.goal = call->sp + 8;
+    return true;
+}
+
+/* If the walk has stepped over the pending call's frame, this hit is taken again without it. */
+static inline void conclude_check(struct thread *thread, struct pt_regs *regs)
+{
+    if (thread->scratch.stack.walk.sp <= thread->scratch.goal)
+        return;
+    thread->call.cookie.bits = 0;
+    go_to_walker(regs);
+    lose(LOSS_INSERTS);
+}
+
+/* True if there is a walk to make. */
 static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
 {
     union cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
@@ -265,7 +298,7 @@ static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
             return false;
         end_call(thread, role, regs, &outcome);
     } else if (inside_call(&thread->call, regs)) {
-        return false;
+        return take_inner_call(thread, cookie, regs);
     } else if (SAMPLE_BYTES && role == PROBE_SAMPLED) {
         outcome.address = argument(thread, 1);
         outcome.size = argument(thread, 2);
@@ -283,9 +316,13 @@ int on_probe(struct pt_regs *regs)
 {
     struct thread *thread = current_thread();
 
-    if (thread && (thread->scratch.resuming || take_hit(thread, regs))) {
-        thread->scratch.resuming = false;
-        walk_and_record(regs, thread);
-    }
+    if (!thread || !(thread->scratch.resuming || take_hit(thread, regs)))
+        return 0;
+    thread->scratch.resuming = false;
+    walk_frames(regs, &thread->scratch);
+    if (ONCE(thread->scratch.goal))
+        conclude_check(thread, regs);
+    else
+        record_walk(thread);
     return 0;
 }

@@ -60,8 +60,10 @@ int walk_stack(void *context)
 {
     struct thread *thread = known_thread();
 
-    if (thread)
-        walk_and_record(context, thread);
+    if (thread) {
+        walk_frames(context, &thread->scratch);
+        record_walk(thread);
+    }
     return 0;
 }
 #endif

@@ -42,7 +42,7 @@ enum {
 };
 
 /* Upper bounds on structures that only BPF looks into. */
-#define SCRATCH_SIZE(depth) (1408 + 8 * (depth))
+#define SCRATCH_SIZE(depth) (1424 + 8 * (depth))
 #define THREAD_SIZE(depth) (192 + ((depth) ? SCRATCH_SIZE(depth) : 0))
 
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)

@@ -39,6 +39,11 @@ static inline u64 stack_id(struct scratch *scratch)
     return hash_mix(scratch->hash, scratch->stack.end) | STACK_KEPT;
 }
 
+static inline bool no_room_for_stacks(void)
+{
+    return ONCE(GLOBALS->stacks_used) >= MAX_STACKS || ONCE(GLOBALS->totals_used) >= MAX_TOTALS;
+}
+
 /* Gives the stack's id, or 0 if it is lost. It is sent first, so every id in use has frames. */
 static inline u64 keep_stack(struct scratch *scratch, bool *exact_size)
 {
@@ -47,7 +52,7 @@ static inline u64 keep_stack(struct scratch *scratch, bool *exact_size)
     struct stack_sizes *sizes = find64(TABLE(STACKS), id);
 
     if (!sizes) {
-        if (ONCE(GLOBALS->stacks_used) >= MAX_STACKS || ONCE(GLOBALS->totals_used) >= MAX_TOTALS) {
+        if (no_room_for_stacks()) {
             lose(LOSS_STACKS);
             return 0;
         }

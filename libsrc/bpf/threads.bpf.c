@@ -16,6 +16,7 @@ struct scratch {
     struct block block;
     struct mapping_event mapping;
     u64 hash, version;
+    u64 goal;                  /* if not 0, the walk only checks that some frame begins here */
     u64 place, rule, identity; /* of the latest frame */
     u64 resuming;              /* the program has called itself, to go on with the walk */
     struct stack_reader reader;

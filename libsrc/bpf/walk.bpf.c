@@ -103,7 +103,8 @@ static inline bool add_frame(struct scratch *scratch)
         stack->end = END_TOO_DEEP;
         return false;
     }
-    if (!scratch->identity) {
+    /* A check must not rest on a guess. */
+    if (!scratch->identity || (scratch->goal && rule_kind(scratch->rule) == RULE_NONE)) {
         stack->end = END_STUCK;
         return false;
     }
@@ -115,7 +116,7 @@ static inline bool add_frame(struct scratch *scratch)
 
     if (step == STEP_STUCK)
         stack->end = END_STUCK;
-    return step == STEP_ON;
+    return step == STEP_ON && walk->sp <= scratch->goal - 1;
 }
 
 /* A thread's stack ends below its control block. 0 on a stack of unknown extent, as a fibre's. */
@@ -137,7 +138,7 @@ static inline void copy_stack(struct scratch *scratch)
     register_value(&stack->walk.bp, &scratch->reader);
     register_value(&stack->walk.bx, &scratch->reader);
     scratch->hash = hash_mix(hash_mix(scratch->hash, stack->event.time), stack->walk.sp);
-    if (ONCE(GLOBALS->totals_used) >= MAX_TOTALS)
+    if (no_room_for_stacks())
         return;
 
     u64 address = stack->walk.sp & -(u64)PIECE_SIZE;
@@ -161,21 +162,25 @@ static inline void copy_stack(struct scratch *scratch)
     }
 }
 
-static inline void walk_and_record(void *context, struct thread *thread)
+static inline void walk_frames(void *context, struct scratch *scratch)
 {
-    struct scratch *scratch = &thread->scratch;
-    struct stack_event *stack = &scratch->stack;
-
 #pragma nounroll
     for (int i = 0; add_frame(scratch); i++) {
         if (i == FRAMES_PER_RUN - 1) {
             scratch->resuming = true;
             go_to_walker(context);
             scratch->resuming = false;
-            stack->end = END_TOO_DEEP;
+            scratch->stack.end = END_TOO_DEEP;
             break;
         }
     }
+}
+
+static inline void record_walk(struct thread *thread)
+{
+    struct scratch *scratch = &thread->scratch;
+    struct stack_event *stack = &scratch->stack;
+
     if (ONCE(stack->end) == END_STUCK || ONCE(stack->end) == END_COPIED)
         stack->top = stack_top(stack->walk.sp);
     if (ONCE(stack->end) == END_COPIED)
@@ -189,6 +194,7 @@ static inline void begin_walk(struct scratch *scratch, struct walk *from)
 
     scratch->version = space ? ONCE(space->version) : 0;
     scratch->reader.size = 0;
+    scratch->goal = 0;
     scratch->place = 0;
     scratch->identity = 0;
     scratch->stack.walk = *from;

@@ -95,16 +95,8 @@ int capture_stop(struct capture *capture, const char *at, struct error *err)
     if (at && capture->window->attached)
         return window_enter_at(capture->window, PHASE_CLOSED, at, err);
     follower_catch_up(capture);
-    if (capture->window->attached)
-        vec_each (process, &capture->engine.tracker.processes)
-            coverage_note_complete(&capture->window->coverage, process->image);
     follower_close_window(capture);
     return 0;
-}
-
-static void catch_up(void *capture)
-{
-    follower_catch_up(capture);
 }
 
 struct profile *capture_snapshot(struct capture *capture, const struct snapshot_request *request,
@@ -115,11 +107,7 @@ struct profile *capture_snapshot(struct capture *capture, const struct snapshot_
         error_format(err, "there is no window; start one first");
         return NULL;
     }
-    struct profile *profile = snapshot_take(capture->window, request, catch_up, capture, err);
-
-    if (profile)
-        profile->command = profile_intern(profile, capture->command);
-    return profile;
+    return snapshot_take(capture, request, err);
 }
 
 struct capture_state capture_state(struct capture *capture)

@@ -31,15 +31,18 @@ void coverage_deinit(struct coverage *coverage)
     map_deinit(&coverage->sets);
     map_deinit(&coverage->late);
     map_deinit(&coverage->sampled);
+    map_deinit(&coverage->judged);
 }
 
-static void report_limits(struct coverage *coverage, struct binary *binary)
+static void take_stock(struct coverage *coverage, struct binary *binary)
 {
     const struct module_sites *sites = binary_sites(coverage->tracker->library, binary);
 
     vec_each (problem, &sites->problems)
         news_say_once(coverage->news, "warning: %s", *problem);
     coverage->unprobed += sites->problems.count;
+    coverage->heap_missing &= !sites->allocator && !sites->customs_found;
+    coverage->customs_missing &= ~sites->customs_found;
     if (sites->is_go)
         news_say_once(
             coverage->news,
@@ -58,7 +61,7 @@ static const struct probe_set *find_set(struct coverage *coverage, struct binary
             (uintptr_t)probe_set_create(coverage->tracker->library, binary, purpose,
                                         trigger > 0 ? coverage->triggers.items[trigger - 1] : NULL);
         if (purpose == PURPOSE_ALWAYS)
-            report_limits(coverage, binary);
+            take_stock(coverage, binary);
     }
     return (const struct probe_set *)*entry;
 }
@@ -89,6 +92,24 @@ static int place(struct coverage *coverage, const struct probe_set *set, pid_t p
     return -1;
 }
 
+/* A program that will get no libraries must have an allocator of its own. */
+static void judge_program(struct coverage *coverage, const struct process_image *image)
+{
+    struct library *library = coverage->tracker->library;
+    const struct capture_options *options = library->options;
+    struct error err;
+    bool added = false;
+
+    /* With -O or a prefix, programs that have neither are left out on purpose. */
+    if (image->program && !options->kernel_kinds && !options->object && !options->symbols_prefix)
+        map_insert(&coverage->judged, image->program->id, &added);
+    if (!added || (binary_is_dynamic(image->program) ? diagnose_program(image, &err)
+                                                     : diagnose_image(library, image, &err)) == 0)
+        return;
+    news_say_once(coverage->news, "warning: %s", err.message);
+    coverage->unprobed++;
+}
+
 static int cover(struct coverage *coverage, struct process *process, bool recording,
                  struct error *err)
 {
@@ -96,6 +117,7 @@ static int cover(struct coverage *coverage, struct process *process, bool record
     bool sampled = library->options->sample_bytes && diagnose_sampler(library, process->image);
     int status = 0;
 
+    judge_program(coverage, process->image);
     process->covered_version = process->image->version;
     *map_insert(&coverage->sampled, process->pid, NULL) = sampled;
     vec_each (mapping, &process->image->mappings) {
@@ -126,14 +148,37 @@ static int cover_all(struct coverage *coverage, struct error *err)
 
 int coverage_open(struct coverage *coverage, int program, bool multi, struct error *err)
 {
+    const struct library *library = coverage->tracker->library;
+
     if (program < 0)
         return 0;
-    if ((!coverage->tracker->library->options->kernel_kinds &&
+    if ((!library->options->kernel_kinds &&
          diagnose_targets(coverage->tracker, coverage->news, err)) ||
         probes_init(&coverage->probes, program, multi, coverage->tracker->follow_children, err))
         return -1;
     coverage->is_open = true;
+    coverage->heap_missing = !library->options->kernel_kinds;
+    for (size_t i = 0; coverage->heap_missing && i < library->customs.count; i++)
+        coverage->customs_missing |= 1ULL << i;
     return cover_all(coverage, err);
+}
+
+void coverage_switch(struct coverage *coverage, int program)
+{
+    struct probes links = coverage->probes;
+    struct error err = {"cannot load the BPF program again"};
+
+    /* For a moment each hit comes twice, and the second changes nothing. */
+    if (probes_init(&coverage->probes, program, false, false, &err) == 0 && program >= 0 &&
+        cover_all(coverage, &err) == 0) {
+        probes_deinit(&links);
+        return;
+    }
+    probes_deinit(&coverage->probes);
+    coverage->probes = links;
+    news_say_once(coverage->news, "warning: the main thread has exited, and probes may be lost: %s",
+                  err.message);
+    coverage->unprobed++;
 }
 
 void coverage_update(struct coverage *coverage, bool recording)
@@ -193,8 +238,23 @@ void coverage_note_fork(struct coverage *coverage, struct process *child)
     child->pinned_at = probe_events_pin(&coverage->probes, child->pid) ? kernel_now() : UINT64_MAX;
 }
 
+/* A later hold cannot make up for what the image before has missed. */
+static void end_image(struct coverage *coverage, pid_t pid)
+{
+    coverage->earlier_late += *map_insert(&coverage->late, pid, NULL);
+    map_remove(&coverage->late, pid);
+}
+
+void coverage_note_exit(struct coverage *coverage, pid_t pid)
+{
+    end_image(coverage, pid);
+    if (coverage->is_open)
+        probe_events_unpin(&coverage->probes, pid);
+}
+
 void coverage_note_exec(struct coverage *coverage, struct process *process)
 {
+    end_image(coverage, process->pid);
     /* The kernel drops the events of a process that gains privileges. */
     if (coverage->is_open && !coverage->probes.multi && proc_auxv(process->pid, AT_SECURE))
         probes_forget(&coverage->probes, process->pid);
@@ -213,24 +273,17 @@ void coverage_note_held(struct coverage *coverage, pid_t pid)
     map_remove(&coverage->late, pid);
 }
 
-void coverage_note_complete(struct coverage *coverage, const struct process_image *image)
-{
-    const struct capture_options *options = coverage->tracker->library->options;
-    struct error err;
-
-    /* With -O or a prefix, programs that have neither are left out on purpose. */
-    if (!coverage->is_open || options->kernel_kinds || options->object || options->symbols_prefix ||
-        diagnose_image(coverage->tracker->library, image, &err) == 0)
-        return;
-    news_say_once(coverage->news, "warning: %s", err.message);
-    coverage->unprobed++;
-}
-
 uint64_t coverage_late(const struct coverage *coverage)
 {
-    uint64_t late = 0;
+    uint64_t late = coverage->earlier_late;
 
     map_each (entry, &coverage->late)
         late += entry->value;
     return late;
+}
+
+uint64_t coverage_unprobed(const struct coverage *coverage)
+{
+    return coverage->unprobed + coverage->heap_missing +
+           __builtin_popcountll(coverage->customs_missing);
 }

@@ -12,9 +12,13 @@ struct coverage {
     struct probes probes;
     struct map sets;      /* id: struct probe_set * */
     VEC(char *) triggers; /* by number, from 1 */
-    struct map late;      /* pid: how many allocators it had before their probes */
+    struct map late;      /* pid: how many allocators its image had before their probes */
     struct map sampled;   /* pid: whether it is left to the sampler library */
-    uint64_t unprobed;
+    struct map judged;    /* the ids of the programs that have been checked for an allocator */
+    uint64_t earlier_late, unprobed;
+    /* Of what was asked for, and has not turned up: an allocator, and each --allocator. */
+    bool heap_missing;
+    uint64_t customs_missing;
 };
 
 void coverage_init(struct coverage *coverage, struct tracker *tracker, struct news *news);
@@ -32,13 +36,15 @@ int coverage_add_trigger(struct coverage *coverage, const char *function, struct
 
 void coverage_note_fork(struct coverage *coverage, struct process *child);
 void coverage_note_exec(struct coverage *coverage, struct process *process);
+void coverage_note_exit(struct coverage *coverage, pid_t pid);
 void coverage_note_new_leader(struct coverage *coverage, struct process *process);
 
 /* The process has been held since its exec or its birth, so it has missed nothing. */
 void coverage_note_held(struct coverage *coverage, pid_t pid);
 
-/* Its image has all its libraries, or will get no more. */
-void coverage_note_complete(struct coverage *coverage, const struct process_image *image);
+/* Goes over from multi links to tracefs events, which run `program`. */
+void coverage_switch(struct coverage *coverage, int program);
 
 uint64_t coverage_late(const struct coverage *coverage);
+uint64_t coverage_unprobed(const struct coverage *coverage);
 bool coverage_uses_sampler(const struct coverage *coverage, const struct process *process);

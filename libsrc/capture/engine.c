@@ -44,7 +44,7 @@ static void study_machine(struct engine *engine)
 
     page_names_deinit(&engine->page_names);
     page_names_init(&engine->page_names, &engine->kernel, format);
-    if (!symbolizer_sees_kernel(engine->library.symbolizer))
+    if (!symbolizer_sees_kernel(engine->library.namer))
         news_say_once(&engine->news,
                       "warning: /proc/kallsyms hides its addresses, so kernel frames "
                       "have no names; get CAP_SYSLOG, or set kernel.kptr_restrict to 1");

@@ -37,7 +37,7 @@ static void forget_process(struct capture *capture, pid_t pid)
         }
     }
     if (capture->window)
-        coverage_note_complete(&capture->window->coverage, process->image);
+        coverage_note_exit(&capture->window->coverage, pid);
     tracker_remove(&capture->engine.tracker, pid);
 }
 

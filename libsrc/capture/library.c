@@ -18,7 +18,8 @@ void library_init(struct library *library, const struct capture_options *options
     struct custom_allocator custom;
     struct error ignored; /* the command line has checked them */
 
-    *library = (struct library){.options = options, .symbolizer = symbolizer_create()};
+    *library = (struct library){
+        .options = options, .symbolizer = symbolizer_create(), .namer = symbolizer_create()};
     vec_each (text, &options->allocators)
         if (custom_allocator_parse(*text, &custom, &ignored) == 0)
             vec_push(&library->customs, custom);
@@ -27,12 +28,14 @@ void library_init(struct library *library, const struct capture_options *options
 void library_deinit(struct library *library)
 {
     symbolizer_destroy(library->symbolizer);
+    symbolizer_destroy(library->namer);
     vec_each (entry, &library->binaries) {
         struct binary *binary = *entry;
 
         rules_deinit(&binary->rules);
         module_sites_deinit(&binary->sites);
         module_close(binary->module);
+        module_close(binary->for_naming);
         free(binary->path);
         free(binary);
     }
@@ -136,7 +139,8 @@ struct binary *library_find(struct library *library, pid_t pid, int root_fd,
     struct binary *binary = index ? library->binaries.items[*index] : NULL;
 
     /* Opened, and found not to be ELF: a JIT's. */
-    if (binary && !binary->module && binary->status.st_ino)
+    if (binary && !binary->module && binary->status.st_ino &&
+        !strncmp(binary->path, region->path, strlen(binary->path)))
         return NULL;
     if (binary && unchanged(binary))
         return binary;
@@ -147,6 +151,17 @@ struct binary *library_find(struct library *library, pid_t pid, int root_fd,
         *map_insert(&library->by_file, key, NULL) = binary->id - 1;
     }
     return fd >= 0 && !binary->module ? NULL : binary;
+}
+
+struct module *binary_for_naming(struct binary *binary)
+{
+    const struct module *module = binary->module;
+    int fd = module && !binary->for_naming ? fcntl(module->fd, F_DUPFD_CLOEXEC, 0) : -1;
+    struct error ignored;
+
+    if (fd >= 0)
+        binary->for_naming = module_open(fd, module->path, module->root_fd, &ignored);
+    return binary->for_naming;
 }
 
 const struct rules *binary_rules(struct binary *binary)
@@ -191,6 +206,20 @@ const struct module_sites *binary_sites(struct library *library, struct binary *
     }
     binary->has_sites = true;
     return &binary->sites;
+}
+
+bool binary_is_loader(const struct binary *binary)
+{
+    return !strncmp(base_name(binary->path), "ld-", 3);
+}
+
+bool binary_is_dynamic(const struct binary *binary)
+{
+    if (binary->module)
+        vec_each (segment, &binary->module->segments)
+            if (segment->p_type == PT_INTERP)
+                return true;
+    return binary_is_loader(binary);
 }
 
 bool binary_may_exec(const struct binary *binary)

@@ -13,6 +13,7 @@ struct binary {
     uint32_t id; /* from 1 */
     char *path;
     struct module *module; /* NULL if it could not be opened */
+    struct module *for_naming;
     struct stat status;
 
     bool has_rules, has_sites;
@@ -25,6 +26,8 @@ struct library {
     const struct capture_options *options;
     VEC(struct custom_allocator) customs;
     struct symbolizer *symbolizer;
+    /* Naming is slow, so the caller's thread does it unlocked, with this and modules of its own. */
+    struct symbolizer *namer;
     VEC(struct binary *) binaries;
     struct map by_file, root_fds;
 };
@@ -39,11 +42,18 @@ int library_root(struct library *library, pid_t tid);
 struct binary *library_find(struct library *library, pid_t pid, int root_fd,
                             const struct region *region);
 
+/* For the namer. NULL if the file could not be opened. */
+struct module *binary_for_naming(struct binary *binary);
+
 const struct rules *binary_rules(struct binary *binary);
 const struct module_sites *binary_sites(struct library *library, struct binary *binary);
 
 /* Whether it is the one that -O names. */
 bool binary_is_object(const struct binary *binary, const char *object);
+
+/* Whether it names a loader, or is one. */
+bool binary_is_dynamic(const struct binary *binary);
+bool binary_is_loader(const struct binary *binary);
 
 /* Whether it imports a function of the exec family. */
 bool binary_may_exec(const struct binary *binary);

@@ -42,11 +42,22 @@ bool probe_events_need_no_pins(void)
 
 bool probe_events_pin(struct probes *probes, pid_t tid)
 {
-    int fd = probes->grandchildren_inherit ? -1 : open_event(dummy, tid);
+    if (probes->grandchildren_inherit || map_find(&probes->pins, tid))
+        return true;
+    int fd = open_event(dummy, tid);
 
     if (fd >= 0)
-        vec_push(&probes->fds, fd);
-    return fd >= 0 || probes->grandchildren_inherit;
+        *map_insert(&probes->pins, tid, NULL) = fd;
+    return fd >= 0;
+}
+
+void probe_events_unpin(struct probes *probes, pid_t tid)
+{
+    const uint64_t *fd = map_find(&probes->pins, tid);
+
+    if (fd)
+        close(*fd);
+    map_remove(&probes->pins, tid);
 }
 
 /* Closing an event is slow, so probes that mean the same share one. Gives its id, or -1. */

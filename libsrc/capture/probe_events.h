@@ -12,4 +12,6 @@ int probe_events_place(struct probes *probes, const struct probe_set *set, pid_t
  */
 bool probe_events_pin(struct probes *probes, pid_t tid);
 
+void probe_events_unpin(struct probes *probes, pid_t tid);
+
 bool probe_events_need_no_pins(void);

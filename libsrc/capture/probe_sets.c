@@ -1,6 +1,5 @@
 #include "capture/probe_sets.h"
 
-#include "base/text.h"
 #include "bpf/layout.h"
 
 static const uint8_t roles[] = {
@@ -76,8 +75,7 @@ struct probe_set *probe_set_create(struct library *library, struct binary *binar
         }
     }
     /* The loader calls this for debuggers, around each change to the list of libraries. */
-    if (purpose == PURPOSE_ALWAYS && !library->options->kernel_kinds &&
-        !strncmp(base_name(binary->path), "ld-", 3)) {
+    if (purpose == PURPOSE_ALWAYS && !library->options->kernel_kinds && binary_is_loader(binary)) {
         function = "_dl_debug_state";
         search.cookie.role = PROBE_LOADER;
     }

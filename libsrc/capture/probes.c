@@ -69,6 +69,9 @@ void probes_deinit(struct probes *probes)
         tracefs_sweep(probes->tracefs);
         close(probes->tracefs);
     }
+    map_each (pin, &probes->pins)
+        close(pin->value);
+    map_deinit(&probes->pins);
     vec_deinit(&probes->fds);
     vec_deinit(&probes->set_ids);
     vec_deinit(&probes->events);

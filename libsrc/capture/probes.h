@@ -37,6 +37,7 @@ struct probes {
     int tracefs;
     uint64_t name;
     bool grandchildren_inherit;
+    struct map pins; /* tid: a descriptor */
     VEC(struct defined_event) events;
 };
 

@@ -8,6 +8,7 @@
 
 /* A program named so belongs to the tracepoint that the rest of its name gives. */
 #define TRACEPOINT_PREFIX "tp_"
+#define PROBE_PROGRAM "on_probe"
 
 enum {
     LOG_SIZE = 16 << 20
@@ -68,7 +69,7 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
     *programs = (struct programs){.on_probe = -1};
     vec_each (program, &compiler->programs) {
         bool traces = !strncmp(program->name, TRACEPOINT_PREFIX, strlen(TRACEPOINT_PREFIX));
-        bool probes = !strcmp(program->name, "on_probe");
+        bool probes = !strcmp(program->name, PROBE_PROGRAM);
         bool walks = in_kernel ? !strcmp(program->name, "walk_stack") : probes;
         int fd = load(program, tables, probes ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_RAW_TRACEPOINT,
                       multi, err);
@@ -86,6 +87,27 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
     return 0;
 }
 
+int programs_load_for_events(struct programs *programs, const struct compiler *compiler,
+                             const struct tables *tables)
+{
+    /* The programs of one array must all be attached in one way. */
+    int walker = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, 4, 4, 1, NULL), fd = -1;
+    struct tables own = *tables;
+    struct error ignored;
+
+    if (walker < 0)
+        return -1;
+    vec_push(&programs->own_tables, walker);
+    own.fds[TABLE_WALKER] = walker;
+    vec_each (program, &compiler->programs)
+        if (!strcmp(program->name, PROBE_PROGRAM))
+            fd = load(program, &own, BPF_PROG_TYPE_KPROBE, false, &ignored);
+    if (fd < 0)
+        return -1;
+    vec_push(&programs->loaded, fd);
+    return table_put(walker, &(uint32_t){0}, &fd) ?: fd;
+}
+
 void programs_detach(struct programs *programs)
 {
     vec_each (link, &programs->links)
@@ -98,7 +120,10 @@ void programs_deinit(struct programs *programs)
     programs_detach(programs);
     vec_each (fd, &programs->loaded)
         close(*fd);
+    vec_each (fd, &programs->own_tables)
+        close(*fd);
     vec_deinit(&programs->loaded);
+    vec_deinit(&programs->own_tables);
 }
 
 uint64_t programs_skipped(const struct programs *programs)

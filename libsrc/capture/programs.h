@@ -6,12 +6,17 @@
 
 struct programs {
     int on_probe; /* for uprobes; -1 if there is no target */
-    VEC(int) loaded, links;
+    VEC(int) loaded, links, own_tables;
 };
 
 /* Attaches those that belong to tracepoints. `multi` is whether uprobes will be multi links. */
 int programs_init(struct programs *programs, const struct compiler *compiler,
                   const struct tables *tables, bool in_kernel, bool multi, struct error *err);
+
+/* Another on_probe, for tracefs events where the first is for multi links; -1 on failure. */
+int programs_load_for_events(struct programs *programs, const struct compiler *compiler,
+                             const struct tables *tables);
+
 void programs_detach(struct programs *programs);
 void programs_deinit(struct programs *programs);
 

@@ -117,6 +117,9 @@ static void add_samples(struct snapshot *snapshot)
         uint32_t stored = stack_store_index(&window->stacks, raw->stack, first_kind(snapshot));
         uint32_t sample = add_sample(snapshot, stored, raw->size, &raw->holding, raw->freed);
 
+        /* Its frames are still in a ring that we have had to leave unread. */
+        if (raw->stack & STACK_KEPT && stack_store_at(&window->stacks, stored)->end == END_LOST)
+            snapshot->losses[LOSS_STACK_RING] += MAX(raw->holding.live.count, 1);
         if (!window->tables.spaces[stack_store_at(&window->stacks, stored)->space].emptied)
             *map_insert(&snapshot->by_key, raw->key, NULL) = sample;
     }
@@ -321,13 +324,13 @@ static int fill(struct snapshot *snapshot, struct error *err)
             add_thread(snapshot, slot, kind);
     add_losses(snapshot);
     describe(snapshot);
-    stack_export_name(&snapshot->export, request);
     return 0;
 }
 
-struct profile *snapshot_take(struct window *window, const struct snapshot_request *request,
-                              void (*catch_up)(void *context), void *context, struct error *err)
+struct profile *snapshot_take(struct capture *capture, const struct snapshot_request *request,
+                              struct error *err)
 {
+    struct window *window = capture->window;
     AUTO_PROFILE struct profile *profile = profile_create();
     struct snapshot snapshot = {
         window, request, profile, {window, .profile = profile}, .globals = *window->tables.globals};
@@ -337,8 +340,12 @@ struct profile *snapshot_take(struct window *window, const struct snapshot_reque
 
     int status = tables_each(&window->tables, TABLE_TOTALS, read_totals, &snapshot, err);
 
-    catch_up(context);
+    /* Now, so that the stack of each of those totals has come. */
+    follower_catch_up(capture);
+    profile->command = profile_intern(profile, capture->command);
     status = status ?: fill(&snapshot, err);
+    if (status == 0)
+        stack_export_name(&snapshot.export, request, &capture->lock);
     stack_export_deinit(&snapshot.export);
     vec_deinit(&snapshot.raw);
     vec_deinit(&snapshot.mapping_samples);

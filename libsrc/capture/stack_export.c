@@ -57,7 +57,7 @@ static text_id build_id_text(struct profile *profile, const struct module *modul
 static uint32_t export_module(struct stack_export *export, uint32_t stored)
 {
     const struct stack_module *module = pool_bytes(&export->window->stacks.modules, stored);
-    struct module *file = module->binary ? module->binary->module : NULL;
+    struct module *file = module->binary ? binary_for_naming(module->binary) : NULL;
     struct profile *profile = export->profile;
     enum module_origin origin = module->binary      ? MODULE_FILE
                                 : module->inner_pid ? MODULE_ANONYMOUS
@@ -119,13 +119,16 @@ uint32_t stack_export_stack(struct stack_export *export, uint32_t stored)
     return index;
 }
 
-void stack_export_name(struct stack_export *export, const struct snapshot_request *request)
+void stack_export_name(struct stack_export *export, const struct snapshot_request *request,
+                       pthread_mutex_t *lock)
 {
     struct engine *engine = export->window->engine;
     struct profile *profile = export->profile;
 
-    symbolizer_name(engine->library.symbolizer, profile, export->sources.items,
+    pthread_mutex_unlock(lock);
+    symbolizer_name(engine->library.namer, profile, export->sources.items,
                     request->source ? NAMES_SOURCE : NAMES_SYMBOLS, request->progress);
+    pthread_mutex_lock(lock);
     for (size_t i = 0; engine->shape.in_kernel && i < profile->stacks.count; i++)
         kernel_stack_describe(&engine->page_names, profile, &profile->stacks.items[i],
                               stack_store_at(&export->window->stacks, export->origins.items[i]));

@@ -17,5 +17,6 @@ void stack_export_deinit(struct stack_export *export);
 uint32_t stack_export_stack(struct stack_export *export, uint32_t index);
 uint32_t stack_export_process(struct stack_export *export, uint32_t space);
 
-/* Once the samples are there, since types depend on them. */
-void stack_export_name(struct stack_export *export, const struct snapshot_request *request);
+/* Once the samples are there, since types depend on them. Lets go of `lock` meanwhile. */
+void stack_export_name(struct stack_export *export, const struct snapshot_request *request,
+                       pthread_mutex_t *lock);

@@ -2,6 +2,11 @@
 
 #include "base/text.h"
 
+/* More than there can be threads in mid-copy: the rest have lost their stack to a full ring. */
+enum {
+    MAX_WAITING_COPIES = 4096
+};
+
 static void destroy_copy(struct stack_reader *copy)
 {
     if (copy)
@@ -9,11 +14,17 @@ static void destroy_copy(struct stack_reader *copy)
     free(copy);
 }
 
-void stack_store_deinit(struct stack_store *store)
+static void drop_copies(struct stack_store *store)
 {
     map_each (entry, &store->copies)
         destroy_copy((struct stack_reader *)entry->value);
     map_deinit(&store->copies);
+    store->copies = (struct map){0};
+}
+
+void stack_store_deinit(struct stack_store *store)
+{
+    drop_copies(store);
     map_deinit(&store->by_id);
     pool_deinit(&store->modules);
     pool_deinit(&store->places);
@@ -22,6 +33,9 @@ void stack_store_deinit(struct stack_store *store)
 
 void stack_store_add_piece(struct stack_store *store, const struct piece_event *piece)
 {
+    if (store->copies.count > MAX_WAITING_COPIES)
+        drop_copies(store);
+
     uint64_t *entry = map_insert(&store->copies, piece->stack, NULL);
     struct stack_reader *copy = (struct stack_reader *)*entry ?: xcalloc(1, sizeof(*copy));
     struct stack_piece *added = vec_grow(&copy->pieces, 1);

@@ -1,6 +1,6 @@
 #include "capture/window.h"
 
-#include <inttypes.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -12,15 +12,37 @@ enum {
     LONGEST_TICK_MS = 200,
 };
 
+static bool lacks_a_main_thread(const struct engine *engine)
+{
+    vec_each (process, &engine->tracker.processes) {
+        pid_t live = proc_live_thread(process->pid);
+
+        if (live && live != process->pid)
+            return true;
+    }
+    return false;
+}
+
 /* A multi link stays with one main thread, and its children do not inherit it. */
 static bool can_use_links(const struct engine *engine)
 {
-    if (!engine->kernel.multi_uprobes || engine->options->follow_children)
-        return false;
-    vec_each (process, &engine->tracker.processes)
-        if (proc_live_thread(process->pid) != process->pid)
-            return false;
-    return true;
+    return engine->kernel.multi_uprobes && !engine->options->follow_children &&
+           !lacks_a_main_thread(engine);
+}
+
+/*
+ * Without the main thread, the kernel drops a link's probes as soon as anyone else detaches from
+ * the same function. It takes two sightings, since one may be of a process on its way out.
+ */
+static void watch_main_threads(struct window *window)
+{
+    if (!window->coverage.probes.multi || window->leaderless >= 2)
+        return;
+    window->leaderless = lacks_a_main_thread(window->engine) ? window->leaderless + 1 : 0;
+    if (window->leaderless == 2)
+        coverage_switch(&window->coverage,
+                        programs_load_for_events(&window->programs, &window->engine->compiler,
+                                                 &window->tables));
 }
 
 static int open_window(struct window *window, bool pointers, struct error *err)
@@ -141,6 +163,9 @@ void window_note_change(struct window *window, const struct change *change, stru
     if (!window->attached)
         return;
     window->losses[LOSS_SIDEBAND] += change->what == CHANGE_LOST;
+    /* It lives, and we have no descriptor left to watch it with. */
+    if (process && change->what == CHANGE_FORK && process->pidfd < 0 && kill(process->pid, 0) == 0)
+        window->losses[LOSS_PROCESSES]++;
     if (process && change->what == CHANGE_FORK)
         coverage_note_fork(&window->coverage, process);
     if (process && change->what == CHANGE_EXEC)
@@ -222,11 +247,11 @@ bool window_take_batch(struct window *window, const struct batch *batch)
 uint64_t window_losses(const struct window *window, int loss)
 {
     if (loss < LOSS_COUNT)
-        return window->tables.globals->losses[loss];
+        return window->tables.globals->losses[loss] + window->losses[loss];
     if (loss == LOSS_LATE)
         return coverage_late(&window->coverage);
     if (loss == LOSS_UNPROBED)
-        return window->coverage.unprobed;
+        return coverage_unprobed(&window->coverage);
     return loss == LOSS_SKIPPED ? programs_skipped(&window->programs) : window->losses[loss];
 }
 
@@ -262,8 +287,10 @@ int window_tick(struct window *window)
     announce(window);
     if (!window->attached)
         return -1;
-    if (now - window->resident_time > RESIDENT_PERIOD_NS)
+    if (now - window->resident_time > RESIDENT_PERIOD_NS) {
+        watch_main_threads(window);
         measure_resident(window);
+    }
     if (!opened)
         return LONGEST_TICK_MS;
     uint64_t wait = timeline_sample(&window->timeline, globals, now - MIN(opened, now));

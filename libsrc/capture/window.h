@@ -22,6 +22,7 @@ struct window {
     struct programs programs;
     struct coverage coverage;
     bool attached;
+    int leaderless; /* how often in a row a main thread has been missing */
     enum phase announced;
 
     VEC(struct window_space) spaces; /* by number */

@@ -10,7 +10,7 @@
 enum {
     MAX_SECTION_SIZE = 512 << 20,
     MAX_ROWS = 1 << 24,
-    /* A gap this small is padding. Only a stack's made-up first frame returns into one. */
+    /* A gap this small is padding. Only a stack's made-up first frame returns to its end. */
     MAX_PADDING = 15,
 };
 
@@ -219,11 +219,12 @@ void rules_read(struct rules *rules, const struct module *module)
         list_functions(&reader, module);
     vec_sort(&reader.functions, compare_functions);
     vec_each (function, &reader.functions) {
-        if (function->start < covered || rules->rows.count >= MAX_ROWS - 3)
+        if (function->start < covered || rules->rows.count >= MAX_ROWS - 4)
             continue;
         if (function->start > covered)
-            add_row(rules, covered,
-                    function->start - covered <= MAX_PADDING ? RULE_ROOT : RULE_NONE);
+            add_row(rules, covered, RULE_NONE);
+        if (function->start > covered && function->start - covered <= MAX_PADDING)
+            add_row(rules, function->start - 1, RULE_ROOT);
         add_rows(rules, function, &reader.commons.items[function->common]);
         covered = function->end;
     }

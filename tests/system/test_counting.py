@@ -45,6 +45,12 @@ def test_a_call_that_is_left_by_longjmp_hides_no_later_one():
     assert value("out", "jumps_out") == 2011 + 53
 
 
+def test_a_wrapper_resizes_a_block_that_it_did_not_make():
+    whole_run(["export folded out"], build("counting.c"), "wraps",
+              flags=["--allocator", "wrapped_realloc(ptr, size)"])
+    assert [(stack.bytes, stack.frames[0]) for stack in folded("out")] == [(997, "wraps")]
+
+
 def test_stacks_beyond_the_table_keep_their_bytes():
     done = whole_run(["export folded out", "export json json"], build("counting.c"), "many_stacks",
                      flags=["--max-stacks", "100"])

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from session import Window, load
-from support import TOOL, Process, Target, build, folded, memscope, under, until, whole_run
+from support import (TOOL, Process, Target, build, folded, memscope, script, under, until,
+                     whole_run)
 
 pytestmark = pytest.mark.bpf
 
@@ -78,21 +79,31 @@ def test_an_allocator_that_is_loaded_later_is_probed_and_the_gap_is_reported():
     assert "late-attach" in load("json")["losses"]
 
 
-@pytest.mark.parametrize("before", [True, False])
-def test_the_main_thread_exits(before):
+def test_the_main_thread_has_exited():
     target = Target(build("family.c"), "leader_exits")
-
-    def lose_leader():
-        target.release()
-        target.wait_for(lambda: "alone" in target.out, "the main thread's exit")
-
-    if before:
-        lose_leader()
+    target.release()
+    target.wait_for(lambda: "alone" in target.out, "the main thread's exit")
     with Window([target.pid], EXPORTS):
-        if not before:
-            lose_leader()
         target.work()
     assert value("leaf", "survivor") == 2063
+
+
+def test_another_tracers_leaving_spares_a_process_without_its_main_thread():
+    target = Target(build("family.c"), "leader_exits")
+    with Window([target.pid], EXPORTS):
+        target.release()
+        target.wait_for(lambda: "alone" in target.out, "the main thread's exit")
+        script(["start", "sleep 1s", "stop"], build("family.c"))
+        target.work()
+    assert value("leaf", "survivor") == 2063
+
+
+@pytest.mark.parametrize("link, flags", [(["-static", "-s", "-Wl,--no-warnings"], []),
+                                         ([], ["-O", "nosuchlib"]),
+                                         ([], ["--allocator", "nosuch(size)"])])
+def test_what_is_missing_behind_a_wrapper_is_a_loss(link, flags):
+    whole_run(EXPORTS, "env", build("family.c", *link), "plain", flags=flags)
+    assert "unprobed" in load("json")["losses"]
 
 
 def test_a_strict_seccomp_filter_does_not_kill_the_target():

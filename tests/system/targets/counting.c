@@ -154,12 +154,41 @@ FRAME void *pool_get(size_t size)
     return pool;
 }
 
+FRAME void ask_too_much(void)
+{
+    char buffer[512];
+
+    USE(buffer);
+    USE(pool_get(too_much));
+}
+
+/* Its buffer covers the return address of the call that never returned, and leaves it there. */
+FRAME void roomy(void)
+{
+    char buffer[4096];
+
+    USE(buffer);
+    descend(2);
+}
+
 FRAME void jumps_out(void)
 {
     if (!setjmp(escape))
-        USE(pool_get(too_much));
-    descend(2);
+        ask_too_much();
+    roomy();
     USE(pool_get(53));
+}
+
+FRAME void *wrapped_realloc(void *block, size_t size)
+{
+    block = realloc(block, size);
+    USE(block);
+    return block;
+}
+
+FRAME void wraps(void)
+{
+    USE(wrapped_realloc(malloc(1009), 997));
 }
 
 /* One run of the tool is slow in an emulator. */
@@ -173,4 +202,4 @@ FRAME void all(void)
 }
 
 SCENARIOS(SCENARIO(all), SCENARIO(short_threads), SCENARIO(many_stacks), SCENARIO(deep),
-          SCENARIO(deeper), SCENARIO(jumps_out))
+          SCENARIO(deeper), SCENARIO(jumps_out), SCENARIO(wraps))
