@@ -17,6 +17,7 @@ bootstrap() {
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
     debootstrap --variant=minbase bookworm "$work/base" ${mirror:+"$mirror"} >/dev/null
     cp /etc/hosts "$work/base/etc/"
+    echo force-unsafe-io >"$work/base/etc/dpkg/dpkg.cfg.d/throwaway"
     apt-config dump | grep -Ei '^Acquire::(Check-|https?::Proxy)' \
         >"$work/base/etc/apt/apt.conf.d/host" || true
     printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$work/base/usr/sbin/policy-rc.d"
