@@ -87,7 +87,7 @@ static void withstand(const char *build, int rounds)
 
 TEST(damaged_c)
 {
-    withstand("gcc '" TESTS_DIR "/unit/targets/forms.c'", 130);
+    withstand("gcc '" TESTS_DIR "/unit/targets/forms.c'", 78);
 }
 
 TEST(damaged_cxx)

@@ -210,7 +210,7 @@ int main(void)
         CASE("dwz", names_nine_in_ten,
              "gcc -O2" C_FORMS " && cp forms other && dwz -m common.debug forms other"),
         CASE("folded by the linker", names_nothing_wrongly,
-             "clang++ -O1 -ffunction-sections -fuse-ld=lld -Wl,--icf=all" CXX_FORMS),
+             "clang -O1 -ffunction-sections -fuse-ld=lld -Wl,--icf=all" C_FORMS),
         cmocka_unit_test(members_have_their_places),
         cmocka_unit_test(a_range_of_sizes_must_add_up),
         cmocka_unit_test(one_misfit_casts_doubt_on_its_site),

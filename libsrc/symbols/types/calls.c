@@ -87,7 +87,7 @@ static struct type class_constructed_by(struct code *code, const char *name)
         return (struct type){0};
     size_t length = strlen(last + 1);
 
-    if ((size_t)(last - name) <= length || strncmp(last - 1 - length, last + 1, length) != 0)
+    if ((size_t)(last - name) <= length || memcmp(last - 1 - length, last + 1, length) != 0)
         return (struct type){0};
     AUTO_FREE char *class_name = xasprintf("%.*s", (int)(last - 1 - name), name);
 

@@ -182,3 +182,9 @@ TRAP(inherited, "1 x derived") { struct derived *p = (struct derived *)new_objec
 TRAP(inherited_unseen, "1 x derived") { KEEP(new_object(sizeof(struct derived))); }
 TRAP(inherited_in_place, "1 x derived") { struct base *p = calloc(1, sizeof(struct derived)); USE(p); }
 TRAP(doubled_payload, "1 x header") { struct header *p = malloc(sizeof *p + (seven + 1) * sizeof(long)); USE(p); }
+
+/* A linker may fold these two. */
+APART struct point *more_points(void) { struct point *p = malloc(80); USE(p); return p; }
+APART struct twin *more_twins(void) { struct twin *p = malloc(80); USE(p); return p; }
+FORM(first_of_alike, "5 x point") { KEEP(more_points()); }
+FORM(second_of_alike, "5 x twin") { KEEP(more_twins()); }
