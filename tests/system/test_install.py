@@ -22,7 +22,7 @@ def test_the_layout_is_that_of_bcc_and_spares_its_memleak():
     assert (tools / "memleak").read_text() == "theirs"
     assert Path("prefix/bin/memscope").samefile(tools / "memscope")
     for path in ("bcc/man/man8/memscope.8.gz", "man/man8/memscope.8.gz",
-                 "bash-completion/completions/memscope"):
+                 "bash-completion/completions/memscope", "bcc/tools/doc/memscope_example.txt"):
         assert Path("prefix/share", path).stat().st_size
 
 
