@@ -24,7 +24,7 @@ enum {
 int fail_in_kernel(struct error *err, const char *what)
 {
     if (errno == EPERM || errno == EACCES)
-        return fail(err, "cannot %s: %m; run with sudo, or with CAP_SYS_ADMIN and CAP_SYS_PTRACE",
+        return fail(err, "cannot %s: %m; run with sudo, or with the capabilities in memscope(8)",
                     what);
     if (errno == EMFILE || errno == ENFILE)
         return fail(err, "cannot %s: %m; raise the limit with ulimit -n", what);
