@@ -241,6 +241,7 @@ static inline void add_block(struct thread *thread, struct scratch *scratch, u32
     struct ledger *ledger = find32(TABLE(LEDGERS), block->slot * KINDS + kind);
     s64 peak = ONCE(total->peak);
 
+    ONCE(total->latest) = block->born;
     credit(&totals->holding, peak, block);
     if (ledger)
         credit(&ledger->holding, peak, block);

@@ -110,6 +110,7 @@ enum loss {
 struct kind_total {
     int64_t live, peak;
     uint64_t peak_time;
+    uint64_t latest; /* when a block was last born */
 } __attribute__((aligned(64)));
 
 struct globals {

@@ -93,6 +93,7 @@ static void move(struct mapping_account *account, const struct mapped_block *blo
         ledger->stack = totals->stack;
         post(&ledger->holding, &ledger->freed, total->peak, movement);
     }
+    total->latest = MAX(total->latest, block->born);
     total->live += movement->change.bytes;
     if (total->live > total->peak) {
         total->peak = total->live;

@@ -191,6 +191,20 @@ static void read_piece(const struct mapped_piece *piece, bool first, void *conte
         piece->block->born);
 }
 
+/* If none is, the totals are the answer, and the blocks need not be read. */
+static bool any_block_is_young(const struct snapshot *snapshot)
+{
+    uint64_t min_age = snapshot->request->min_age_ns;
+
+    for (int kind = 0; min_age && kind < KINDS; kind++) {
+        uint64_t latest = snapshot->window->tables.globals->kinds[kind].latest;
+
+        if (latest && (latest > snapshot->end || snapshot->end - latest < min_age))
+            return true;
+    }
+    return false;
+}
+
 static int add_blocks(struct snapshot *snapshot, struct error *err)
 {
     if (snapshot->request->min_age_ns)
@@ -314,7 +328,7 @@ static int fill(struct snapshot *snapshot, struct error *err)
     /* The first process comes first, even if it has allocated nothing. */
     stack_export_process(&snapshot->export, window->engine->shape.has_target);
     add_samples(snapshot);
-    if ((request->blocks || request->min_age_ns) && add_blocks(snapshot, err))
+    if ((request->blocks || any_block_is_young(snapshot)) && add_blocks(snapshot, err))
         return -1;
     if (snapshot->globals.keep_pointers && add_pointers(snapshot, err))
         return -1;
