@@ -59,7 +59,7 @@ void symbolizer_each_function(struct symbolizer *symbolizer, struct module *modu
 static char *without_abi_tags(char *name)
 {
     for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
     return name;
 }
 
