@@ -82,15 +82,14 @@ def kmem() -> None:
 
 def phantom() -> None:
     """The kernel: phantom growth"""
+    guests = {name: Process(ROOT / "tests/guest/run", "6.1", "env", "PATIENCE=10",
+                            f"PYTHONPATH={Path(support.__file__).parent}", sys.executable, "-B",
+                            Path(__file__).with_name("phantom.py"), name)
+              for name in ("memscope", "memleak")}
     rows = []
-    for name in "memscope", "memleak":
-        printed = subprocess.run(
-            [ROOT / "tests/guest/run", "6.1", "env", "PATIENCE=10",
-             f"PYTHONPATH={Path(support.__file__).parent}", sys.executable, "-B",
-             Path(__file__).resolve().with_name("phantom.py"), name],
-            stdout=subprocess.PIPE, text=True)
-        if printed.returncode:
-            sys.exit(printed.stdout)
-        rows.append([name, *json.loads(printed.stdout.splitlines()[-1])])
+    for name, guest in guests.items():
+        if guest.popen.wait():
+            sys.exit(guest.out + guest.err)
+        rows.append([name, *json.loads(guest.out.splitlines()[-1])])
     table(["", "connections", "files", "slab reported, MB", "slab's real growth, MB",
            "pages reported, MB"], rows)

@@ -3,13 +3,14 @@ import concurrent.futures
 import json
 import os
 import re
+import signal
 import socket
 import sys
 import time
 from pathlib import Path
 
 import support
-from profilers import scene, start_memleak, start_memscope
+from profilers import NEVER, scene, start_memleak, start_memscope
 
 BUSY, IDLE = 60, 20  # seconds
 MB = 1e6
@@ -50,18 +51,29 @@ def slab_bytes() -> int:
     return sum(int(row[1]) * int(row[3]) for row in rows)
 
 
+def start(name: str) -> tuple[support.Process, signal.Signals]:
+    """The tool, and the signal at which it reports and ends."""
+    everything = "-o", 0, "-T", 1_000_000
+    if name == "memscope":
+        return start_memscope(*everything, NEVER), signal.SIGTERM
+    # memleak reports only by the clock, so keep it stopped until long after its time.
+    tool = start_memleak(*everything, BUSY, 1)
+    tool.popen.send_signal(signal.SIGSTOP)
+    return tool, signal.SIGCONT
+
+
 def main(name: str) -> None:
     Path("/proc/sys/net/ipv4/tcp_max_tw_buckets").write_text("0")
-    start = {"memscope": start_memscope, "memleak": start_memleak}[name]
     with concurrent.futures.ProcessPoolExecutor(2) as pool:
         pool.submit(os.getpid).result()
-        tool = start("-o", 0, "-T", 1_000_000, BUSY + IDLE + 20, 1)
+        tool, report_signal = start(name)
         before = slab_bytes()
         deadline = time.monotonic() + BUSY
         loads = [pool.submit(load, deadline) for load in (connect_until, churn_files_until)]
         counts = [load.result() for load in loads]
         time.sleep(IDLE)
         growth = slab_bytes() - before
+        tool.popen.send_signal(report_signal)
         stacks = support.last_report(tool.finish().out)
 
     pages = sum(stack.bytes for stack in stacks
