@@ -63,7 +63,7 @@ void perf_map_refresh(struct perf_map *map)
 
     if (!file)
         return;
-    fd = -1;
+    (void)TAKE_FD(fd);
     if (fseeko(file, map->consumed, SEEK_SET) == 0)
         read_lines(map, file);
 }

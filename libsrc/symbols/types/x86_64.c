@@ -222,10 +222,11 @@ static void classify(struct disassembler *decoder, struct instruction *out)
     out->keeps_flags = true;
     cs_regs_access(decoder->capstone, insn, read, &read_count, written, &written_count);
     for (int i = 0; i < written_count; i++) {
-        if (written[i] == X86_REG_EFLAGS)
-            out->keeps_flags = false;
-        else if (register_number(written[i]) != NO_REGISTER)
-            out->clobbers |= 1U << register_number(written[i]);
+        int number = register_number(written[i]);
+
+        out->keeps_flags &= written[i] != X86_REG_EFLAGS;
+        if (number >= 0)
+            out->clobbers |= 1U << number;
     }
 }
 
