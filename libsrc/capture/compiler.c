@@ -101,8 +101,8 @@ static char *make_header_folder(void)
 
 static void compile_in_child(const char *source)
 {
-    /* Without debug info, which would double the time. */
-    const char *flags[] = {"-g0", "-Wall", "-Wno-unused-function"};
+    /* To save time: no debug info, and no optimising in clang, since libbcc does that again. */
+    const char *flags[] = {"-g0", "-Xclang", "-disable-llvm-passes"};
     AUTO_FREE char *folder = make_header_folder();
 
     if (!folder)

@@ -101,6 +101,12 @@ static void survey(const struct tracker *tracker, const struct process *process,
             "warning: %s does not have the sampler library first in LD_PRELOAD, so BPF "
             "does the sampling: every call still traps, at about 4 us for a malloc and free",
             image->name);
+    else if (library->options->sample_bytes && image->program &&
+             binary_sites(library, image->program)->allocator)
+        news_say_once(news,
+                      "warning: the allocator of %s is linked into the program, where the sampler "
+                      "library cannot wrap it, so BPF does the sampling: every call still traps",
+                      image->name);
 }
 
 static bool is_wrapper(const struct process_image *image)

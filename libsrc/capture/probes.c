@@ -133,7 +133,10 @@ int probes_place(struct probes *probes, const struct probe_set *set, pid_t pid, 
     if (!set->probes.count || probes_placed(probes, set, pid))
         return 0;
     if ((probes->multi ? place_links : probe_events_place)(probes, set, pid, err))
-        return -1;
+        return errno != EINVAL
+                   ? -1
+                   : fail(err, "cannot attach uprobes: %m; another tracer, such as bcc's "
+                               "memleak, may hold the same place (see dmesg): stop it");
     *map_insert(&probes->placed, placement(set->id, pid), NULL) = kernel_now();
     vec_each (id, &probes->set_ids)
         known |= *id == set->id;
