@@ -118,7 +118,7 @@ const struct option_spec program_options[] = {
      FIELD(capture.max_depth, set_integer), RANGE(1, LIMIT_MAX_DEPTH)},
     {"max-threads", 0, "N", "Room for threads that live at one time.", OURS(SCOPE_CAPTURE),
      FIELD(capture.max_threads, set_integer), RANGE(1, LIMIT_MAX_THREADS)},
-    {"ring-size", 0, "SIZE", "Room for what the kernel sends us (16M).", OURS(SCOPE_CAPTURE),
+    {"ring-size", 0, "SIZE", "Room for what the kernel sends us (8M).", OURS(SCOPE_CAPTURE),
      FIELD(capture.ring_size, set_size), RANGE(4096, LIMIT_RING_SIZE)},
     {"stack-storage-size", 0, "N", "The same as --max-stacks.", LIBBPF_TOOLS(SCOPE_CAPTURE),
      FIELD(capture.max_stacks, set_integer), RANGE(1, LIMIT_MAX_STACKS)},

@@ -53,8 +53,7 @@ static inline u64 lifetime_bucket(u64 ns)
         bucket += difference >> 63;                                                                \
     })
     LIFETIME_LIMITS(PASSES);
-    opaque(bucket);
-    return bucket < LIFETIMES ? bucket : LIFETIMES - 1;
+    return below_8(bucket);
 }
 
 static inline void change_space(u32 number, s64 bytes)

@@ -118,8 +118,8 @@ struct globals {
     uint64_t entered[PHASE_COUNT]; /* when */
     uint64_t trigger[PHASE_COUNT]; /* the one that leads into each phase; 0 if none does */
     uint64_t keep_pointers;
-    uint64_t first_page; /* the address of page frame 0's struct page */
-    struct kind_total kinds[KINDS];
+    uint64_t first_page;        /* the address of page frame 0's struct page */
+    struct kind_total kinds[8]; /* KINDS, and what else the verifier allows for */
     uint64_t spaces_used, slots_used, stacks_used, totals_used;
     uint64_t losses[LOSS_COUNT];
 };
@@ -180,8 +180,8 @@ struct stack_sizes {
 
 struct totals {
     struct holding holding;
+    struct sum freed[LIFETIMES]; /* not last: the verifier allows for an eighth */
     uint64_t stack, size;
-    struct sum freed[LIFETIMES];
 };
 
 /* Of a thread or a pointer. */

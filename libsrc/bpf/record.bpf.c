@@ -85,9 +85,7 @@ static inline void record(struct thread *thread, struct scratch *scratch)
     u64 kind = scratch->stack.kind;
 
 #if IN_KERNEL
-    opaque(kind);
-    if (kind < KINDS)
-        add_block(thread, scratch, kind, stack, exact_size);
+    add_block(thread, scratch, below_8(kind), stack, exact_size);
 #else
     if (kind == KIND_MMAP)
         send_mapping(thread, &scratch->mapping, stack ?: lost_stack(thread->space, KIND_MMAP));

@@ -18,6 +18,14 @@
 /* Hides a value from the optimiser, where the verifier must see the code as it is written. */
 #define opaque(variable) __asm__ volatile("" : "+r"(variable))
 
+/* An index below 8, in a form whose bound an older verifier cannot lose, as it can a comparison's.
+ */
+static inline u64 below_8(u64 index)
+{
+    opaque(index);
+    return index & 7;
+}
+
 /* By number: libbcc swaps their names for an older helper's whenever it has not read kallsyms. */
 #define READ_HELPER(name) ((long (*)(void *to, u32 size, const void *from))BPF_FUNC_##name)
 #define read_user READ_HELPER(probe_read_user)

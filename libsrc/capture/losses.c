@@ -15,9 +15,8 @@ const struct loss_text loss_texts[ALL_LOSSES] = {
                          "raise --ring-size", true},
     [LOSS_THREADS] = {"threads", "calls were not seen: the table of threads was full",
                       "raise --max-threads", true},
-    [LOSS_PROCESSES] =
-        {"processes", "processes were not followed, for lack of room",
-         "raise --ring-size and ulimit -n, and keep a window to 65,535 forks and execs", true},
+    [LOSS_PROCESSES] = {"processes", "processes were not followed, for lack of room",
+                        "raise --ring-size and ulimit -n, or use shorter windows", true},
     [LOSS_POINTERS] = {"pointers", "allocations are missing from the totals by pointer",
                        "raise --max-allocations", true},
     [LOSS_MISSED_FREES] = {"missed-frees",

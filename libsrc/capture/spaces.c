@@ -65,7 +65,7 @@ static void adopt(struct window *window, struct process *process)
         return;
     uint64_t used = __atomic_add_fetch(&tables->globals->spaces_used, 1, __ATOMIC_SEQ_CST);
 
-    if (used >= MAX_SPACES)
+    if (used >= tables->capacity[TABLE_SPACES])
         return;
     number = used;
     tables->spaces[number] =

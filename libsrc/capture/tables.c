@@ -8,10 +8,11 @@
 
 enum {
     /* What is preallocated is kept smaller. */
-    THREADS_ON_DEMAND = 1 << 17,
+    THREADS_ON_DEMAND = 1 << 16,
     THREADS_PREALLOCATED = 1 << 12,
-    NODES_ON_DEMAND = 1 << 18,
+    NODES_ON_DEMAND = 1 << 17,
     NODES_PREALLOCATED = 1 << 14,
+    SPACES_WITHOUT_CHILDREN = 1 << 12,
     MAX_CODE_PREFIXES = 1 << 22,
     BATCH = 1 << 13,
     PUT_ATTEMPTS = 20,
@@ -75,12 +76,13 @@ static int create_all(struct tables *tables, const struct capture_options *optio
     uint32_t thread_size = THREAD_SIZE(shape->has_target ? shape->max_frames : 0);
     uint32_t threads = on_demand || !shape->has_target ? THREADS_ON_DEMAND : THREADS_PREALLOCATED;
     uint32_t addresses = on_demand ? options->max_allocations : options->max_allocations / 4 + 1;
+    uint32_t spaces = options->follow_children ? MAX_SPACES : SPACES_WITHOUT_CHILDREN;
     const struct table_spec specs[TABLE_COUNT] = {
         [TABLE_GLOBALS] = ARRAY("globals", sizeof(struct globals), 1, BPF_F_MMAPABLE),
         [TABLE_ZEROS] = ARRAY("zeros", MAX(thread_size, sizeof(struct totals)), 1, 0),
         [TABLE_EVENTS] = {"events", BPF_MAP_TYPE_RINGBUF, 0, 0, shape->ring_size, 0},
-        [TABLE_PROCESSES] = HASH("processes", 4, 4, MAX_SPACES),
-        [TABLE_SPACES] = ARRAY("spaces", sizeof(struct space), MAX_SPACES, BPF_F_MMAPABLE),
+        [TABLE_PROCESSES] = HASH("processes", 4, 4, spaces),
+        [TABLE_SPACES] = ARRAY("spaces", sizeof(struct space), spaces, BPF_F_MMAPABLE),
         [TABLE_THREADS] = HASH("threads", 8, thread_size, options->max_threads ?: threads),
         [TABLE_SCRATCH] = {"scratch", BPF_MAP_TYPE_PERCPU_ARRAY, 4, SCRATCH_SIZE(KERNEL_DEPTH),
                            SCRATCH_AREAS, 0},

@@ -39,6 +39,7 @@ def test_what_one_process_causes():
         assert "GFP_HIGHUSER_MOVABLE" in pages.read()
 
 
+@pytest.mark.guest
 def test_the_whole_kernel():
     target = Target(build("kernel_work.c"), "all")
     with Window([], ["table caller --format json --output callers",
