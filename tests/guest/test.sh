@@ -6,6 +6,9 @@ cd "$(dirname "$(readlink -f "$0")")/../.."
 # Emulated, even collecting the other files is slow.
 mapfile -t files < <(grep -l 'mark\.guest' tests/system/test_*.py)
 
+# The guest reads this machine's files as our user, to whom root's own pytest folder is closed.
+set -- "$@" "--basetemp=/tmp/memscope-guest-$$"
+
 guests=()
 for version in 6.1 6.12; do
     tests/guest/run "$version" env "CI=${CI-}" PATIENCE=10 "$@" -m guest "${files[@]}" 2>&1 |
