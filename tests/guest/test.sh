@@ -9,6 +9,9 @@ mapfile -t files < <(grep -l 'mark\.guest' tests/system/test_*.py)
 # The guest reads this machine's files as our user, to whom root's own pytest folder is closed.
 set -- "$@" "--basetemp=/tmp/memscope-guest-$$"
 
+# Emulated, unpacking the C library's debug file would take as long as the rest of a test.
+set -- sh -c 'mount -t tmpfs none /usr/lib/debug 2>/dev/null; exec "$@"' sh "$@"
+
 guests=()
 for version in 6.1 6.12; do
     tests/guest/run "$version" env "CI=${CI-}" PATIENCE=10 "$@" -m guest "${files[@]}" 2>&1 |

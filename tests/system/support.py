@@ -38,7 +38,7 @@ def until(holds, what, seconds=60):
     deadline = time.monotonic() + seconds * PATIENCE
     while not holds():
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.01)
+        time.sleep(0.01 * PATIENCE)
 
 
 def spawn(argv, **options):

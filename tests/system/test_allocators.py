@@ -12,7 +12,7 @@ pytestmark = pytest.mark.bpf
 
 
 @pytest.mark.parametrize("allocator", [
-    "glibc", pytest.param("jemalloc", marks=pytest.mark.guest), "tcmalloc", "mimalloc"])
+    "glibc", "jemalloc", "tcmalloc", "mimalloc"])
 def test_every_entry_point_counts_once_and_bad_alloc_is_caught(allocator):
     heaps.run(heaps.linked_with(allocator), f"on_{allocator}")
     heaps.assert_totals(allocator)

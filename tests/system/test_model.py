@@ -83,7 +83,7 @@ class Model:
                 "alloc-count": self.calls[site], "mapped": mapped}
 
 
-@pytest.mark.parametrize("threads", [1, 2, pytest.param(5, marks=pytest.mark.guest), 17])
+@pytest.mark.parametrize("threads", [1, 2, 5, 17])
 def test_totals_follow_the_model(threads):
     model = Model(SEED * 100 + threads)
     model.write("steps", 20_000, threads)

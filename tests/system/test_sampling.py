@@ -76,7 +76,6 @@ def switches(target):
     return [value for value, in struct.iter_unpack("H", raw)]
 
 
-@pytest.mark.guest
 def test_a_service_goes_idle_when_the_tool_is_killed_and_takes_a_new_rate():
     target = Target(build("sampled.c"), "rounds", LD_PRELOAD=SAMPLER)
     assert not any(switches(target))
