@@ -1,13 +1,15 @@
 /* The kernel's allocators. Argument numbers and offsets come from the running kernel's BTF. */
 
 #define ZERO_SIZE_POINTER 16
+#define USUAL_DEPTH 40
 #define GIGABYTE (1ULL << 30)
 
 static inline bool in_interrupt(void)
 {
 #ifdef PREEMPT_COUNT_FROM_RUNQUEUE
     /* Variables of a CPU have no address that we can learn, but its run queue is one of them. */
-    u64 runqueue = kernel_word(kernel_word(bpf_get_current_task() + TASK_CFS_RQ) + CFS_RQ_RQ);
+    char *queue = *(char **)((char *)bpf_get_current_task_btf() + TASK_CFS_RQ);
+    u64 runqueue = *(u64 *)(queue + CFS_RQ_RQ);
 
     return kernel_int(runqueue + PREEMPT_COUNT_FROM_RUNQUEUE) & INTERRUPT_MASK;
 #else
@@ -17,7 +19,12 @@ static inline bool in_interrupt(void)
 
 static inline void read_kernel_stack(void *context, struct scratch *scratch)
 {
-    long size = bpf_get_stack(context, scratch->frames, 8 * KERNEL_DEPTH, 0);
+    /* The helper clears what it leaves unfilled, so ask for no more than most stacks need. */
+    long size = bpf_get_stack(context, scratch->frames, 8 * USUAL_DEPTH, 0);
+
+    if (size == 8 * USUAL_DEPTH)
+        size = bpf_get_stack(context, scratch->frames, 8 * KERNEL_DEPTH, 0);
+
     u32 depth = size > 0 ? (u64)size / 8 : 0;
 
     scratch->stack.kernel_depth = scratch->stack.depth = depth;
@@ -138,14 +145,20 @@ static inline void cache_alloc_done(struct bpf_raw_tracepoint_args *context, u32
         .address = context->args[1],
 #ifdef CACHE_ALLOC_CACHE
         .detail = context->args[CACHE_ALLOC_CACHE],
-        .requested = kernel_int(context->args[CACHE_ALLOC_CACHE] + CACHE_OBJECT_SIZE),
-        .bytes = kernel_int(context->args[CACHE_ALLOC_CACHE] + CACHE_SIZE),
 #else
         .requested = context->args[2],
         .bytes = context->args[3],
 #endif
     };
 
+#ifdef CACHE_ALLOC_CACHE
+    u64 sizes = kernel_word(made.detail + CACHE_SIZE);
+
+    made.bytes = (u32)sizes;
+    made.requested = CACHE_OBJECT_SIZE == CACHE_SIZE + 4
+                         ? sizes >> 32
+                         : kernel_int(made.detail + CACHE_OBJECT_SIZE);
+#endif
     allocated(context, &made);
 }
 
