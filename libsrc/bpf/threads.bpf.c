@@ -56,8 +56,13 @@ static inline u32 visible_tid(u64 task)
     u32 levels = kernel_int(pid + PID_LEVEL);
 
 #pragma nounroll
-    for (u32 level = 0; level < MAX_PID_LEVELS && level <= levels; level++) {
-        u64 entry = pid + PID_NUMBERS + level * UPID_SIZE;
+    for (u32 level = 0; level < MAX_PID_LEVELS; level++) {
+        u64 entry = pid + PID_NUMBERS + level * UPID_SIZE, last = levels;
+
+        /* Or the two bounds are merged into one that the verifier cannot follow. */
+        opaque(last);
+        if (level > last)
+            break;
 
         if (kernel_int(kernel_word(entry + UPID_NS) + NAMESPACE_INODE) == PID_NAMESPACE)
             return kernel_int(entry + UPID_NR);
