@@ -18,8 +18,7 @@
 /* Hides a value from the optimiser, where the verifier must see the code as it is written. */
 #define opaque(variable) __asm__ volatile("" : "+r"(variable))
 
-/* An index below 8, in a form whose bound an older verifier cannot lose, as it can a comparison's.
- */
+/* An index below 8. An older verifier can lose a comparison's bound, but not a mask's. */
 static inline u64 below_8(u64 index)
 {
     opaque(index);

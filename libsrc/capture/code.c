@@ -118,13 +118,13 @@ bool code_publish(struct published_code *published, const struct process_image *
         }
     }
     place = 0;
-    vec_each (new, &image->mappings) {
-        if (listed(new, published->mappings.items, published->mappings.count, &place) ||
-            (new->binary &&store_rules(store, new->binary)))
+    vec_each (mapping, &image->mappings) {
+        if (listed(mapping, published->mappings.items, published->mappings.count, &place) ||
+            (mapping->binary && store_rules(store, mapping->binary)))
             continue;
-        struct code_range range = describe(new);
+        struct code_range range = describe(mapping);
 
-        set_prefixes(code_fd, space, new, &range);
+        set_prefixes(code_fd, space, mapping, &range);
     }
     vec_deinit(&published->mappings);
     vec_append(&published->mappings, image->mappings.items, image->mappings.count);

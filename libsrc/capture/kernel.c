@@ -66,8 +66,6 @@ int kernel_read_types(struct kernel *kernel, struct error *err)
 
 int kernel_init(struct kernel *kernel, struct error *err)
 {
-    libbpf_set_print(NULL);
-
     AUTO_CLOSE int program = load_empty_program(0);
 
     if (program < 0 && (errno == ENOSYS || errno == EINVAL))

@@ -63,8 +63,7 @@ int library_root(struct library *library, pid_t tid)
     return *kept;
 }
 
-/* `place` is an O_PATH descriptor, so that a device or a FIFO in the file's stead is never opened.
- */
+/* `place` is an O_PATH descriptor, so that a device or a FIFO there is never opened. */
 static int open_if_same(int place, const struct region *region)
 {
     AUTO_CLOSE int owned = place;

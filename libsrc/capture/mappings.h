@@ -35,8 +35,10 @@ struct mapping_account {
 
 void mapping_account_deinit(struct mapping_account *account);
 
-/* `stack` is an index into the stack store, or negative if the new range is not counted. Gives the
- * counted bytes that the call has unmapped. */
+/*
+ * `stack` is an index into the stack store, or negative if the new range is not counted. Gives the
+ * counted bytes that the call has unmapped.
+ */
 int64_t mapping_account_apply(struct mapping_account *account, const struct mapping_event *event,
                               int64_t stack);
 

@@ -21,21 +21,18 @@ void news_deinit(struct news *news)
         free(*notice);
     vec_deinit(&news->notices);
     vec_deinit(&news->calls);
-    map_deinit(&news->said);
+    pool_deinit(&news->said);
     close_pointer(&news->bell);
 }
 
 static void say(struct news *news, bool once, const char *format, va_list arguments)
 {
     struct error line;
-    uint64_t hash = 0;
     bool added = true;
 
     vsnprintf(line.message, sizeof(line.message), format, arguments);
-    for (const char *letter = line.message; *letter; letter++)
-        hash = hash_number(hash ^ *letter);
     if (once)
-        map_insert(&news->said, hash, &added);
+        pool_add(&news->said, line.message, strlen(line.message), &added);
     if (added && news->notices.count < MAX_NOTICES)
         vec_push(&news->notices, xstrdup(line.message));
     if (added)

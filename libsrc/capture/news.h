@@ -1,13 +1,13 @@
 /* What the engine has to tell its caller. */
 #pragma once
 
-#include "base/map.h"
+#include "base/pool.h"
 #include "capture/capture.h"
 
 struct news {
     int bell;
     VEC(char *) notices;
-    struct map said;
+    struct pool said;
     VEC(struct traced_call) calls;
     size_t calls_taken;
 };

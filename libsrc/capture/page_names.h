@@ -1,5 +1,4 @@
-/* The running kernel's names for GFP flags and migrate types. Their values change between kernels.
- */
+/* The running kernel's names for GFP flags and migrate types, whose values differ by kernel. */
 #pragma once
 
 #include "base/vec.h"

@@ -7,7 +7,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "capture/kernel.h"
 #include "capture/procfs.h"
 #include "capture/tracefs.h"
 
@@ -170,10 +169,7 @@ static int cover_threads(struct probes *probes, const struct probe_set *set, pid
     return 0;
 }
 
-int probe_events_place(struct probes *probes, const struct probe_set *set, pid_t pid,
-                       struct error *err)
+int probe_events_place(struct probes *probes, const struct probe_set *set, pid_t pid)
 {
-    if (define_set(probes, set, pid) || cover_threads(probes, set, pid))
-        return fail_in_kernel(err, "attach uprobes");
-    return 0;
+    return define_set(probes, set, pid) ?: cover_threads(probes, set, pid);
 }

@@ -3,8 +3,8 @@
 
 #include "capture/probes.h"
 
-int probe_events_place(struct probes *probes, const struct probe_set *set, pid_t pid,
-                       struct error *err);
+/* Gives 0, or -1 with errno. */
+int probe_events_place(struct probes *probes, const struct probe_set *set, pid_t pid);
 
 /*
  * The kernel saves time by swapping the events of related tasks, after which a uprobe's event names

@@ -89,8 +89,7 @@ bool probes_placed(const struct probes *probes, const struct probe_set *set, pid
     return map_find(&probes->placed, placement(set->id, pid));
 }
 
-static int place_link(struct probes *probes, const struct probe_set *set, pid_t pid, bool on_return,
-                      struct error *err)
+static int place_link(struct probes *probes, const struct probe_set *set, pid_t pid, bool on_return)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", set->file_fd);
     AUTO_VEC VEC(uint64_t) offsets = {0}, semaphores = {0}, cookies = {0};
@@ -109,21 +108,23 @@ static int place_link(struct probes *probes, const struct probe_set *set, pid_t 
                                                     on_return});
 
     if (fd < 0)
-        return fail_in_kernel(err, "attach uprobes");
+        return -1;
     vec_push(&probes->fds, fd);
     return 0;
 }
 
-static int place_links(struct probes *probes, const struct probe_set *set, pid_t pid,
-                       struct error *err)
+/* Returns first: an entry with no return would leave its call pending. */
+static int place_links(struct probes *probes, const struct probe_set *set, pid_t pid)
 {
-    /* The kernel would take the link, and insert no probe. */
-    if (proc_live_thread(pid) != pid) {
-        errno = ESRCH;
-        return fail(err, "cannot attach uprobes: the main thread of pid %d has exited", pid);
-    }
-    /* Returns first: an entry with no return would leave its call pending. */
-    return place_link(probes, set, pid, true, err) ?: place_link(probes, set, pid, false, err);
+    return place_link(probes, set, pid, true) ?: place_link(probes, set, pid, false);
+}
+
+static int explain_failure(struct error *err)
+{
+    if (errno != EINVAL)
+        return fail_in_kernel(err, "attach uprobes");
+    return fail(err, "cannot attach uprobes: %m; another tracer, such as bcc's memleak, may hold "
+                     "the same place (see dmesg): stop it");
 }
 
 int probes_place(struct probes *probes, const struct probe_set *set, pid_t pid, struct error *err)
@@ -132,11 +133,11 @@ int probes_place(struct probes *probes, const struct probe_set *set, pid_t pid, 
 
     if (!set->probes.count || probes_placed(probes, set, pid))
         return 0;
-    if ((probes->multi ? place_links : probe_events_place)(probes, set, pid, err))
-        return errno != EINVAL
-                   ? -1
-                   : fail(err, "cannot attach uprobes: %m; another tracer, such as bcc's "
-                               "memleak, may hold the same place (see dmesg): stop it");
+    /* The kernel would take a link, and insert no probe. */
+    if (probes->multi && proc_live_thread(pid) != pid)
+        return fail(err, "cannot attach uprobes: the main thread of pid %d has exited", pid);
+    if (probes->multi ? place_links(probes, set, pid) : probe_events_place(probes, set, pid))
+        return explain_failure(err);
     *map_insert(&probes->placed, placement(set->id, pid), NULL) = kernel_now();
     vec_each (id, &probes->set_ids)
         known |= *id == set->id;

@@ -49,8 +49,7 @@ void probes_deinit(struct probes *probes);
 
 bool probes_placed(const struct probes *probes, const struct probe_set *set, pid_t pid);
 
-/* Does nothing if the set is in place. Fails with errno ESRCH if the process has no thread to take
- * it. */
+/* Does nothing if the set is in place. */
 int probes_place(struct probes *probes, const struct probe_set *set, pid_t pid, struct error *err);
 
 /* Notes that a child, forked at `time`, has the sets that its parent had then. */

@@ -1,5 +1,4 @@
-/* The kernel's own record of forks, execs and mapped code. It comes in time even from a short life.
- */
+/* The kernel's own record of forks, execs and mapped code, which misses no short life. */
 #pragma once
 
 #include "base/error.h"

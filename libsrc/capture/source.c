@@ -65,8 +65,7 @@ struct shape shape_of(const struct capture_options *options, bool has_target)
     struct shape shape = {.in_kernel = options->kernel_kinds, .has_target = has_target};
 
     shape.max_frames = (shape.in_kernel ? KERNEL_DEPTH : 0) + (has_target ? options->max_depth : 0);
-    /* A stack takes an entry for each size. Most of the kernel's have one; a program's have more.
-     */
+    /* A stack takes an entry for each size, and most of the kernel's have only one. */
     shape.max_totals =
         shape.in_kernel ? options->max_stacks + options->max_stacks / 32 : 2 * options->max_stacks;
     shape.max_totals += 64;

@@ -5,8 +5,7 @@
 
 void spaces_take_event(struct window *window, const struct space_event *event);
 
-/* Gives each process a space, and each space its code. True if one is not yet known to be current.
- */
+/* Gives each process a space, and each space its code. True if one may still be out of date. */
 bool spaces_update(struct window *window);
 
 /* NULL if the space or its process is not known. */

@@ -33,15 +33,12 @@ uint32_t stack_export_process(struct stack_export *export, uint32_t space)
             ? spaces_image(window, space, window->spaces.items[space].since)
             : NULL;
     struct profile *profile = export->profile;
+    const char *name = image ? image->name : window->engine->shape.has_target ? "" : "kernel";
     uint32_t index;
 
     if (assign(&export->processes, (uintptr_t)image, profile->processes.count, &index))
         vec_push(&profile->processes,
-                 (struct profile_process){image ? image->pid : 0,
-                                          profile_intern(profile, image ? image->name
-                                                                  : window->engine->shape.has_target
-                                                                      ? ""
-                                                                      : "kernel")});
+                 (struct profile_process){image ? image->pid : 0, profile_intern(profile, name)});
     return index;
 }
 

@@ -14,7 +14,7 @@ struct stack_export {
 void stack_export_deinit(struct stack_export *export);
 
 /* Each gives the profile's index. */
-uint32_t stack_export_stack(struct stack_export *export, uint32_t index);
+uint32_t stack_export_stack(struct stack_export *export, uint32_t stored);
 uint32_t stack_export_process(struct stack_export *export, uint32_t space);
 
 /* Once the samples are there, since types depend on them. Lets go of `lock` meanwhile. */

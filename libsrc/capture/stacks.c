@@ -19,7 +19,6 @@ static void drop_copies(struct stack_store *store)
     map_each (entry, &store->copies)
         destroy_copy((struct stack_reader *)entry->value);
     map_deinit(&store->copies);
-    store->copies = (struct map){0};
 }
 
 void stack_store_deinit(struct stack_store *store)

@@ -44,8 +44,7 @@ void stack_store_add_piece(struct stack_store *store, const struct piece_event *
 void stack_store_add(struct stack_store *store, const struct stack_event *event,
                      struct process_image *image);
 
-/* The index into `stacks`. Any id gives one, since that of a stack that never came is a lost one.
- */
+/* The index into `stacks`. An id whose stack never came gives that of a lost stack. */
 uint32_t stack_store_index(struct stack_store *store, uint64_t id, uint32_t kind_if_unknown);
 
 static inline const struct kept_stack *stack_store_at(const struct stack_store *store,

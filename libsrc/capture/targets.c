@@ -73,15 +73,17 @@ int capture_launch(struct capture *capture, char *const argv[], bool own_session
     const struct capture_options *options = &capture->options;
     bool samples = options->sample_bytes && !options->kernel_kinds;
     AUTO_FREE char *sampler = samples ? sampler_library_path(err) : NULL;
-    struct launch launch = {argv,
-                            options->user,
-                            sampler,
-                            own_session,
-                            options->no_hold,
-                            options->follow_children,
-                            follower_loaded,
-                            follower_exited,
-                            capture};
+    struct launch launch = {
+        .argv = argv,
+        .user = options->user,
+        .preload = sampler,
+        .own_session = own_session,
+        .no_hold = options->no_hold,
+        .follow_children = options->follow_children,
+        .loaded = follower_loaded,
+        .exited = follower_exited,
+        .context = capture,
+    };
 
     if ((samples && !sampler) || make_room_for_target(capture, true, err) ||
         launcher_init(&capture->launcher, &launch, err))

@@ -1,3 +1,4 @@
+/* The engine's threads: starting them, locking, and waking them. */
 #pragma once
 
 #include <pthread.h>

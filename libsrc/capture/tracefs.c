@@ -39,7 +39,7 @@ char *tracefs_read(int tracefs, const char *path)
 
 int tracefs_lock_uprobes(int tracefs)
 {
-    /* Without O_APPEND's care, opening it could clear everyone's probes. */
+    /* Never O_TRUNC, which would clear everyone's probes. */
     int fd = openat(tracefs, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
 
     /* A run that was stopped with the lock must not stop the others. */

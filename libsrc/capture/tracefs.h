@@ -1,7 +1,7 @@
 /* tracefs, mounted where no one else sees it, and the uprobes that we define there. */
 #pragma once
 
-#include <stdbool.h>
+#define TRACEFS_GROUP "memscope"
 
 /* A descriptor for its root, or -1 with errno. */
 int tracefs_open(void);
@@ -15,8 +15,5 @@ char *tracefs_read(int tracefs, const char *path);
  */
 int tracefs_lock_uprobes(int tracefs);
 
-#define TRACEFS_GROUP "memscope"
-
-/* Removes those of our definitions that no one uses: this run's, and those of runs that were
- * killed. */
+/* Removes our definitions that no one uses: this run's, and those of runs that were killed. */
 void tracefs_sweep(int tracefs);

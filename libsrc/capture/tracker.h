@@ -1,5 +1,4 @@
-/* The processes that we follow, and their images. It needs no BPF, and works between windows too.
- */
+/* The processes that we follow, and their images. It needs no BPF, so it works between windows. */
 #pragma once
 
 #include "capture/process_image.h"

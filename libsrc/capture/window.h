@@ -50,8 +50,7 @@ int window_enter_at(struct window *window, enum phase phase, const char *functio
 /* Removes the probes. The tables stay. */
 void window_detach(struct window *window);
 
-/* To be called in this order, around each batch. The last is true if another batch should follow.
- */
+/* Called in this order, around each batch. The last is true if another batch should follow. */
 void window_before_batch(struct window *window);
 void window_note_change(struct window *window, const struct change *change,
                         struct process *process);
