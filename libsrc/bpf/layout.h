@@ -23,6 +23,8 @@ enum table {
     TABLE_NODES,     /* node: struct rule_node */
     TABLE_CACHE,     /* struct cached_rule */
     TABLE_WALKER,    /* the program that walks a stack, for tail calls */
+    TABLE_NAMED,     /* the kernel's return addresses whose name has been sent */
+    TABLE_FORMAT,    /* NAME_FORMAT, which the kernel takes only from a frozen map */
     TABLE_COUNT
 };
 
@@ -230,6 +232,7 @@ enum event_type {
     EVENT_SPACE,
     EVENT_WAKE, /* a space's code or the phase has changed */
     EVENT_CALL,
+    EVENT_NAME,
 };
 
 struct event {
@@ -269,6 +272,15 @@ struct piece_event {
     struct event event;
     uint64_t stack, address;
     uint8_t bytes[PIECE_SIZE];
+};
+
+/* Gives "function+0xOFFSET/0xSIZE [module]" for a return address. */
+#define NAME_FORMAT "%pB"
+
+struct name_event {
+    struct event event;
+    uint64_t address;
+    char text[256];
 };
 
 /* A call that unmapped, mapped, or both. A range that is absent has size 0. */

@@ -56,6 +56,9 @@ static inline u64 keep_stack(struct scratch *scratch, bool *exact_size)
             lose(LOSS_STACKS);
             return 0;
         }
+#if IN_KERNEL
+        send_frame_names(scratch);
+#endif
         if (!send_stack(scratch, id))
             return 0;
         /* A copy's id is used once. */

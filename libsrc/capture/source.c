@@ -17,6 +17,7 @@ EMBED_FILE(bpf_tables, "bpf/tables.bpf.c");
 EMBED_FILE(bpf_threads, "bpf/threads.bpf.c");
 EMBED_FILE(bpf_sampling, "bpf/sampling.bpf.c");
 EMBED_FILE(bpf_blocks, "bpf/blocks.bpf.c");
+EMBED_FILE(bpf_modules, "bpf/modules.bpf.c");
 EMBED_FILE(bpf_record, "bpf/record.bpf.c");
 EMBED_FILE(bpf_reader, "bpf/reader.bpf.c");
 EMBED_FILE(bpf_step, "bpf/step.h");
@@ -210,6 +211,7 @@ char *source_generate(const struct capture_options *options, const struct shape 
         {bpf_threads, true},
         {bpf_sampling, true},
         {bpf_blocks, true},
+        {bpf_modules, shape->in_kernel},
         {bpf_record, true},
         {bpf_reader, shape->has_target},
         {bpf_step, shape->has_target},

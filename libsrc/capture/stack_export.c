@@ -82,7 +82,11 @@ static uint32_t export_place(struct stack_export *export, uint32_t stored)
     if (assign(&export->places, stored, export->profile->locations.count, &index)) {
         const struct stack_place *place = pool_bytes(&store->places, stored);
         const struct stack_module *module = pool_bytes(&store->modules, place->module);
+        const char *name = stack_store_kernel_name(store, place->address);
 
+        if (name)
+            symbolizer_learn_kernel_name(export->window->engine->library.namer, place->address,
+                                         name);
         vec_push(&export->profile->locations, (struct profile_location){
                                                   .module = export_module(export, place->module),
                                                   .interrupted = place->interrupted,

@@ -25,6 +25,8 @@ void stack_store_deinit(struct stack_store *store)
 {
     drop_copies(store);
     map_deinit(&store->by_id);
+    map_deinit(&store->kernel_names);
+    pool_deinit(&store->texts);
     pool_deinit(&store->modules);
     pool_deinit(&store->places);
     pool_deinit(&store->stacks);
@@ -42,6 +44,19 @@ void stack_store_add_piece(struct stack_store *store, const struct piece_event *
     *entry = (uintptr_t)copy;
     added->address = piece->address;
     memcpy(added->bytes, piece->bytes, PIECE_SIZE);
+}
+
+void stack_store_add_name(struct stack_store *store, const struct name_event *event)
+{
+    *map_insert(&store->kernel_names, event->address, NULL) =
+        pool_add(&store->texts, event->text, strnlen(event->text, sizeof(event->text)), NULL);
+}
+
+const char *stack_store_kernel_name(const struct stack_store *store, uint64_t address)
+{
+    const uint64_t *text = map_find(&store->kernel_names, address);
+
+    return text ? pool_text(&store->texts, *text) : NULL;
 }
 
 struct moment {

@@ -34,11 +34,18 @@ struct stack_store {
     struct map by_id;
     struct map copies; /* stack id: struct stack_reader *, until the stack itself comes */
     uint64_t finished_copies;
+    struct map kernel_names; /* a return address: the kernel's own text for it, in `texts` */
+    struct pool texts;
 };
 
 void stack_store_deinit(struct stack_store *store);
 
 void stack_store_add_piece(struct stack_store *store, const struct piece_event *piece);
+
+void stack_store_add_name(struct stack_store *store, const struct name_event *event);
+
+/* What the kernel called a return address while it was in use, or NULL. */
+const char *stack_store_kernel_name(const struct stack_store *store, uint64_t address);
 
 /* `image` is NULL if the process is not known. */
 void stack_store_add(struct stack_store *store, const struct stack_event *event,

@@ -14,6 +14,7 @@ enum {
     NODES_PREALLOCATED = 1 << 14,
     SPACES_WITHOUT_CHILDREN = 1 << 12,
     MAX_CODE_PREFIXES = 1 << 22,
+    MAX_NAMED = 1 << 16,
     BATCH = 1 << 13,
     PUT_ATTEMPTS = 20,
 };
@@ -98,6 +99,8 @@ static int create_all(struct tables *tables, const struct capture_options *optio
                         sizeof(struct code_range), MAX_CODE_PREFIXES, BPF_F_NO_PREALLOC},
         [TABLE_CACHE] = ARRAY("cache", sizeof(struct cached_rule) << CACHE_BITS, 1, 0),
         [TABLE_WALKER] = {"walker", BPF_MAP_TYPE_PROG_ARRAY, 4, 4, 1, 0},
+        [TABLE_NAMED] = HASH("named", 8, 1, shape->in_kernel ? MAX_NAMED : 1),
+        [TABLE_FORMAT] = ARRAY("format", sizeof(NAME_FORMAT), 1, BPF_F_RDONLY_PROG),
     };
 
     for (int i = 0; i < TABLE_COUNT; i++) {
@@ -126,6 +129,9 @@ int tables_init(struct tables *tables, const struct capture_options *options,
         !(tables->names = map_array(tables, TABLE_NAMES)) ||
         !(tables->ledgers = map_array(tables, TABLE_LEDGERS)))
         return fail_in_kernel(err, "map a BPF table");
+    if (table_put(tables->fds[TABLE_FORMAT], &(uint32_t){0}, NAME_FORMAT) ||
+        bpf_map_freeze(tables->fds[TABLE_FORMAT]))
+        return fail_in_kernel(err, "fill a BPF table");
     tables->globals->keep_pointers = pointers;
     return 0;
 }

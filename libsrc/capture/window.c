@@ -219,6 +219,8 @@ static void take_event(struct window *window, const struct event *event)
                         spaces_image(window, event->space, event->time));
     else if (event->type == EVENT_PIECE)
         stack_store_add_piece(&window->stacks, (const struct piece_event *)event);
+    else if (event->type == EVENT_NAME)
+        stack_store_add_name(&window->stacks, (const struct name_event *)event);
     else if (event->type == EVENT_MAPPING)
         take_mapping(window, (const struct mapping_event *)event);
     else if (event->type == EVENT_CALL)

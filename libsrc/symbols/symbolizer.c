@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "symbols/demangle.h"
 #include "symbols/symbolizer_state.h"
 
@@ -32,6 +34,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     vec_deinit(&symbolizer->perf_maps);
     kallsyms_deinit(&symbolizer->kallsyms);
     map_deinit(&symbolizer->kernel_names);
+    map_deinit(&symbolizer->kernel_texts);
     vec_deinit(&symbolizer->names);
     vec_deinit(&symbolizer->frames);
     pool_deinit(&symbolizer->texts.pool);
@@ -122,6 +125,23 @@ static size_t name_in_kernel(struct symbolizer *symbolizer, uint64_t address)
     if (added)
         *index = add_name(symbolizer, kallsyms_find(&symbolizer->kallsyms, address), NULL, address);
     return *index;
+}
+
+void symbolizer_learn_kernel_name(struct symbolizer *symbolizer, uint64_t address, const char *text)
+{
+    uint64_t *known = map_insert(&symbolizer->kernel_texts, address, NULL);
+    text_id id = pool_add_text(&symbolizer->texts.pool, text);
+    char name[256], owner[64];
+    uint64_t offset;
+
+    if (*known != id &&
+        sscanf(text, "%255[^+]+%" SCNx64 "/%*x [%63[^] ]", name, &offset, owner) == 3) {
+        struct symbol symbol = {.address = address - offset, .name = name, .owner = owner};
+
+        *map_insert(&symbolizer->kernel_names, address - 1, NULL) =
+            add_name(symbolizer, &symbol, NULL, address - 1);
+    }
+    *known = id;
 }
 
 static text_id export_text(struct naming *naming, text_id id)

@@ -36,6 +36,13 @@ void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile,
                      const struct name_source *sources, enum name_detail detail,
                      struct progress *progress);
 
+/*
+ * Takes the kernel's own text for a return address, "function+0xOFFSET/0xSIZE [module]", over what
+ * kallsyms may say later. A text that names no module is ignored.
+ */
+void symbolizer_learn_kernel_name(struct symbolizer *symbolizer, uint64_t address,
+                                  const char *text);
+
 /* Whether /proc/kallsyms gives addresses to this process. */
 bool symbolizer_sees_kernel(struct symbolizer *symbolizer);
 

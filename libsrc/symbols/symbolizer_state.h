@@ -21,6 +21,7 @@ struct symbolizer {
     struct typer *typer;
     struct kallsyms kallsyms;
     struct map kernel_names; /* an address to an index into `names` */
+    struct map kernel_texts; /* a return address to the text that was last learnt for it */
 
     VEC(struct name) names;
     frame_list frames;

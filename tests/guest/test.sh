@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/../.."
 
 # Emulated, even collecting the other files is slow.
-mapfile -t files < <(grep -l 'mark\.guest' tests/system/test_*.py)
+mapfile -t files < <(grep -l 'mark\.guest' tests/system/*.py)
 
 # The guest reads this machine's files as our user, to whom root's own pytest folder is closed.
 set -- "$@" "--basetemp=/tmp/memscope-guest-$$"
