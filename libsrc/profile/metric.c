@@ -4,25 +4,6 @@ const char *const metric_names[METRIC_COUNT] = {
     "live", "live-count", "peak", "peak-count", "alloc", "alloc-count", "temporary",
 };
 
-int metric_parse(const char *name, enum metric *metric, struct error *err)
-{
-    for (*metric = 0; *metric < METRIC_COUNT; ++*metric)
-        if (strcasecmp(name, metric_names[*metric]) == 0)
-            return 0;
-    return fail(err,
-                "'%s' is not a metric; choose live, live-count, peak, peak-count, alloc, "
-                "alloc-count or temporary",
-                name);
-}
-
-int memory_kind_parse(const char *name, enum memory_kind *kind, struct error *err)
-{
-    for (*kind = 0; *kind < KIND_COUNT; ++*kind)
-        if (strcasecmp(name, memory_kind_names[*kind]) == 0)
-            return 0;
-    return fail(err, "'%s' is not a kind of memory; choose heap, mmap, slab, page or percpu", name);
-}
-
 bool profile_has_metric(const struct profile *profile, enum metric metric)
 {
     static const uint32_t lacks[METRIC_COUNT] = {

@@ -1,7 +1,6 @@
-/* The metrics and the kinds of memory, by name. */
+/* The metrics that a user can choose, and arithmetic on them. */
 #pragma once
 
-#include "base/error.h"
 #include "profile/profile.h"
 
 /* A metric of bytes is followed by the count of the same blocks. */
@@ -17,10 +16,6 @@ enum metric {
 };
 
 extern const char *const metric_names[METRIC_COUNT];
-
-/* Both ignore letter case. */
-int metric_parse(const char *name, enum metric *metric, struct error *err);
-int memory_kind_parse(const char *name, enum memory_kind *kind, struct error *err);
 
 static inline bool metric_is_bytes(enum metric metric)
 {

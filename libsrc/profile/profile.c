@@ -4,6 +4,8 @@
 
 const char *const memory_kind_names[KIND_COUNT] = {"heap", "mmap", "slab", "page", "percpu"};
 
+const char *const stack_root_names[ROOT_LOST + 1] = {"[unknown]", "[truncated]", "[lost]"};
+
 const uint64_t lifetime_limits_ns[LIFETIME_BUCKETS] = {
     NS_PER_MS / 10, NS_PER_MS,          10 * NS_PER_MS, 100 * NS_PER_MS,
     NS_PER_SECOND,  10 * NS_PER_SECOND, UINT64_MAX,

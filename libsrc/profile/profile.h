@@ -84,9 +84,12 @@ struct profile_location {
 
 enum stack_root {
     ROOT_WHOLE,
-    ROOT_TRUNCATED, /* shown under [truncated] */
-    ROOT_LOST,      /* shown under [lost]; has no locations */
+    ROOT_TRUNCATED,
+    ROOT_LOST, /* has no locations */
 };
+
+/* What stands for a stack's missing frames. A whole one lacks them if it is all allocator. */
+extern const char *const stack_root_names[ROOT_LOST + 1];
 
 /* Two stacks may be equal: views merge them. */
 struct profile_stack {

@@ -141,7 +141,7 @@ enum verdict filter_judge(struct filter *filter, const struct profile_stack *sta
     unsigned matches = 0;
 
     if (stack->root != ROOT_WHOLE)
-        matches = match_function(filter, stack_gap_name(stack));
+        matches = match_function(filter, stack_root_names[stack->root]);
     /* Not the allocator's own frames, or leak:libstdc++ would take every `new`. */
     for (uint32_t level = stack_call_site(profile, stack).level; level < stack->depth; level++) {
         uint32_t id = profile->stack_locations.items[stack->first + level];

@@ -15,7 +15,7 @@ typedef VEC(struct entry) entry_list;
 /* For each location, a number that it shares with those that print the same. */
 static uint32_t *number_locations(const struct profile *profile)
 {
-    uint32_t *numbers = xcalloc(profile->locations.count + 1, sizeof(*numbers));
+    uint32_t *numbers = xcalloc(profile->locations.count, sizeof(*numbers));
     struct pool seen = {0};
 
     for (size_t i = 0; i < profile->locations.count; i++) {
@@ -31,7 +31,7 @@ static uint32_t *number_locations(const struct profile *profile)
 
 static void gather(const struct profile *profile, entry_list *entries)
 {
-    AUTO_FREE struct amount *live = xcalloc(profile->stacks.count + 1, sizeof(*live));
+    AUTO_FREE struct amount *live = xcalloc(profile->stacks.count, sizeof(*live));
     AUTO_FREE uint32_t *numbers = number_locations(profile);
     AUTO_VEC VEC(uint32_t) key = {0};
     struct pool seen = {0};

@@ -1,21 +1,8 @@
-/* What views call the things in a profile. New strings are not yet escaped; the caller frees them.
- */
+/* What views call the things in a profile. New strings are unescaped, and the caller's to free. */
 #pragma once
 
+#include "profile/location.h"
 #include "profile/metric.h"
-
-/* A location that the profile gives no frames has one all the same. Index 0 is the innermost. */
-static inline uint32_t location_frame_count(const struct profile_location *location)
-{
-    return location->frame_count ? location->frame_count : 1;
-}
-
-struct profile_frame location_frame(const struct profile *profile,
-                                    const struct profile_location *location, uint32_t index);
-
-/* The frame's function, or module+0xoff. */
-char *location_function(const struct profile *profile, const struct profile_location *location,
-                        uint32_t index);
 
 /* name+0xoff, or module+0xoff. */
 char *location_site(const struct profile *profile, const struct profile_location *location);
@@ -26,9 +13,6 @@ struct call_site {
 };
 
 struct call_site stack_call_site(const struct profile *profile, const struct profile_stack *stack);
-
-/* What stands for a stack's missing frames: [lost], [truncated] or [unknown]. */
-const char *stack_gap_name(const struct profile_stack *stack);
 
 struct size_range {
     uint64_t min, max;

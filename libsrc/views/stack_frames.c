@@ -65,8 +65,7 @@ static void name_roots(struct frame_index *index, struct stack_set *set)
     const struct profile *profile = set->selection->profile;
 
     for (enum stack_root root = 0; root < ARRAY_SIZE(index->gaps); root++)
-        index->gaps[root] = stack_set_frame(
-            set, FRAME_GAP, stack_gap_name(&(struct profile_stack){.root = root}), "", "");
+        index->gaps[root] = stack_set_frame(set, FRAME_GAP, stack_root_names[root], "", "");
     for (size_t i = 0; set->selection->options->by_process && i < profile->processes.count; i++) {
         const struct profile_process *process = &profile->processes.items[i];
         AUTO_FREE char *name = xasprintf("[%s%spid %d]", profile_text(profile, process->name),

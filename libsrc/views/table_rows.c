@@ -36,7 +36,7 @@ static char *site_name(const struct selection *selection, const struct profile_s
     struct call_site site = stack_call_site(selection->profile, stack);
 
     if (site.level == stack->depth)
-        return xstrdup(stack_gap_name(stack));
+        return xstrdup(stack_root_names[stack->root]);
     const struct profile_location *location =
         profile_stack_location(selection->profile, stack, site.level);
     struct profile_frame frame = location_frame(selection->profile, location, site.frame);

@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "base/text.h"
+#include "builder.h"
 #include "pprof.pb-c.h"
 #include "profile/file/file.h"
 #include "profile/file/records.h"
@@ -266,6 +267,21 @@ TEST(refusals_give_the_reason)
     assert_refused("/", "Is a directory");
 }
 
+TEST(the_pprof_part_names_frames_as_views_do)
+{
+    AUTO_PROFILE struct profile *saved = build_profile();
+
+    build_leak(saved, "main;?1f", 1, 5);
+    saved->frames.items[0].function = 0;
+    saved->modules.items[0].path = 0;
+    save(saved, "saved");
+    unpack("saved", FIELD_SAMPLE_TYPE);
+    AUTO_PROFILE struct profile *opened = must_open("plain");
+    AUTO_SHOWN folded = SHOW(opened, "folded", .depth = 0);
+
+    assert_string_equal(folded.out, "main;[unknown]+0x1f 5\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -277,6 +293,7 @@ int main(void)
         cmocka_unit_test(a_changed_byte_is_refused_or_leaves_a_profile_that_can_be_saved),
         cmocka_unit_test(every_index_is_checked),
         cmocka_unit_test(refusals_give_the_reason),
+        cmocka_unit_test(the_pprof_part_names_frames_as_views_do),
     };
 
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

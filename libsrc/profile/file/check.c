@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "profile/location.h"
+
 enum {
     MAX_STACK_FRAMES = 1 << 16, /* with the inlined ones */
     MAX_FRAMES = 1 << 30,       /* of all the stacks together */
@@ -73,7 +75,7 @@ static int check_stacks(const struct profile *profile, struct error *err)
         if (stack->allocator_depth > stack->depth)
             return fail(err, "a stack ends inside its allocator");
         for (uint32_t level = 0; level < stack->depth; level++)
-            frames += profile_stack_location(profile, stack, level)->frame_count ?: 1;
+            frames += location_frame_count(profile_stack_location(profile, stack, level));
         if (frames > MAX_STACK_FRAMES)
             return fail(err, "a stack is past the limit of %d frames", MAX_STACK_FRAMES);
         all_frames += frames;

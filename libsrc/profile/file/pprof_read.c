@@ -374,7 +374,7 @@ int pprof_read(struct profile *profile, struct record_reader *reader, const stru
     for (enum label key = 0; key < LABEL_COUNT; key++)
         reading.label_keys[key] = profile_intern(profile, label_names[key]);
     for (enum stack_root root = ROOT_TRUNCATED; root <= ROOT_LOST; root++)
-        reading.root_texts[root] = profile_intern(profile, root_names[root]);
+        reading.root_texts[root] = profile_intern(profile, stack_root_names[root]);
     /* Every heap profiler that writes pprof gives its sampling period in bytes. */
     profile->sample_bytes = (int64_t)reading.period > 1 ? reading.period : 0;
 

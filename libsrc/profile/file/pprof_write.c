@@ -4,6 +4,7 @@
 #include "pprof.pb-c.h"
 #include "profile/file/pprof.h"
 #include "profile/file/vocabulary.h"
+#include "profile/location.h"
 
 struct writing {
     struct record_writer *writer;
@@ -96,14 +97,13 @@ static uint64_t add_function(struct writing *writing, uint64_t name, uint64_t fi
 
 /* A frame with no name would be one with all the others in its module. */
 static uint64_t add_name(struct writing *writing, const struct profile_location *location,
-                         text_id function)
+                         uint32_t index)
 {
-    const struct profile *profile = writing->profile;
+    text_id function = location_frame(writing->profile, location, index).function;
 
     if (function)
         return add_text(writing, function);
-    const char *path = profile_text(profile, profile->modules.items[location->module].path);
-    AUTO_FREE char *name = xasprintf("%s+0x%" PRIx64, base_name(path), location->module_address);
+    AUTO_FREE char *name = location_function(writing->profile, location, index);
 
     return add_string(writing, name);
 }
@@ -111,20 +111,18 @@ static uint64_t add_name(struct writing *writing, const struct profile_location 
 static void write_location(struct writing *writing, const struct profile_location *location)
 {
     const struct profile *profile = writing->profile;
-    size_t count = location->frame_count ?: 1;
+    size_t count = location_frame_count(location);
     AUTO_FREE Pprof__Line *lines = xcalloc(count, sizeof(*lines));
     AUTO_FREE Pprof__Line **pointers = xcalloc(count, sizeof(*pointers));
     Pprof__Location message = PPROF__LOCATION__INIT;
 
     for (size_t i = 0; i < count; i++) {
-        struct profile_frame frame = {.function = location->symbol};
+        struct profile_frame frame = location_frame(profile, location, i);
 
-        if (location->frame_count)
-            frame = profile->frames.items[location->first_frame + i];
         pointers[i] = &lines[i];
         pprof__line__init(&lines[i]);
-        lines[i].function = add_function(writing, add_name(writing, location, frame.function),
-                                         add_text(writing, frame.file));
+        lines[i].function =
+            add_function(writing, add_name(writing, location, i), add_text(writing, frame.file));
         lines[i].line = frame.line;
     }
     message.id = location - profile->locations.items + 1;
@@ -145,7 +143,7 @@ static void write_root_location(struct writing *writing, enum stack_root root)
     Pprof__Location message = PPROF__LOCATION__INIT;
     Pprof__Line line = PPROF__LINE__INIT, *pointer = &line;
 
-    line.function = add_function(writing, add_string(writing, root_names[root]), 0);
+    line.function = add_function(writing, add_string(writing, stack_root_names[root]), 0);
     message.id = root_location_id(writing, root);
     message.lines = &pointer;
     message.n_lines = 1;

@@ -29,8 +29,6 @@ const char *const label_names[LABEL_COUNT] = {
     "min_bytes", "max_bytes",    "type_size",     "type_stride", "type_header",
 };
 
-const char *const root_names[ROOT_LOST + 1] = {NULL, "[truncated]", "[lost]"};
-
 static const char *usual_name(const char *name)
 {
     static const char *const aliases[][2] = {

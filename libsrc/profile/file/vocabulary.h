@@ -1,5 +1,4 @@
-/* What the sample types, labels and comments of pprof's part mean, for its writer and its reader.
- */
+/* What the sample types, labels and comments of pprof's part mean, to its writer and reader. */
 #pragma once
 
 #include "base/error.h"
@@ -54,9 +53,6 @@ enum label {
 };
 
 extern const char *const label_names[LABEL_COUNT];
-
-/* The outermost frame of a stack that is not whole. */
-extern const char *const root_names[ROOT_LOST + 1];
 
 /* A comment that pprof hides, but keeps in a merge: losses, filters and the like, as JSON. */
 char *note_compose(const struct profile *profile);

@@ -1,0 +1,17 @@
+/* The frames of a location, as views and saved files both name them. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* A location that the profile gives no frames has one all the same. Index 0 is the innermost. */
+static inline uint32_t location_frame_count(const struct profile_location *location)
+{
+    return location->frame_count ? location->frame_count : 1;
+}
+
+struct profile_frame location_frame(const struct profile *profile,
+                                    const struct profile_location *location, uint32_t index);
+
+/* The frame's function, or module+0xoff. It is not escaped; the caller frees it. */
+char *location_function(const struct profile *profile, const struct profile_location *location,
+                        uint32_t index);
