@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "views/json.h"
+#include "views/escape.h"
 #include "views/stack_set.h"
 #include "views/summary.h"
 
@@ -24,6 +24,12 @@ static const char *frame_name(const struct stack_set *set, const struct merged_s
     return set->frames.items[stack_frame(set, stack, level)].name;
 }
 
+/* 0 ends a line, and so sorts before every longer one. */
+static int after_frame(const struct merged_stack *stack, uint32_t level)
+{
+    return level + 1 < stack->depth ? ';' : 0;
+}
+
 /* The order of the finished lines, byte by byte, without building them. */
 static int compare_lines(const void *left, const void *right, void *set)
 {
@@ -38,13 +44,7 @@ static int compare_lines(const void *left, const void *right, void *set)
 
     for (; *a_name && *a_name == *b_name; a_name++)
         b_name++;
-    /* 0 ends a line, and sorts as the space before its value does. */
-    return COMPARE(*a_name
-                       ?: level + 1 < a->depth ? ';'
-                                               : 0,
-                   *b_name
-                       ?: level + 1 < b->depth ? ';'
-                                               : 0);
+    return COMPARE(*a_name ?: after_frame(a, level), *b_name ?: after_frame(b, level));
 }
 
 int view_folded(FILE *out, FILE *warnings, const struct profile *profile,

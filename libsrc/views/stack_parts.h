@@ -27,8 +27,7 @@ struct frame_run {
     uint32_t first, count;
 };
 
-/* The frames that stand for the profile's records. Their numbers follow the order of their names.
- */
+/* The frames that stand for the profile's records, numbered in the order of their names. */
 struct frame_index {
     struct frame_run *locations; /* into `runs`, innermost first */
     VEC(uint32_t) runs;

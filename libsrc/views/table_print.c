@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "views/json.h"
+#include "views/escape.h"
 #include "views/table_parts.h"
 
 enum {

@@ -3,10 +3,10 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "views/escape.h"
 #include "views/summary.h"
 #include "views/table.h"
 #include "views/web/assets.h"
-#include "views/web/markup.h"
 #include "views/web/page_stacks.h"
 #include "views/web/web.h"
 

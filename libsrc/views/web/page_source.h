@@ -1,5 +1,4 @@
-/* What page_stacks.c prints: a set of stacks, with their sizes and types, and how much each
- * matters. */
+/* What page_stacks.c prints: stacks, with their sizes and types, and how much each matters. */
 #pragma once
 
 #include "views/call_tree.h"

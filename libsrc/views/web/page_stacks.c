@@ -4,7 +4,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "views/web/markup.h"
+#include "views/escape.h"
 #include "views/web/page_source.h"
 
 /* The page walks every frame of every sample; a byte of the budget pays for so many steps. */
@@ -14,8 +14,7 @@
 struct job {
     bool split_lines;
     size_t budget;
-    /* Once the stacks have no lines: a set that has them, and all that passes each of its frames.
-     */
+    /* Once the stacks have no lines: a set that has them, and the total of each of its frames. */
     const struct stack_set *lines;
     const struct metrics *line_totals;
 };
@@ -246,8 +245,7 @@ static char *try_folding(const struct job *job, const struct page_source *source
     return fits ? TAKE(text) : NULL;
 }
 
-/* Bisects for the least power of two that fits. Above METRIC_COUNT, all is folded into one stack.
- */
+/* Bisects for the least power of two that fits. Nothing is more important than METRIC_COUNT. */
 static void print_folded(FILE *out, const struct job *job, const struct page_source *source)
 {
     AUTO_FREE char *best = NULL;

@@ -5,11 +5,11 @@
 
 #include "base/text.h"
 #include "views/call_tree.h"
+#include "views/escape.h"
 #include "views/numbers.h"
 #include "views/short_name.h"
 #include "views/summary.h"
 #include "views/web/assets.h"
-#include "views/web/markup.h"
 #include "views/web/web.h"
 
 /* In pixels. assets/svg.js and svg.css agree with these. */

@@ -1,4 +1,4 @@
-#include "views/web/markup.h"
+#include "views/escape.h"
 
 #include <string.h>
 
@@ -24,12 +24,24 @@ void markup_print(FILE *out, const char *text)
     print_escaped(out, text, "<>&\"", (const char *const[]){"&lt;", "&gt;", "&amp;", "&quot;"});
 }
 
-size_t markup_print_json(FILE *out, const char *text)
+/* `special` is a backslash, a quote and perhaps <, in that order. */
+static size_t print_string(FILE *out, const char *text, const char *special)
 {
+    static const char *const escapes[] = {"\\\\", "\\\"", "\\u003c"};
+
     fputc('"', out);
-    size_t size =
-        print_escaped(out, text, "<\\\"", (const char *const[]){"\\u003c", "\\\\", "\\\""});
+    size_t size = print_escaped(out, text, special, escapes);
 
     fputc('"', out);
     return size + 2;
+}
+
+void json_print_text(FILE *out, const char *text)
+{
+    print_string(out, text, "\\\"");
+}
+
+size_t markup_print_json(FILE *out, const char *text)
+{
+    return print_string(out, text, "\\\"<");
 }
