@@ -21,6 +21,13 @@ void metrics_add(struct metrics *sum, const struct metrics *more)
     sum->pingpong += more->pingpong;
 }
 
+/* Files keep the plural alone, since merges and diffs add their counts up. */
+char *loss_describe(const char *count, const char *what, const char *remedy)
+{
+    return xasprintf("%s %s%s%s", strcmp(count, "1") == 0 ? "in 1 case," : count, what,
+                     *remedy ? "; " : "", remedy);
+}
+
 struct profile *profile_create(void)
 {
     struct profile *profile = xcalloc(1, sizeof(*profile));

@@ -164,10 +164,14 @@ struct profile_type {
 
 struct profile_loss {
     text_id key;    /* stable, for scripts: "blocks", "stacks" */
-    text_id what;   /* follows the count: "allocations were not recorded: the table was full" */
+    text_id what;   /* in the plural: "allocations were not recorded: the table was full" */
     text_id remedy; /* "raise --max-allocations"; 0 if there is none */
     int64_t count;  /* never 0 */
 };
+
+/* The line that reports a loss, given its count as text. `remedy` may be "". The caller frees it.
+ */
+char *loss_describe(const char *count, const char *what, const char *remedy);
 
 struct profile_point {
     uint64_t time_ns; /* since the window opened, as every time here */

@@ -152,11 +152,14 @@ static void print_type(const struct page *page, const struct profile_type *type)
     int64_t objects = count_objects(selection, type), wasted = (__int128)objects * unused / 8;
     AUTO_FREE char *subject = summary_subject(selection);
     bool sign = selection->profile->is_diff;
+    AUTO_FREE char *waste =
+        xasprintf("%s B in %s object%s, of the %s", format_count(wasted, sign).text,
+                  format_count(objects, sign).text, llabs(objects) == 1 ? "" : "s", subject);
 
     fprintf(page->out, "\nPadding: %s B of %" PRIu64 " (%s)\n", format_bits(unused).text,
             type->size, format_share(unused, type->size * 8, false).text);
-    fprintf(page->out, "Wasted:  %s B in %s object%s, of the %s\n", format_count(wasted, sign).text,
-            format_count(objects, sign).text, objects == 1 ? "" : "s", subject);
+    fputs("Wasted:  ", page->out);
+    page_wrap(page, INK_PLAIN, strlen("Wasted:  "), waste);
     if (!objects && !sign && metric_is_live(selection->options->metric))
         fputs("To count objects that were freed, use --metric peak or --metric alloc.\n",
               page->out);

@@ -177,9 +177,9 @@ static struct summary warnings_of(const struct selection *selection)
     struct summary summary = {0};
 
     vec_each (loss, &profile->losses)
-        add_warning(&summary, xasprintf("%s %s%s%s", format_count(loss->count, false).text,
-                                        profile_text(profile, loss->what), loss->remedy ? "; " : "",
-                                        profile_text(profile, loss->remedy)));
+        add_warning(&summary, loss_describe(format_count(loss->count, false).text,
+                                            profile_text(profile, loss->what),
+                                            profile_text(profile, loss->remedy)));
     vec_sort(&summary.warnings, compare_texts);
     if (profile->sample_bytes)
         warn_of_sampling(&summary, selection);

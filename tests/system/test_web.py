@@ -108,6 +108,16 @@ def test_a_warning_is_shown_in_both(browser):
     assert "sampled once per 4 KiB" in browser.each(".warning")[0]
 
 
+def test_one_block_is_not_a_plural(browser):
+    write_pprof("one", [(["main"], 1, 100, 1)],
+                types=["inuse_objects/count", "inuse_space/bytes", "temporary_objects/count"])
+    browser.export("one", "html")
+    assert browser.each("#measures .quiet") == ["1 block", "", "", "block, freed at once"]
+    browser.click("#tab-caller")
+    browser.press("/", "main")
+    assert browser.find("#found").text == "Rows: 1 of 1"
+
+
 def test_metric_and_kind_switch(page):
     assert page.frames()["read_statements"] == share(22000, 24424)
     page.click("#unit-blocks")

@@ -271,6 +271,17 @@ TEST(sampling_error_follows_the_sizes)
     assert_contains(large.out, "\"sampling\": {\"bytes\": 65536, \"margin\": 0}");
 }
 
+TEST(one_loss_is_not_a_plural)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+
+    vec_push(&profile->losses,
+             {.what = profile_intern(profile, "calls were not seen"), .count = 1});
+    AUTO_SHOWN shown = SHOW(profile, "folded", .depth = 0);
+
+    assert_string_equal(shown.warnings, "memscope: warning: in 1 case, calls were not seen\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -289,6 +300,7 @@ int main(void)
         cmocka_unit_test(diff_matches_runs_at_other_addresses),
         cmocka_unit_test(every_view_states_losses_and_sampling),
         cmocka_unit_test(sampling_error_follows_the_sizes),
+        cmocka_unit_test(one_loss_is_not_a_plural),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "builder.h"
+#include "profile/diff.h"
 #include "views/table.h"
 
 /* A call site that allocated `hits` objects of 64 bytes, and kept `kept`. */
@@ -208,6 +209,19 @@ TEST(csv_cells_are_never_formulas)
     assert_contains(focused.err.message, "leave out --focus");
 }
 
+TEST(layout_of_a_diff_is_signed)
+{
+    AUTO_PROFILE struct profile *before = typed_profile(), *after = typed_profile();
+    struct error err;
+
+    build_leak(before, "one", 1, 24)->type = 2;
+    AUTO_PROFILE struct profile *diff = profile_diff(before, after, &err);
+    AUTO_SHOWN shown = SHOW(diff, "layout Account", .width = 60);
+
+    assert_contains(shown.out, "Wasted:  -14 B in -1 object, of the change in live heap\n"
+                               "         bytes\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -220,6 +234,7 @@ int main(void)
         cmocka_unit_test(layout_finds_holes_around_unions_and_bit_fields),
         cmocka_unit_test(lifetimes_end_with_what_is_live),
         cmocka_unit_test(csv_cells_are_never_formulas),
+        cmocka_unit_test(layout_of_a_diff_is_signed),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -261,9 +261,12 @@ static void write_circumstances(struct writing *writing)
     if (profile->sample_every > 1)
         write_comment(writing, xasprintf("Warning: only one allocation in %" PRIu64 " is counted",
                                          profile->sample_every));
-    vec_each (loss, &profile->losses)
-        write_comment(writing, xasprintf("Warning: %" PRId64 " %s", loss->count,
-                                         profile_text(profile, loss->what)));
+    vec_each (loss, &profile->losses) {
+        AUTO_FREE char *count = xasprintf("%" PRId64, loss->count);
+        AUTO_FREE char *line = loss_describe(count, profile_text(profile, loss->what), "");
+
+        write_comment(writing, xasprintf("Warning: %s", line));
+    }
 }
 
 void pprof_write(struct record_writer *writer, const struct profile *profile)

@@ -33,11 +33,19 @@ function formatSize(bytes, signed = false) {
 
 /**
  * @param {number} count
+ * @returns {string}
+ */
+function blocksWord(count) {
+    return Math.abs(count) === 1 ? "block" : "blocks";
+}
+
+/**
+ * @param {number} count
  * @param {boolean} signed
  * @returns {string}
  */
 function formatBlocks(count, signed) {
-    return `${formatCount(count, signed)} ${Math.abs(count) === 1 ? "block" : "blocks"}`;
+    return `${formatCount(count, signed)} ${blocksWord(count)}`;
 }
 
 /**

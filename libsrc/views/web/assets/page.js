@@ -198,12 +198,11 @@ class Page {
             card.toggleAttribute("hidden", !first);
             if (!first) return;
             const isTemporary = 2 * measure === TEMPORARY;
+            const unit = isTemporary ? blocksWord(first.total) : "B";
             figure.textContent = (isTemporary ? formatCount : formatSize)(first.total, isDiff);
-            figure.setAttribute(
-                "title", `${formatCount(first.total, isDiff)} ${isTemporary ? "blocks" : "B"}`);
-            below.textContent = isTemporary ? "blocks, freed at once" :
-                counts                      ? formatBlocks(counts.total, isDiff) :
-                                              "";
+            figure.setAttribute("title", `${formatCount(first.total, isDiff)} ${unit}`);
+            const blocks = counts ? formatBlocks(counts.total, isDiff) : "";
+            below.textContent = isTemporary ? `${unit}, freed at once` : blocks;
         });
     }
 
@@ -245,7 +244,7 @@ class Page {
         const found = table.show(query);
         this.tables.set(data, table);
         byId("found").textContent =
-            query ? `${formatCount(found)} of ${formatCount(data.rows.length)} rows` : "";
+            query ? `Rows: ${formatCount(found)} of ${formatCount(data.rows.length)}` : "";
         const advice =
             this.isKernel() ? "" : "What debug information (-g) does not prove is [unknown].";
         byId("note").textContent =
