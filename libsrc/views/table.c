@@ -142,6 +142,8 @@ struct table *table_create(const struct selection *selection, enum table_type ty
     if (parse_order(&order, type, selection->options->sort, err) < 0 ||
         table_add_rows(table, err) < 0)
         return NULL;
+    for (size_t i = 0; i < order.count; i++)
+        table->is_sort_key[order.keys[i]] = true;
     merge_rows(table);
     if (table->rows.count)
         qsort_r(table->rows.items, table->rows.count, sizeof(*table->rows.items), compare_rows,

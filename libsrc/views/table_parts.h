@@ -76,6 +76,7 @@ struct table {
     enum table_type type;
     VEC(struct column) columns;
     VEC(struct table_row) rows;
+    bool is_sort_key[COLUMN_COUNT];
     char *note; /* what the rows do not cover, or NULL */
     struct pool interned;
 };

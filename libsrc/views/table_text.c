@@ -7,40 +7,29 @@
 #include "views/numbers.h"
 #include "views/short_name.h"
 
-/* Names are not shortened below this, even if the table then outgrows the page. */
 enum {
-    LEAST_CALLSITE_ROOM = 36,
-    LEAST_TYPE_ROOM = 48
+    LEAST_CALLSITE_ROOM = 36, /* perf kmem's columns alone outgrow 80, so a name keeps this much */
+    LEAST_TYPE_WIDTH = 16,
 };
 
 struct text_column {
     size_t index;
     enum column_id id;
     bool per_hit, is_text;
-    size_t room, width;
+    size_t room;  /* what a name is shortened to */
+    size_t width; /* a cell that is wider still gets a line of its own */
 };
 
 struct grid {
     struct page page;
     const struct table *table;
     VEC(struct text_column) columns;
+    const char *bar; /* after a column; "" where the page has no room for it */
 };
 
 static bool is_kmem(const struct table *table)
 {
     return table->type == TABLE_CALLER || table->type == TABLE_ALLOC;
-}
-
-static bool is_sort_key(const struct table *table, enum column_id id)
-{
-    const char *sort = table->selection->options->sort, *key = column_key(id);
-
-    for (size_t length; sort && *sort; sort += length + !!sort[length]) {
-        length = strcspn(sort, ", ");
-        if (length == strlen(key) && strncasecmp(sort, key, length) == 0)
-            return true;
-    }
-    return false;
 }
 
 static bool is_in_text(const struct table *table, struct column column)
@@ -50,7 +39,7 @@ static bool is_in_text(const struct table *table, struct column column)
 
     if (column_is_lacking(column.id, selection->profile))
         return false;
-    if (column_is_metric(column.id, metric) || is_sort_key(table, column.id))
+    if (column_is_metric(column.id, metric) || table->is_sort_key[column.id])
         return true;
     /* perf kmem's tables are wide enough without the count of the metric's blocks. */
     if (!is_kmem(table) && metric_is_bytes(metric) && column_is_metric(column.id, metric + 1))
@@ -115,11 +104,11 @@ static size_t grid_width(const struct grid *grid)
     size_t width = 0;
 
     vec_each (column, &grid->columns)
-        width += column->width + (width ? 3 : 1);
+        width += (width ? strlen(grid->bar) : 0) + 1 + column->width;
     return width;
 }
 
-static void lay_out(struct grid *grid, size_t rows)
+static void add_columns(struct grid *grid, size_t rows)
 {
     const struct table *table = grid->table;
 
@@ -133,18 +122,42 @@ static void lay_out(struct grid *grid, size_t rows)
                   .id = id,
                   .per_hit = is_kmem(table) && (id == COLUMN_BYTES || id == COLUMN_REQUESTED),
                   .is_text = rows && id != COLUMN_SIZE && table_cell(table, 0, i).type == CELL_TEXT,
-                  .room = SIZE_MAX});
+                  .room = id == COLUMN_TYPE ? grid->page.width - 1 : SIZE_MAX});
         measure(grid, vec_last(&grid->columns), rows);
     }
-    vec_each (column, &grid->columns) {
-        size_t others = grid_width(grid) - column->width;
-        size_t least = column->id == COLUMN_TYPE ? LEAST_TYPE_ROOM : LEAST_CALLSITE_ROOM;
+}
 
-        if (column->id != COLUMN_CALLSITE && column->id != COLUMN_TYPE)
-            continue;
-        column->room = MAX(others + least, grid->page.width) - others;
-        measure(grid, column, rows);
+static struct text_column *find_column(const struct grid *grid, enum column_id id)
+{
+    vec_each (column, &grid->columns)
+        if (column->id == id)
+            return column;
+    return NULL;
+}
+
+/* What the other columns leave of the page. */
+static size_t room_for(const struct grid *grid, const struct text_column *column, size_t least)
+{
+    size_t others = grid_width(grid) - column->width;
+
+    return MAX(others + least, grid->page.width) - others;
+}
+
+/* Scripts read perf kmem's rows, so those keep their bars and stay on one line. */
+static void fit_to_page(struct grid *grid, size_t rows)
+{
+    struct text_column *site = find_column(grid, COLUMN_CALLSITE);
+    struct text_column *type = find_column(grid, COLUMN_TYPE);
+
+    if (site) {
+        site->room = room_for(grid, site, LEAST_CALLSITE_ROOM);
+        measure(grid, site, rows);
+        return;
     }
+    if (type)
+        type->width = MIN(type->width, room_for(grid, type, LEAST_TYPE_WIDTH));
+    if (grid_width(grid) > grid->page.width)
+        grid->bar = "";
 }
 
 /* `row` is SIZE_MAX for the titles. */
@@ -153,10 +166,15 @@ static void print_row(const struct grid *grid, size_t row)
     vec_each (column, &grid->columns) {
         AUTO_FREE char *text =
             row == SIZE_MAX ? title_text(grid, column) : cell_text(grid, column, row);
-        int padding = column->width - text_width(text);
         bool last = column == vec_last(&grid->columns);
 
-        page_print(&grid->page, INK_FAINT, "%s", column == grid->columns.items ? "" : " |");
+        if (text_width(text) > column->width) {
+            fprintf(grid->page.out, " %s\n", text);
+            *text = '\0';
+        }
+        int padding = column->width - text_width(text);
+
+        page_print(&grid->page, INK_FAINT, "%s", column == grid->columns.items ? "" : grid->bar);
         if (*text || !last)
             page_print(&grid->page, row == SIZE_MAX ? INK_BOLD : INK_PLAIN, " %*s%s%*s",
                        column->is_text ? 0 : padding, "", text,
@@ -193,9 +211,10 @@ static void print_heading(const struct grid *grid)
 
 void table_print_text(FILE *out, const struct table *table, size_t rows)
 {
-    struct grid grid = {page_of(out, table->selection), .table = table};
+    struct grid grid = {page_of(out, table->selection), .table = table, .bar = " |"};
 
-    lay_out(&grid, rows);
+    add_columns(&grid, rows);
+    fit_to_page(&grid, rows);
     print_heading(&grid);
     print_row(&grid, SIZE_MAX);
     print_rule(&grid);

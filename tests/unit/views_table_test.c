@@ -222,6 +222,42 @@ TEST(layout_of_a_diff_is_signed)
                                "         bytes\n");
 }
 
+TEST(a_long_type_gets_a_line_of_its_own)
+{
+    AUTO_PROFILE struct profile *profile = typed_profile();
+
+    profile->types.items[2].name = profile_intern(profile, "pair<const string, shared_ptr<Order>>");
+    AUTO_SHOWN shown = SHOW(profile, "type", .width = 0);
+    AUTO_SHOWN wide = SHOW(profile, "type", .width = 120);
+
+    assert_contains(shown.out,
+                    "\n pair<const string, shared_ptr<Order>> in Node\n"
+                    "                   |     56 |       3 |   168 |       96 | allocator\n");
+    assert_contains(wide.out, "\n pair<const string, shared_ptr<Order>> in Node |     56 |");
+}
+
+TEST(tables_of_a_large_run_fit_80_columns)
+{
+    static const char *const tables[] = {"size", "type", "lifetime", "thread", "process"};
+    AUTO_PROFILE struct profile *profile = typed_profile();
+    text_id name = profile_intern(profile, "fifteen-letters");
+
+    vec_push(&profile->processes, {4194303, name});
+    build_stack(profile, "main")->process = 1;
+    struct profile_sample *sample = build_blocks(profile, 10000019, 4099);
+
+    sample->type = 3;
+    sample->max_size = 8192;
+    vec_push(&profile->threads, {1, 4194303, name, .metrics = sample->metrics});
+    for (size_t i = 0; i < ARRAY_SIZE(tables) * METRIC_COUNT; i++) {
+        AUTO_SHOWN shown = SHOW(profile, tables[i / METRIC_COUNT], .metric = i % METRIC_COUNT);
+
+        for (char *rest = shown.out, *line; (line = strsep(&rest, "\n"));)
+            if (strlen(line) > 80)
+                fail_msg("too wide: %s", line);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -235,6 +271,8 @@ int main(void)
         cmocka_unit_test(lifetimes_end_with_what_is_live),
         cmocka_unit_test(csv_cells_are_never_formulas),
         cmocka_unit_test(layout_of_a_diff_is_signed),
+        cmocka_unit_test(a_long_type_gets_a_line_of_its_own),
+        cmocka_unit_test(tables_of_a_large_run_fit_80_columns),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
