@@ -121,12 +121,14 @@ static unsigned match_path(struct filter *filter, text_id path)
     return match_function(filter, profile_text(filter->profile, path)) & MATCH_SUPPRESS;
 }
 
-static unsigned match_location(struct filter *filter, const struct profile_location *location)
+/* Its frames from `first` outwards. */
+static unsigned match_location(struct filter *filter, uint32_t id, uint32_t first)
 {
     const struct profile *profile = filter->profile;
+    const struct profile_location *location = &profile->locations.items[id];
     unsigned matches = match_path(filter, profile->modules.items[location->module].path);
 
-    for (uint32_t i = 0; i < location_frame_count(location); i++) {
+    for (uint32_t i = first; i < location_frame_count(location); i++) {
         AUTO_FREE char *name = location_function(profile, location, i);
 
         matches |= match_function(filter, name);
@@ -143,12 +145,17 @@ enum verdict filter_judge(struct filter *filter, const struct profile_stack *sta
     if (stack->root != ROOT_WHOLE)
         matches = match_function(filter, stack_root_names[stack->root]);
     /* Not the allocator's own frames, or leak:libstdc++ would take every `new`. */
-    for (uint32_t level = stack_call_site(profile, stack).level; level < stack->depth; level++) {
+    struct call_site site = stack_call_site(profile, stack);
+
+    for (uint32_t level = site.level; level < stack->depth; level++) {
         uint32_t id = profile->stack_locations.items[stack->first + level];
 
+        if (level == site.level && site.frame) {
+            matches |= match_location(filter, id, site.frame);
+            continue;
+        }
         if (!filter->locations[id])
-            filter->locations[id] =
-                MATCH_TRIED | match_location(filter, &profile->locations.items[id]);
+            filter->locations[id] = MATCH_TRIED | match_location(filter, id, 0);
         matches |= filter->locations[id];
     }
     if (matches & MATCH_IGNORE || (filter->focus.count && !(matches & MATCH_FOCUS)))

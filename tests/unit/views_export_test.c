@@ -71,6 +71,7 @@ TEST(allocators_are_not_frames)
     build_leak(profile, "operator new", 1, 16);
     assert_folded(profile, "[unknown] 16\nmain 11\nmain;Pool::operator new 4\n", .depth = 0);
     assert_folded(profile, "", .focus = ONE("alloc|helper"));
+    assert_folded(profile, "", .focus = ONE("^operator new"));
 }
 
 TEST(lost_and_cut_stacks_keep_their_bytes)
