@@ -100,6 +100,16 @@ static void fitted_names_deinit(struct fitted_names *names)
     pool_deinit(&names->texts);
 }
 
+size_t frame_nameless_prefix(const struct view_frame *frame)
+{
+    size_t length = strlen(frame->module);
+
+    return strncmp(frame->name, frame->module, length) == 0 &&
+                   strncmp(frame->name + length, "+0x", 3) == 0
+               ? length
+               : 0;
+}
+
 enum ink report_frame_ink(const struct report *report, uint32_t frame)
 {
     enum frame_role role = report->set->frames.items[frame].role;

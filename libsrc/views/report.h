@@ -29,6 +29,9 @@ size_t report_numbers_width(const struct report *report);
 const char *report_frame_name(const struct report *report, uint32_t frame, size_t room);
 enum ink report_frame_ink(const struct report *report, uint32_t frame);
 
+/* The length of "module" if the frame is called module+0xoff, else 0. */
+size_t frame_nameless_prefix(const struct view_frame *frame);
+
 void report_tree(const struct report *report);
 void report_flat(const struct report *wide);
 void report_stacks(const struct report *report);

@@ -108,7 +108,8 @@ static void print_frames(const struct report *report, const struct merged_stack 
 
     for (uint32_t level = 0, next; level < stack->depth; level = next) {
         uint32_t frame = stack_frame(report->set, stack, level);
-        const char *module = report->set->frames.items[frame].module;
+        const struct view_frame *named = &report->set->frames.items[frame];
+        const char *module = named->module;
         char repeats[32] = "";
 
         for (next = level; next < stack->depth && stack_frame(report->set, stack, next) == frame;)
@@ -119,7 +120,7 @@ static void print_frames(const struct report *report, const struct merged_stack 
 
         fprintf(page->out, "%*s", level ? (int)indent : 0, "");
         page_print(page, report_frame_ink(report, frame), "%s%s", name, repeats);
-        if (*module && strncmp(name, module, strlen(module)) != 0 &&
+        if (*module && !frame_nameless_prefix(named) &&
             text_width(name) + strlen(repeats) + text_width(module) + 3 <= room)
             page_print(page, INK_FAINT, " [%s]", module);
         fputc('\n', page->out);

@@ -132,17 +132,6 @@ static void print_arrow(struct printer *printer, size_t width)
     print_indent(printer, printer->arrow);
 }
 
-/* The length of "module" if the frame is called module+0xoff, else 0. */
-static size_t nameless_prefix(const struct view_frame *frame)
-{
-    size_t length = strlen(frame->module);
-
-    return strncmp(frame->name, frame->module, length) == 0 &&
-                   strncmp(frame->name + length, "+0x", 3) == 0
-               ? length
-               : 0;
-}
-
 /* `previous` is the frame before it in the chain, or NULL. */
 static void print_name(struct printer *printer, uint32_t id, const struct view_frame *previous)
 {
@@ -155,10 +144,10 @@ static void print_name(struct printer *printer, uint32_t id, const struct view_f
     const char *name =
         report_frame_name(report, id, printer->room - MIN(taken + strlen(remark), printer->room));
 
-    if (previous && previous->module == frame->module && nameless_prefix(previous) &&
-        nameless_prefix(frame) && frame->function_length == strlen(frame->name) &&
+    if (previous && previous->module == frame->module && frame_nameless_prefix(previous) &&
+        frame_nameless_prefix(frame) && frame->function_length == strlen(frame->name) &&
         !report->page.selection->options->full_names)
-        name = frame->name + nameless_prefix(frame);
+        name = frame->name + frame_nameless_prefix(frame);
     if (previous)
         print_arrow(printer, text_width(name) + strlen(remark));
     page_print(&report->page, report_frame_ink(report, id), "%s%s", name, remark);

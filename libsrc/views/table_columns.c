@@ -124,6 +124,12 @@ static struct table_cell number_if(bool known, int64_t number)
     return (struct table_cell){known ? CELL_NUMBER : CELL_NULL, .number = known ? number : 0};
 }
 
+/* An endless bound is not shown, but keeps its number so that it sorts last. */
+static struct table_cell bound_cell(int64_t ns)
+{
+    return (struct table_cell){ns == INT64_MAX ? CELL_NULL : CELL_NUMBER, .number = ns};
+}
+
 static struct table_cell text_cell(const char *text)
 {
     return (struct table_cell){CELL_TEXT, .text = text ? text : ""};
@@ -151,9 +157,9 @@ static struct table_cell formula_cell(enum column_id id, const struct table_row 
     case COLUMN_EVIDENCE:
         return text_cell(row->evidence);
     case COLUMN_MIN_NS:
-        return number_if(subject->low != INT64_MAX, subject->low);
+        return bound_cell(subject->low);
     case COLUMN_MAX_NS:
-        return number_if(subject->high != INT64_MAX, subject->high);
+        return bound_cell(subject->high);
     default:
         return (struct table_cell){CELL_ADDRESS, .address = row->address};
     }

@@ -232,6 +232,17 @@ TEST(numbers_read_well)
     assert_string_equal(format_duration(7500000000000).text, "2 h 5 min");
 }
 
+TEST(stacks_name_each_module_once)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+
+    build_leak(profile, "?1f;demo_open", 1, 100);
+    AUTO_SHOWN shown = SHOW(profile, "report", .view = REPORT_STACKS);
+
+    assert_contains(shown.out, " demo_open [demo]\n");
+    assert_contains(shown.out, " demo+0x1f\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -249,6 +260,7 @@ int main(void)
         cmocka_unit_test(runs_in_the_standard_library_keep_their_ends),
         cmocka_unit_test(any_name_can_be_made_to_fit),
         cmocka_unit_test(numbers_read_well),
+        cmocka_unit_test(stacks_name_each_module_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

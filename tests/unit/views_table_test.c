@@ -191,7 +191,9 @@ TEST(lifetimes_end_with_what_is_live)
 
     build_leak(profile, "main", 2, 10)->lifetimes[1] = (struct amount){30, 3};
     AUTO_SHOWN shown = SHOW(profile, "lifetime", .format = FORMAT_CSV);
+    AUTO_SHOWN sorted = SHOW(profile, "lifetime", .format = FORMAT_CSV, .sort = "max_ns");
 
+    assert_string_equal(sorted.out, shown.out);
     assert_contains(shown.out, "\nunder 100 us,0,100000,0,0\n100 us to 1 ms,100000,1000000,3,30\n");
     assert_contains(shown.out, "\n10 s or more,10000000000,,0,0\nnot freed,,,2,20\n");
 }
