@@ -74,12 +74,15 @@ struct number_text format_share(int64_t part, int64_t whole, bool sign)
     return FORMATTED("%s%.2f%%", sign_of(part, sign), percent);
 }
 
-char *format_amount(struct amount amount, bool sign)
+char *format_amount(const struct profile *profile, struct amount amount)
 {
+    bool sign = profile->is_diff;
     struct number_text count = format_count(amount.count, sign);
     struct number_text bytes = format_count(amount.bytes, sign);
     const char *blocks = llabs(amount.count) == 1 ? "block" : "blocks";
 
+    if (profile->lacks & LACKS_COUNTS)
+        return xstrdup(format_size(amount.bytes, sign).text);
     if (!amount.bytes && amount.count)
         return xasprintf("%s %s", count.text, blocks);
     if (llabs(amount.bytes) < 1024)

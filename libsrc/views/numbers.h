@@ -22,5 +22,8 @@ struct number_text format_duration(uint64_t ns);
 /* "91.10%". */
 struct number_text format_share(int64_t part, int64_t whole, bool sign);
 
-/* "8,000,000 B (7.6 MiB) in 2 blocks", or "2 blocks" if there are no bytes. The caller frees it. */
-char *format_amount(struct amount amount, bool sign);
+/*
+ * "8,000,000 B (7.6 MiB) in 2 blocks"; "2 blocks" if there are no bytes, and "7.6 MiB" if the
+ * profile has no counts. The caller frees it.
+ */
+char *format_amount(const struct profile *profile, struct amount amount);

@@ -51,9 +51,9 @@ static struct piece piece_of(struct stack_set *set, const struct profile_sample 
 /* At the root of an inverted tree, a count would keep equal leaves from merging. */
 static uint32_t leaf(struct stack_set *set, enum frame_role role, int64_t count, const char *what)
 {
-    AUTO_FREE char *name = set->flags & STACKS_INVERTED
-                               ? xasprintf("[%s]", what)
-                               : xasprintf("[%" PRId64 " x %s]", count, what);
+    bool bare = set->flags & STACKS_INVERTED || set->selection->profile->lacks & LACKS_COUNTS;
+    AUTO_FREE char *name =
+        bare ? xasprintf("[%s]", what) : xasprintf("[%" PRId64 " x %s]", count, what);
 
     return stack_set_frame(set, role, name, "", "");
 }

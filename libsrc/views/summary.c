@@ -26,9 +26,7 @@ static void add_warning(struct summary *summary, char *text)
 static void add_amount(struct summary *summary, const struct profile *profile, const char *label,
                        struct amount amount, const char *tail)
 {
-    AUTO_FREE char *text = profile->lacks & LACKS_COUNTS
-                               ? xstrdup(format_size(amount.bytes, profile->is_diff).text)
-                               : format_amount(amount, profile->is_diff);
+    AUTO_FREE char *text = format_amount(profile, amount);
 
     add_line(summary, label, xasprintf("%s%s", text, tail));
 }

@@ -111,6 +111,7 @@ static size_t grid_width(const struct grid *grid)
 static void add_columns(struct grid *grid, size_t rows)
 {
     const struct table *table = grid->table;
+    bool has_means = is_kmem(table) && !column_is_lacking(COLUMN_HIT, table->selection->profile);
 
     for (size_t i = 0; i < table->columns.count; i++) {
         enum column_id id = table->columns.items[i].id;
@@ -120,7 +121,7 @@ static void add_columns(struct grid *grid, size_t rows)
         vec_push(&grid->columns,
                  {.index = i,
                   .id = id,
-                  .per_hit = is_kmem(table) && (id == COLUMN_BYTES || id == COLUMN_REQUESTED),
+                  .per_hit = has_means && (id == COLUMN_BYTES || id == COLUMN_REQUESTED),
                   .is_text = rows && id != COLUMN_SIZE && table_cell(table, 0, i).type == CELL_TEXT,
                   .room = id == COLUMN_TYPE ? grid->page.width - 1 : SIZE_MAX});
         measure(grid, vec_last(&grid->columns), rows);

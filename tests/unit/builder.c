@@ -3,6 +3,7 @@
 #include "builder.h"
 
 #include "base/units.h"
+#include "views/web/web.h"
 
 enum {
     LOAD_ADDRESS = 0x400000,
@@ -166,6 +167,10 @@ struct shown show_view(const struct profile *profile, const char *view,
         status = view_folded(out, warnings, profile, options, &shown.err);
     else if (strcmp(view, "json") == 0)
         status = view_json(out, warnings, profile, options, &shown.err);
+    else if (strcmp(view, "svg") == 0)
+        status = view_svg(out, warnings, profile, options, &shown.err);
+    else if (strcmp(view, "html") == 0)
+        status = view_html(out, warnings, profile, options, &shown.err);
     else if (strncmp(view, "layout ", strlen("layout ")) == 0)
         status = view_layout(out, profile, view + strlen("layout "), options, &shown.err);
     for (enum table_type type = 0; type < TABLE_TYPE_COUNT; type++)

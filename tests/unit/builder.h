@@ -35,7 +35,7 @@ struct shown {
 void shown_deinit(struct shown *shown);
 #define AUTO_SHOWN CLEANUP(shown_deinit) struct shown
 
-/* `view` is "report", "folded", "json", "layout TYPE" or a table's name. */
+/* `view` is "report", an export's format, "layout TYPE" or a table's name. */
 struct shown show_view(const struct profile *profile, const char *view,
                        const struct view_options *options);
 

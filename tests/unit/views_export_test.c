@@ -232,8 +232,9 @@ TEST(diff_matches_runs_at_other_addresses)
 
 TEST(every_view_states_losses_and_sampling)
 {
-    static const char *const views[] = {"report", "folded",   "json",    "caller",      "alloc",
-                                        "size",   "lifetime", "process", "layout Cell", "type"};
+    static const char *const views[] = {"report",      "folded", "json",     "caller",
+                                        "alloc",       "size",   "lifetime", "process",
+                                        "layout Cell", "type",   "svg",      "html"};
     AUTO_PROFILE struct profile *profile = build_random_profile(1, 1);
 
     profile->has_blocks = true;
@@ -283,6 +284,21 @@ TEST(one_loss_is_not_a_plural)
     assert_string_equal(shown.warnings, "memscope: warning: in 1 case, calls were not seen\n");
 }
 
+TEST(a_profile_without_counts_shows_none)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+    struct metrics *metrics = &build_leak(profile, "main", 3, 100)->metrics;
+
+    metrics->live.count = metrics->peak.count = metrics->alloc.count = 0;
+    profile->lacks = LACKS_COUNTS;
+    AUTO_SHOWN svg = SHOW(profile, "svg", .depth = 0);
+    AUTO_SHOWN table = SHOW(profile, "caller", .depth = 0);
+
+    assert_contains(svg.out, "<title>main\n300 B, 100.00%");
+    assert_contains(table.out, " main+0x10 |         300 |");
+    assert_folded(profile, "main;[100 B] 300\n", .sizes = true);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -302,6 +318,7 @@ int main(void)
         cmocka_unit_test(every_view_states_losses_and_sampling),
         cmocka_unit_test(sampling_error_follows_the_sizes),
         cmocka_unit_test(one_loss_is_not_a_plural),
+        cmocka_unit_test(a_profile_without_counts_shows_none),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

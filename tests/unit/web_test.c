@@ -2,9 +2,9 @@
 
 #include <jansson.h>
 
+#include "builder.h"
 #include "random_profile.h"
 #include "views/web/page_stacks.h"
-#include "views/web/web.h"
 
 static struct profile *heap_profile(size_t most_rows)
 {
@@ -76,20 +76,17 @@ TEST(folding_keeps_the_totals_within_any_budget)
 TEST(any_profile_gives_whole_files_in_which_names_are_text)
 {
     static const char data_start[] = "id=\"data\">";
-    AUTO_FCLOSE FILE *nowhere = fopen("/dev/null", "w");
 
     for (int round = 0; round < 40; round++) {
         AUTO_PROFILE struct profile *profile = heap_profile(30);
         struct view_options options = {
             .sizes = round & 1, .types = round & 2, .by_process = round & 4};
-        AUTO_FREE char *text = NULL;
-        struct error err;
-        size_t size;
-        FILE *out = open_memstream(&text, &size);
+        AUTO_SHOWN svg = show_view(profile, "svg", &options);
+        AUTO_SHOWN html = show_view(profile, "html", &options);
+        AUTO_FREE char *text = xasprintf("%s%s", svg.out, html.out);
 
-        assert_int_equal(view_svg(out, nowhere, profile, &options, &err), 0);
-        assert_int_equal(view_html(out, nowhere, profile, &options, &err), 0);
-        fclose(out);
+        assert_contains(svg.out, "</svg>\n");
+        assert_contains(html.out, "</html>\n");
         json_auto_t *data = json_loads(strstr(text, data_start) + strlen(data_start),
                                        JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, NULL);
 

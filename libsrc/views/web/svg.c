@@ -111,7 +111,7 @@ static void print_tooltip(FILE *out, const struct graph *graph, const struct tre
     const struct selection *selection = graph->set->selection;
     enum metric metric = selection->options->metric;
     bool is_diff = selection->profile->is_diff;
-    AUTO_FREE char *amount = format_amount(metric_amount(metric, &node->total), is_diff);
+    AUTO_FREE char *amount = format_amount(selection->profile, metric_amount(metric, &node->total));
     struct number_text share = format_share(metric_value(metric, &node->total),
                                             graph->boxes.items[0].node.weight, is_diff);
 
@@ -169,7 +169,7 @@ static void print_header(FILE *out, const struct selection *selection,
     const struct metrics *total = &selection->totals[selection->kind];
     AUTO_FREE char *subject = summary_subject(selection);
     AUTO_FREE char *amount =
-        format_amount(metric_amount(selection->options->metric, total), profile->is_diff);
+        format_amount(profile, metric_amount(selection->options->metric, total));
     AUTO_FREE char *heading = xasprintf("%c%s: %s", *subject & ~0x20, subject + 1, amount);
     AUTO_FREE char *command = text_safe(profile_text(profile, profile->command));
     int length = text_prefix_length(command, 120), y = HEADER + 4;
