@@ -44,31 +44,38 @@ static void assert_totals(json_t *stacks, const struct metrics *wanted)
         assert_int_equal(sums[metric], metric_value(metric, wanted));
 }
 
+/* Checks the size and the totals. */
+static bool is_folded(const struct profile *profile, bool lines, size_t budget)
+{
+    struct view_options options = {.lines = lines};
+    struct error err;
+    AUTO_SELECTION struct selection *selection = selection_create(profile, &options, &err);
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    fputc('{', out);
+    page_print_stacks(out, selection, budget);
+    fputc('}', out);
+    fclose(out);
+    json_auto_t *json = json_loads(text, 0, NULL);
+
+    assert_in_range(size, 0, budget + 20);
+    assert_totals(json_object_get(json, "down"), &selection->totals[KIND_HEAP]);
+    if (json_is_null(json_object_get(json, "up")))
+        return false;
+    assert_totals(json_object_get(json, "up"), &selection->totals[KIND_HEAP]);
+    return true;
+}
+
 TEST(folding_keeps_the_totals_within_any_budget)
 {
     int folded = 0;
 
     for (int round = 0; round < 24; round++) {
         AUTO_PROFILE struct profile *profile = heap_profile(1000);
-        struct view_options options = {.lines = round % 2};
-        struct error err;
-        AUTO_SELECTION struct selection *selection = selection_create(profile, &options, &err);
-        AUTO_FREE char *text = NULL;
-        size_t size, budget = 1000 << round % 8;
-        FILE *out = open_memstream(&text, &size);
 
-        fputc('{', out);
-        page_print_stacks(out, selection, budget);
-        fputc('}', out);
-        fclose(out);
-        json_auto_t *json = json_loads(text, 0, NULL);
-
-        assert_in_range(size, 0, budget + 20);
-        assert_totals(json_object_get(json, "down"), &selection->totals[KIND_HEAP]);
-        if (!json_is_null(json_object_get(json, "up"))) {
-            assert_totals(json_object_get(json, "up"), &selection->totals[KIND_HEAP]);
-            folded++;
-        }
+        folded += is_folded(profile, round % 2, 1000 << round % 8);
     }
     assert_in_range(folded, 4, 20);
 }
@@ -97,11 +104,44 @@ TEST(any_profile_gives_whole_files_in_which_names_are_text)
     }
 }
 
+TEST(a_lone_stack_is_folded_too)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+    AUTO_FREE char *names = xasprintf("main;f%02000d", 0);
+
+    build_leak(profile, names, 1, 100);
+    assert_true(is_folded(profile, false, 1000));
+}
+
+TEST(a_page_that_opens_at_the_peak_has_its_threads)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+
+    vec_push(&profile->threads, {0, 7, profile_intern(profile, "loader"), .metrics.alloc = {5, 1}});
+    AUTO_SHOWN shown = SHOW(profile, "html", .metric = METRIC_PEAK);
+
+    assert_contains(shown.out, "[100,7,\"loader\",1,5,");
+}
+
+TEST(a_label_stays_within_its_box)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+
+    build_leak(profile, "wide", 1, 1176 - 53);
+    build_leak(profile, "parse_header", 1, 53); /* pixels, and so 6 letters */
+    AUTO_SHOWN shown = SHOW(profile, "svg", .depth = 0);
+
+    assert_contains(shown.out, ">pars..</text>");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(folding_keeps_the_totals_within_any_budget),
         cmocka_unit_test(any_profile_gives_whole_files_in_which_names_are_text),
+        cmocka_unit_test(a_lone_stack_is_folded_too),
+        cmocka_unit_test(a_page_that_opens_at_the_peak_has_its_threads),
+        cmocka_unit_test(a_label_stays_within_its_box),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

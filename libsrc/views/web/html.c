@@ -197,10 +197,13 @@ static void print_kind(FILE *out, struct section *section)
                                              TABLE_PROCESS};
     const struct selection *selection = section->selection;
     enum memory_kind kind = selection->kind;
+    enum metric asked = section->options.metric;
 
     fprintf(out, "{\"name\":\"%s\",\"tables\":{", memory_kind_names[kind]);
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
         fprintf(out, "%s\"%s\":", i ? ",\n" : "", table_type_names[tables[i]]);
+        /* Threads have no peak, but the page has the other metrics too. */
+        section->options.metric = tables[i] == TABLE_THREAD ? METRIC_LIVE : asked;
         print_table(out, selection, tables[i]);
     }
     fputs("},\n", out);

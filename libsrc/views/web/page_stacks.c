@@ -134,7 +134,8 @@ static void put_node(struct attempt *attempt, struct tree_node node, struct tree
     const struct merged_stack *stacks = source->set->stacks.items;
     AUTO_VEC struct pieces pieces = {0};
 
-    if (node.count == 1)
+    /* Not at the root, or a profile's only stack could never be folded. */
+    if (node.count == 1 && node.depth)
         node.depth = stacks[node.first].depth;
     if (node.count && stacks[node.first].depth == node.depth) {
         gather(source, &pieces, node.first, 1);

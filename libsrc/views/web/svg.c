@@ -23,9 +23,9 @@ enum {
 };
 #define LETTER_WIDTH 7.23
 
-/* Past this many frames a browser stalls, so the narrowest are folded. */
 enum {
-    MAX_BOXES = 12000
+    MAX_BOXES = 12000, /* past this a browser stalls, so the narrowest are folded */
+    LEAST_LETTERS = 4, /* of a label */
 };
 
 struct box {
@@ -123,6 +123,18 @@ static void print_tooltip(FILE *out, const struct graph *graph, const struct tre
     fputs("</title>", out);
 }
 
+/* short_name() leaves a name long enough to be read, which a narrow box has no room for. */
+static char *label_of(const char *name, int room)
+{
+    if (room < LEAST_LETTERS)
+        return xstrdup("");
+    AUTO_FREE char *label = short_name(name, room);
+
+    if (text_width(label) <= (size_t)room)
+        return TAKE(label);
+    return xasprintf("%.*s..", (int)text_prefix_length(label, room - 2), label);
+}
+
 static void print_box(FILE *out, const struct graph *graph, const struct box *box, int bottom)
 {
     const struct tree_node *node = &box->node;
@@ -136,7 +148,7 @@ static void print_box(FILE *out, const struct graph *graph, const struct box *bo
     if (node->depth && !box->folded)
         frame = graph->set->frames.items[node->frame];
     bool is_leaf = frame.role == FRAME_SIZE || frame.role == FRAME_TYPE;
-    AUTO_FREE char *label = room >= 4 ? short_name(frame.name, room) : NULL;
+    AUTO_FREE char *label = label_of(frame.name, room);
 
     fprintf(out, "<g%s data-box=\"%" PRIu32 " %" PRId64 " %" PRId64 "\">",
             !is_leaf                   ? ""
@@ -149,7 +161,7 @@ static void print_box(FILE *out, const struct graph *graph, const struct box *bo
             "<text x=\"%.2f\" y=\"%d\">",
             x, y, width, ROW - 1, is_leaf ? 8 : 2, colour_of(graph->set->selection, node, &frame),
             x + PADDING, y + ROW - 5);
-    markup_print(out, label ?: "");
+    markup_print(out, label);
     fputs("</text></g>\n", out);
 }
 
