@@ -126,6 +126,12 @@ def test_a_file_that_unpacks_past_a_limit_is_refused(level, limit):
     assert f"past the limit of {limit}" in memscope("report", "bomb", status=1).err
 
 
+def test_reading_stops_at_the_first_stack_that_is_too_deep():
+    malformed = (["main"], 1)
+    write_pprof("deep", [(["main"] * 65537, 1, 7), malformed])
+    assert "past the limit of 65536 frames" in memscope("report", "deep", status=1).err
+
+
 def test_names_stay_text_in_csv_and_on_the_terminal():
     write_pprof("hostile", [(["main", '=cmd("a,b")\n\x1b[2J\udcff'], 1, 7)])
     assert r"\x0a\x1b[2J\xff" in memscope("report", "hostile").out

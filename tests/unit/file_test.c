@@ -282,6 +282,24 @@ TEST(the_pprof_part_names_frames_as_views_do)
     assert_string_equal(folded.out, "main;[unknown]+0x1f 5\n");
 }
 
+TEST(saving_gives_up_once_a_limit_is_passed)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+    AUTO_FREE char *name = memset(xcalloc(MAX_RECORD_BYTES + 2, 1), 'a', MAX_RECORD_BYTES + 1);
+    AUTO_FCLOSE FILE *out = tmpfile();
+
+    profile->name = profile_intern(profile, name);
+    build_leak(profile, "main", 1, 1);
+    vec_grow(&profile->stack_locations, 59999);
+    profile->stacks.items[0].depth = 60000;
+    /* 600 MB in pprof's part. */
+    while (profile->samples.count < 10007)
+        build_blocks(profile, 1, 1);
+    assert_int_equal(profile_write(out, profile, &err), -1);
+    assert_contains(err.message, "16 MiB in one");
+    assert_in_range(ftell(out), 0, 1 << 20);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -294,6 +312,7 @@ int main(void)
         cmocka_unit_test(every_index_is_checked),
         cmocka_unit_test(refusals_give_the_reason),
         cmocka_unit_test(the_pprof_part_names_frames_as_views_do),
+        cmocka_unit_test(saving_gives_up_once_a_limit_is_passed),
     };
 
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

@@ -9,6 +9,8 @@ enum {
     MAX_FRAMES = 1 << 30,       /* of all the stacks together */
 };
 
+#define MAX_TABLE_BYTES (4ULL << 30)
+
 /* Leaves room for the sums of sums that views make, and for a diff. */
 #define MAX_SUM (1ULL << 60)
 
@@ -64,6 +66,11 @@ static int check_table(const struct profile *profile, enum stored_table table, s
     return 0;
 }
 
+static int fail_too_deep(struct error *err)
+{
+    return fail(err, "a stack is past the limit of %d frames", MAX_STACK_FRAMES);
+}
+
 /* Stacks may share their locations, so a small file could describe endless work. */
 static int check_stacks(const struct profile *profile, struct error *err)
 {
@@ -77,7 +84,7 @@ static int check_stacks(const struct profile *profile, struct error *err)
         for (uint32_t level = 0; level < stack->depth; level++)
             frames += location_frame_count(profile_stack_location(profile, stack, level));
         if (frames > MAX_STACK_FRAMES)
-            return fail(err, "a stack is past the limit of %d frames", MAX_STACK_FRAMES);
+            return fail_too_deep(err);
         all_frames += frames;
         if (all_frames > MAX_FRAMES)
             return fail(err, "the stacks are past the limit of %d frames", MAX_FRAMES);
@@ -109,4 +116,28 @@ int stored_check(const struct profile *profile, struct error *err)
         if (check_table(profile, table, err) < 0)
             return -1;
     return check_stacks(profile, err) < 0 ? -1 : check_products(profile, err);
+}
+
+int stored_check_memory(const uint64_t *row_counts, struct error *err)
+{
+    uint64_t left = MAX_TABLE_BYTES;
+
+    for (enum stored_table table = 0; table < STORED_COUNT; table++) {
+        if (row_counts[table] > left / stored_layouts[table].row_size)
+            return fail(err, "the profile's tables are past the limit of %llu MiB",
+                        MAX_TABLE_BYTES >> 20);
+        left -= row_counts[table] * stored_layouts[table].row_size;
+    }
+    return 0;
+}
+
+int stored_check_growth(const struct profile *profile, struct error *err)
+{
+    uint64_t row_counts[STORED_COUNT];
+
+    if (profile->stacks.count && vec_last(&profile->stacks)->depth > MAX_STACK_FRAMES)
+        return fail_too_deep(err);
+    for (enum stored_table table = 0; table < STORED_COUNT; table++)
+        row_counts[table] = stored_rows(profile, table).count;
+    return stored_check_memory(row_counts, err);
 }

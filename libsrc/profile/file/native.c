@@ -10,8 +10,6 @@ enum {
     ROWS_PER_RECORD = 8192
 };
 
-#define MAX_TABLE_BYTES (4ULL << 30)
-
 int format_check_version(uint64_t version, struct error *err)
 {
     if (version <= FORMAT_VERSION)
@@ -20,19 +18,6 @@ int format_check_version(uint64_t version, struct error *err)
                 "it has format version %" PRIu64 ", and this memscope reads up to %d; "
                 "use a newer memscope",
                 version, FORMAT_VERSION);
-}
-
-static int check_memory(const uint64_t *row_counts, struct error *err)
-{
-    uint64_t left = MAX_TABLE_BYTES;
-
-    for (enum stored_table table = 0; table < STORED_COUNT; table++) {
-        if (row_counts[table] > left / stored_layouts[table].row_size)
-            return fail(err, "the profile's tables are past the limit of %llu MiB",
-                        MAX_TABLE_BYTES >> 20);
-        left -= row_counts[table] * stored_layouts[table].row_size;
-    }
-    return 0;
 }
 
 static void write_rows(struct record_writer *writer, enum stored_table table, const char *items,
@@ -70,7 +55,7 @@ int native_write(struct record_writer *writer, const struct profile *profile, st
 
     for (enum stored_table table = 0; table < STORED_COUNT; table++)
         row_counts[table] = stored_rows(profile, table).count;
-    if (check_memory(row_counts, err) < 0 || stored_check(profile, err) < 0)
+    if (stored_check_memory(row_counts, err) < 0 || stored_check(profile, err) < 0)
         return -1;
     header.version = FORMAT_VERSION;
     header.text_count = pool_count(&profile->strings);
@@ -108,7 +93,7 @@ static int read_header(struct reading *reading, const struct record *record, str
     reading->text_count = header->text_count;
     for (size_t table = 0; table < STORED_COUNT && table < header->n_row_counts; table++)
         reading->row_counts[table] = header->row_counts[table];
-    if (check_memory(reading->row_counts, err) < 0)
+    if (stored_check_memory(reading->row_counts, err) < 0)
         return -1;
     for (enum stored_table table = 0; table < STORED_COUNT; table++)
         stored_allocate(reading->profile, table, reading->row_counts[table]);

@@ -1,5 +1,6 @@
 #include "pprof.pb-c.h"
 #include "profile/file/pprof.h"
+#include "profile/file/tables.h"
 #include "profile/file/vocabulary.h"
 
 /* The records of one field. Fields come in any order, so they wait here until all have come. */
@@ -309,6 +310,8 @@ static int take_all(struct reading *reading, enum field field,
         if (!message || !take(reading, message) || reading->bad_text)
             return fail(err, "it is not a pprof profile, or a damaged one: a %s is malformed",
                         type->short_name);
+        if (stored_check_growth(reading->profile, err) < 0)
+            return -1;
         start = *end;
     }
     return 0;

@@ -282,12 +282,15 @@ void pprof_write(struct record_writer *writer, const struct profile *profile)
     write_sample_types(&writing);
     write_circumstances(&writing);
     write_mappings(&writing);
+    /* Records that share their frames in the profile do not here, so this part can be vast. */
     vec_each (location, &profile->locations)
-        write_location(&writing, location);
+        if (!record_writer_is_full(writer))
+            write_location(&writing, location);
     write_root_location(&writing, ROOT_TRUNCATED);
     write_root_location(&writing, ROOT_LOST);
     vec_each (sample, &profile->samples)
-        write_sample(&writing, sample);
+        if (!record_writer_is_full(writer))
+            write_sample(&writing, sample);
     for (uint32_t id = 0; id < pool_count(&writing.strings); id++)
         record_write_text(writer, FIELD_STRING, pool_text(&writing.strings, id));
 

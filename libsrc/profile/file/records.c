@@ -219,14 +219,20 @@ void record_write_message(struct record_writer *writer, enum field field,
     protobuf_c_message_pack(message, put_record(writer, field, size));
 }
 
+bool record_writer_is_full(const struct record_writer *writer)
+{
+    return writer->too_large || writer->zip.total_in > MAX_UNPACKED_BYTES ||
+           writer->count > MAX_RECORDS;
+}
+
 int record_writer_finish(struct record_writer *writer, struct error *err)
 {
     compress_pending(writer, Z_FINISH);
-    if (writer->too_large || writer->zip.total_in > MAX_UNPACKED_BYTES ||
-        writer->count > MAX_RECORDS)
-        return fail(err,
-                    "the profile is past a file's limit of %llu MiB or %llu fields; export it, or "
-                    "record with a lower --max-depth or --max-stacks",
-                    MAX_UNPACKED_BYTES >> 20, MAX_RECORDS);
+    if (record_writer_is_full(writer))
+        return fail(
+            err,
+            "the profile is past a file's limit of %llu MiB, %llu fields or %llu MiB in one; "
+            "export it, or record with a lower --max-depth or --max-stacks",
+            MAX_UNPACKED_BYTES >> 20, MAX_RECORDS, MAX_RECORD_BYTES >> 20);
     return 0;
 }

@@ -84,5 +84,8 @@ void record_write_text(struct record_writer *writer, enum field field, const cha
 void record_write_message(struct record_writer *writer, enum field field,
                           const ProtobufCMessage *message);
 
+/* Whether what was written is past a limit already, so that more would be in vain. */
+bool record_writer_is_full(const struct record_writer *writer);
+
 /* Fails if a reader would refuse what was written. Write errors are left on the stream. */
 int record_writer_finish(struct record_writer *writer, struct error *err);

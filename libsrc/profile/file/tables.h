@@ -67,3 +67,9 @@ void stored_set(char *row, const struct stored_column *column, uint64_t value);
 
 /* Fails if a view could be led out of bounds, or to an overflow. The message is a short phrase. */
 int stored_check(const struct profile *profile, struct error *err);
+
+/* Fails if tables of so many rows would take too much memory. */
+int stored_check_memory(const uint64_t *row_counts, struct error *err);
+
+/* The limits that are quick to check after each record that is added to a profile. */
+int stored_check_growth(const struct profile *profile, struct error *err);
