@@ -80,18 +80,18 @@ static char *fit_name(const struct report *report, uint32_t id, size_t room)
     return text_width(whole) > room ? page_name(&report->page, whole, room) : TAKE(whole);
 }
 
-const char *report_frame_name(const struct report *report, uint32_t frame, size_t room)
+struct fitted_name report_frame_name(const struct report *report, uint32_t frame, size_t room)
 {
     struct fitted_names *names = report->names;
     bool added;
-    uint64_t *id = map_insert(&names->by_frame_and_room, (uint64_t)room << 32 | frame, &added);
+    uint64_t *entry = map_insert(&names->by_frame_and_room, (uint64_t)room << 32 | frame, &added);
 
     if (added) {
         AUTO_FREE char *name = fit_name(report, frame, room);
 
-        *id = pool_add_text(&names->texts, name);
+        *entry = text_width(name) << 32 | pool_add_text(&names->texts, name);
     }
-    return pool_text(&names->texts, *id);
+    return (struct fitted_name){pool_text(&names->texts, (uint32_t)*entry), *entry >> 32};
 }
 
 static void fitted_names_deinit(struct fitted_names *names)

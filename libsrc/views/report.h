@@ -6,7 +6,7 @@
 
 /* A large tree shows each name many times. */
 struct fitted_names {
-    struct map by_frame_and_room;
+    struct map by_frame_and_room; /* gives a width and an id in `texts` */
     struct pool texts;
 };
 
@@ -25,8 +25,13 @@ void report_numbers(const struct report *report, struct amount amount);
 void report_titles(const struct report *report, const char *share);
 size_t report_numbers_width(const struct report *report);
 
+struct fitted_name {
+    const char *text;
+    size_t width;
+};
+
 /* A frame's name within `room` columns. */
-const char *report_frame_name(const struct report *report, uint32_t frame, size_t room);
+struct fitted_name report_frame_name(const struct report *report, uint32_t frame, size_t room);
 enum ink report_frame_ink(const struct report *report, uint32_t frame);
 
 /* The length of "module" if the frame is called module+0xoff, else 0. */

@@ -88,7 +88,7 @@ void report_flat(const struct report *wide)
             continue;
         }
         const char *name =
-            report_frame_name(report, row->frame, page->width - MIN(page->width, 2 * width));
+            report_frame_name(report, row->frame, page->width - MIN(page->width, 2 * width)).text;
 
         report_numbers(report, row->self);
         report_numbers(report, row->total);
@@ -116,12 +116,13 @@ static void print_frames(const struct report *report, const struct merged_stack 
             next++;
         if (next - level > 1)
             snprintf(repeats, sizeof(repeats), " (%u times)", next - level);
-        const char *name = report_frame_name(report, frame, room - MIN(room, strlen(repeats)));
+        struct fitted_name name =
+            report_frame_name(report, frame, room - MIN(room, strlen(repeats)));
 
         fprintf(page->out, "%*s", level ? (int)indent : 0, "");
-        page_print(page, report_frame_ink(report, frame), "%s%s", name, repeats);
+        page_print(page, report_frame_ink(report, frame), "%s%s", name.text, repeats);
         if (*module && !frame_nameless_prefix(named) &&
-            text_width(name) + strlen(repeats) + text_width(module) + 3 <= room)
+            name.width + strlen(repeats) + text_width(module) + 3 <= room)
             page_print(page, INK_FAINT, " [%s]", module);
         fputc('\n', page->out);
     }

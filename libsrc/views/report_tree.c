@@ -14,6 +14,13 @@ enum {
     MAX_INDENT = 128,
 };
 
+/* Worked out once for each frame, since a large tree asks millions of times. */
+struct traits {
+    uint32_t nameless_prefix;
+    bool is_standard_library;
+    bool said_recursive; /* it is said once */
+};
+
 struct printer {
     const struct report *report;
     const struct call_tree *tree;
@@ -22,7 +29,7 @@ struct printer {
     size_t column; /* how much of that the row has used */
     char indent[MAX_INDENT + 1];
     size_t indent_width;
-    bool *known_recursive; /* for each frame: it is said once */
+    struct traits *traits;
     VEC(struct tree_node) continued;
 };
 
@@ -132,27 +139,30 @@ static void print_arrow(struct printer *printer, size_t width)
     print_indent(printer, printer->arrow);
 }
 
-/* `previous` is the frame before it in the chain, or NULL. */
-static void print_name(struct printer *printer, uint32_t id, const struct view_frame *previous)
+/* `previous` is the node before it in the chain, or NULL. */
+static void print_name(struct printer *printer, uint32_t id, const struct tree_node *previous)
 {
     const struct report *report = printer->report;
-    const struct view_frame *frame = &report->set->frames.items[id];
+    const struct view_frame *frames = report->set->frames.items, *frame = &frames[id];
+    struct traits *traits = &printer->traits[id];
     size_t taken = previous ? printer->indent_width + 2 : printer->column;
-    bool remarks = frame->recursive && !printer->known_recursive[id] &&
-                   taken + LEAST_NAME_ROOM <= printer->room;
+    bool remarks =
+        frame->recursive && !traits->said_recursive && taken + LEAST_NAME_ROOM <= printer->room;
     const char *remark = remarks ? " (recursive)" : "";
-    const char *name =
+    struct fitted_name name =
         report_frame_name(report, id, printer->room - MIN(taken + strlen(remark), printer->room));
 
-    if (previous && previous->module == frame->module && frame_nameless_prefix(previous) &&
-        frame_nameless_prefix(frame) && frame->function_length == strlen(frame->name) &&
-        !report->page.selection->options->full_names)
-        name = frame->name + frame_nameless_prefix(frame);
+    if (traits->nameless_prefix && previous && printer->traits[previous->frame].nameless_prefix &&
+        frames[previous->frame].module == frame->module && !frame->name[frame->function_length] &&
+        !report->page.selection->options->full_names) {
+        name.text = frame->name + traits->nameless_prefix;
+        name.width = text_width(name.text);
+    }
     if (previous)
-        print_arrow(printer, text_width(name) + strlen(remark));
-    page_print(&report->page, report_frame_ink(report, id), "%s%s", name, remark);
-    printer->column += text_width(name) + strlen(remark);
-    printer->known_recursive[id] |= remarks;
+        print_arrow(printer, name.width + strlen(remark));
+    page_print(&report->page, report_frame_ink(report, id), "%s%s", name.text, remark);
+    printer->column += name.width + strlen(remark);
+    traits->said_recursive |= remarks;
 }
 
 static void print_link(struct printer *printer, const char *text)
@@ -173,6 +183,17 @@ static bool is_standard_library(const struct view_frame *frame)
     return false;
 }
 
+static struct traits *traits_of(const struct stack_set *set)
+{
+    struct traits *traits = xcalloc(set->frames.count, sizeof(*traits));
+
+    for (size_t i = 0; i < set->frames.count; i++) {
+        traits[i].nameless_prefix = frame_nameless_prefix(&set->frames.items[i]);
+        traits[i].is_standard_library = is_standard_library(&set->frames.items[i]);
+    }
+    return traits;
+}
+
 /* The one child that has all that its parent has, or NULL. */
 static const struct tree_node *next_in_chain(const struct branches *branches)
 {
@@ -185,23 +206,24 @@ static const struct tree_node *next_in_chain(const struct branches *branches)
 static struct branches print_chain(struct printer *printer, struct tree_node *node)
 {
     const struct report *report = printer->report;
-    const struct view_frame *frames = report->set->frames.items;
+    const struct traits *traits = printer->traits;
     struct branches branches = branches_of(printer, node);
 
     print_name(printer, node->frame, NULL);
     for (bool skipping = false; next_in_chain(&branches);) {
-        const struct view_frame *previous = &frames[node->frame];
+        struct tree_node previous = *node;
 
         *node = *next_in_chain(&branches);
         branches_deinit(&branches);
         branches = branches_of(printer, node);
         /* Of a run in C++'s or Rust's own library, the way in and the way out are enough. */
         bool skips = !report->page.selection->options->full_names && next_in_chain(&branches) &&
-                     is_standard_library(previous) && is_standard_library(&frames[node->frame]) &&
-                     is_standard_library(&frames[next_in_chain(&branches)->frame]);
+                     traits[previous.frame].is_standard_library &&
+                     traits[node->frame].is_standard_library &&
+                     traits[next_in_chain(&branches)->frame].is_standard_library;
 
         if (!skips)
-            print_name(printer, node->frame, previous);
+            print_name(printer, node->frame, &previous);
         else if (!skipping)
             print_link(printer, "...");
         skipping = skips;
@@ -294,14 +316,14 @@ void report_tree(const struct report *report)
     const struct page *page = &report->page;
     bool inverted = report->set->flags & STACKS_INVERTED;
     AUTO_CALL_TREE struct call_tree *tree = call_tree_create(report->set);
-    AUTO_FREE bool *known_recursive = xcalloc(report->set->frames.count, sizeof(bool));
+    AUTO_FREE struct traits *traits = traits_of(report->set);
     struct printer printer = {
         .report = report,
         .tree = tree,
         .arrow = inverted ? "< " : "> ",
         .self = inverted ? "no caller" : "self",
         .room = page->width - MIN(page->width, report_numbers_width(report)),
-        .known_recursive = known_recursive,
+        .traits = traits,
     };
     struct tree_node root = call_tree_root(tree);
     CLEANUP(branches_deinit) struct branches branches = branches_of(&printer, &root);
