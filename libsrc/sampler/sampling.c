@@ -70,6 +70,9 @@ uintptr_t count_slowly(uintptr_t block, uint64_t size)
         thread.left -= size;
         return block;
     }
+    /* A realloc that is made of free and malloc must not wait for itself. */
+    if (block == thread.resizing)
+        end_resize(true);
     /* The process has no memory, so a fresh distance from the block's end is exact. */
     thread.left = sample_distance(next_random(), period);
     thread.sampled = block;
@@ -91,21 +94,23 @@ void free_marked(uintptr_t block)
     report_freed(block);
 }
 
-bool begin_resize(uintptr_t block)
+void begin_resize(uintptr_t block)
 {
     uintptr_t empty = 0;
 
     mark_clear(block);
-    if (__atomic_compare_exchange_n(resize_slot(block), &empty, block, false, __ATOMIC_ACQ_REL,
-                                    __ATOMIC_RELAXED))
-        return true;
-    /* The slot is taken, which is rare, and a failure on top of that is rarer still. */
-    report_freed(block);
-    return false;
+    if (!thread.resizing && __atomic_compare_exchange_n(resize_slot(block), &empty, block, false,
+                                                        __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))
+        thread.resizing = block;
+    else /* This is rare, and a failure on top of it is rarer still. */
+        report_freed(block);
 }
 
-void end_resize(uintptr_t block, bool is_freed)
+void end_resize(bool is_freed)
 {
+    uintptr_t block = thread.resizing;
+
+    thread.resizing = 0;
     if (is_freed)
         report_freed(block);
     else

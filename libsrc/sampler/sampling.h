@@ -17,6 +17,7 @@ struct thread_state {
     uint64_t random;
     uintptr_t sampled;   /* the last block that was */
     uint64_t sampled_at; /* `blocks`, as it was then */
+    uintptr_t resizing;  /* the marked block whose resize has begun and not ended, or 0 */
 };
 
 extern __thread struct thread_state thread;
@@ -26,9 +27,12 @@ uintptr_t count_slowly(uintptr_t block, uint64_t size);
 
 void free_marked(uintptr_t block);
 
-/* Around the real resizing of a marked block. The second is due if the first returns true. */
-bool begin_resize(uintptr_t block);
-void end_resize(uintptr_t block, bool is_freed);
+/*
+ * Around the real resizing of a marked block. The second is due while it is `thread.resizing`: if
+ * one resize calls another, as reallocarray does, the inner one ends it before it counts its block.
+ */
+void begin_resize(uintptr_t block);
+void end_resize(bool is_freed);
 
 void before_fork(void);
 void after_fork_in_child(void);

@@ -44,20 +44,19 @@ INLINE uintptr_t resize(struct shape shape, PARAMETERS)
 {
     uintptr_t old = argument(shape.pointer, ARGUMENTS);
     uint64_t blocks = thread.blocks, size = size_of(shape, ARGUMENTS);
-    bool is_held = false;
 
     /* Nothing of ours runs after a throw, so such a call's block is given up at once. */
     if (switches.frees && old && is_marked(old)) {
         if (shape.throws)
             free_marked(old);
         else
-            is_held = begin_resize(old);
+            begin_resize(old);
     }
     uintptr_t result = next_function(shape.entry)(ARGUMENTS);
     uintptr_t block = shape.role != SITE_RESIZE_IN_PLACE ? result : result >= size ? old : 0;
 
-    if (is_held)
-        end_resize(old, block || !size || shape.role == SITE_RESIZE_OR_FREE);
+    if (old && old == thread.resizing)
+        end_resize(block || !size || shape.role == SITE_RESIZE_OR_FREE);
     if (switches.allocs)
         count_block(block, size, blocks);
     return result;

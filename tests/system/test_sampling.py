@@ -17,6 +17,16 @@ pytestmark = pytest.mark.bpf
 SAMPLER = str(Path(TOOL).resolve().with_name("libmemscope_sampler.so"))
 EVERY_BLOCK = ["--sample-bytes", "1"]
 
+REGROWN = """#include <stdlib.h>
+int main(void)
+{
+    void *block = malloc(100003), *fence = malloc(1009);
+
+    block = reallocarray(block, 2, 100003); /* moves */
+    block = reallocarray(block, 3, 10007);  /* stays */
+    return reallocarray(block, 1L << 60, 1) || !fence;
+}"""
+
 
 @pytest.mark.parametrize("allocator", LIBRARIES)
 def test_every_entry_point_is_wrapped_once_and_bad_alloc_passes(allocator):
@@ -32,6 +42,15 @@ def test_before_main_and_across_threads_forks_signals_and_plugins():
     assert live_bytes("keep", "forks") == 1049
     assert live_bytes("hopeful") == 1063
     assert ";plugin 1061\n" in Path("live").read_text()
+
+
+def test_a_resize_within_a_resize_is_one_free_and_then_one_allocation():
+    """glibc's reallocarray calls realloc, so both wrappers see the block."""
+    subprocess.run(["gcc", "-xc", "-", "-o", "regrown"], input=REGROWN, text=True, check=True)
+    whole_run(["export folded live", "export folded peak --metric peak"], "./regrown",
+              flags=EVERY_BLOCK)
+    assert live_bytes("main") == 1009 + 3 * 10007
+    assert live_bytes("main", path="peak") == 1009 + 2 * 100003
 
 
 @pytest.mark.parametrize("compiler, flags", [("musl-gcc", []), ("gcc", ["-static", "-w"])])
