@@ -35,3 +35,9 @@ size_t module_read(const struct module *module, uint64_t address, void *buffer, 
 Elf_Scn *module_section(const struct module *module, const char *name, GElf_Shdr *header);
 
 bool module_has_dwarf(const struct module *module);
+
+/* Whether its code is for the CPU that memscope supports. */
+static inline bool module_is_native(const struct module *module)
+{
+    return module->header.e_machine == EM_X86_64 && module->header.e_ident[EI_CLASS] == ELFCLASS64;
+}
