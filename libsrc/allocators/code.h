@@ -4,16 +4,18 @@
 #include "allocators/cpu.h"
 #include "allocators/extents.h"
 #include "base/map.h"
+#include "symbols/relocations.h"
 
 struct code {
     struct module *module;
     struct decoder *decoder;
     struct extents extents;
-    struct map pages;       /* page number to its bytes */
-    struct map relocations; /* slot to section and index; filled at the first need */
-    struct map swept;       /* start of an extent to whether it decodes from end to end */
-    struct map boundaries;  /* where instructions begin, in the extents swept */
-    size_t budget;          /* instructions left to decode: a hostile file cannot hold us long */
+    struct relocations relocations;
+    struct map ifuncs; /* a resolver's address to its name; filled at the first need */
+    bool read_ifuncs;
+    struct map swept;      /* start of an extent to whether it decodes from end to end */
+    struct map boundaries; /* where instructions begin, in the extents swept */
+    size_t budget;         /* instructions left to decode: a hostile file cannot hold us long */
 };
 
 /* Where a call or a jump leads, seen through the PLT and the GOT. */
@@ -28,6 +30,9 @@ bool code_init(struct code *code, struct symbolizer *symbolizer, struct module *
 void code_deinit(struct code *code);
 
 bool code_decode(struct code *code, uint64_t address, struct instruction *decoded);
+
+/* The same, but passes over the endbr64 that a function or a PLT entry may begin with. */
+bool code_decode_entry(struct code *code, uint64_t address, struct instruction *decoded);
 
 /* Whether the extent is a plain run of instructions, from its start to its very end. */
 bool code_sweep(struct code *code, const struct extent *extent);

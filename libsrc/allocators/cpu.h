@@ -1,9 +1,7 @@
 /* What the placing of probes needs to know of machine code. Each CPU has one file behind this. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "symbols/module.h"
 
 enum {
     LONGEST_INSTRUCTION = 15,
@@ -49,15 +47,14 @@ enum relocation_kind {
 
 struct decoder;
 
-/* NULL if the ELF class and machine are not this CPU's. */
-struct decoder *decoder_create(int elf_class, int elf_machine);
+/* NULL if the module is for another CPU. */
+struct decoder *decoder_create(const struct module *module);
 void decoder_destroy(struct decoder *decoder);
 
-bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
-                    struct instruction *decoded);
+bool decoder_decode(struct decoder *decoder, uint64_t address, struct instruction *decoded);
 
-/* The table that an indirect jump seems to use. `bytes` hold its function up to the jump's end. */
-bool decoder_find_table(struct decoder *decoder, const uint8_t *bytes, size_t size,
-                        uint64_t address, struct jump_table *table);
+/* The table that an indirect jump seems to use. `start` is that of its function. */
+bool decoder_find_table(struct decoder *decoder, uint64_t start, uint64_t jump,
+                        struct jump_table *table);
 
 enum relocation_kind cpu_relocation_kind(uint32_t type);

@@ -1,60 +1,37 @@
 #include "allocators/cpu.h"
 
-#include <capstone/capstone.h>
-#include <elf.h>
-#include <stdlib.h>
-
-#include "base/memory.h"
+#include "symbols/x86_64.h"
 
 struct decoder {
-    csh handle;
-    cs_insn *insn;
+    struct x86_reader reader;
 };
 
-/* Each register with its parts: the arguments in order, the other scratch ones, and the rest. */
-static const x86_reg registers[][5] = {
-    {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
-    {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
-    {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
-    {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
-    {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
-    {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
-    {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
-    {X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B},
-    {X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B},
-};
-
-struct decoder *decoder_create(int elf_class, int elf_machine)
+struct decoder *decoder_create(const struct module *module)
 {
-    csh handle;
+    struct decoder decoder;
 
-    if (elf_class != ELFCLASS64 || elf_machine != EM_X86_64 ||
-        cs_open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
-        return NULL;
-    cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-    return xmemdup(&(struct decoder){handle, cs_malloc(handle)}, sizeof(struct decoder));
+    return x86_reader_init(&decoder.reader, module) ? xmemdup(&decoder, sizeof(decoder)) : NULL;
 }
 
 void decoder_destroy(struct decoder *decoder)
 {
-    if (!decoder)
-        return;
-    cs_free(decoder->insn, 1);
-    cs_close(&decoder->handle);
+    if (decoder)
+        x86_reader_deinit(&decoder->reader);
     free(decoder);
 }
 
-/* From 1, by the rows of `registers`; 0 for one that a function must preserve, or no register. */
+/* From 1: the arguments in order, then the other registers that a call may change. Otherwise 0. */
 static unsigned scratch_number(const cs_x86_op *operand)
 {
-    for (size_t i = 0; operand->type == X86_OP_REG && i < ARRAY_SIZE(registers); i++)
-        for (size_t part = 0; part < ARRAY_SIZE(registers[i]); part++)
-            if (registers[i][part] == operand->reg)
-                return i + 1;
-    return 0;
+    static const uint8_t numbers[X86_REGISTER_COUNT] = {
+        [RDI] = 1, [RSI] = 2, [RDX] = 3, [RCX] = 4, [R8] = 5,
+        [R9] = 6,  [RAX] = 7, [R10] = 8, [R11] = 9};
+    int number = operand->type == X86_OP_REG ? x86_register_number(operand->reg) : -1;
+
+    return number < 0 ? 0 : numbers[number];
 }
 
-static enum control control_of(const struct decoder *decoder, const cs_insn *insn)
+static enum control control_of(csh capstone, const cs_insn *insn)
 {
     switch (insn->id) {
     case X86_INS_NOP:
@@ -74,11 +51,10 @@ static enum control control_of(const struct decoder *decoder, const cs_insn *ins
     case X86_INS_INT3:
         return CONTROL_TRAP;
     default:
-        if (cs_insn_group(decoder->handle, insn, CS_GRP_RET) ||
-            cs_insn_group(decoder->handle, insn, CS_GRP_IRET))
+        if (cs_insn_group(capstone, insn, CS_GRP_RET) || cs_insn_group(capstone, insn, CS_GRP_IRET))
             return CONTROL_TRAP;
-        return cs_insn_group(decoder->handle, insn, CS_GRP_JUMP) ||
-                       cs_insn_group(decoder->handle, insn, CS_GRP_BRANCH_RELATIVE)
+        return cs_insn_group(capstone, insn, CS_GRP_JUMP) ||
+                       cs_insn_group(capstone, insn, CS_GRP_BRANCH_RELATIVE)
                    ? CONTROL_BRANCH
                    : CONTROL_NEXT;
     }
@@ -153,19 +129,18 @@ static uint64_t slot_of(const cs_insn *insn)
     return 0;
 }
 
-bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
-                    struct instruction *decoded)
+bool decoder_decode(struct decoder *decoder, uint64_t address, struct instruction *decoded)
 {
-    const cs_insn *insn = decoder->insn;
+    const cs_insn *insn = x86_read(&decoder->reader, address);
 
-    if (!cs_disasm_iter(decoder->handle, &bytes, &size, &address, decoder->insn))
+    if (!insn)
         return false;
     const cs_x86 *x86 = &insn->detail->x86;
 
     *decoded = (struct instruction){
         .address = insn->address,
         .length = insn->size,
-        .control = control_of(decoder, insn),
+        .control = control_of(decoder->reader.capstone, insn),
         .slot = slot_of(insn),
         .emulated = is_emulated(insn->bytes),
     };
@@ -220,23 +195,23 @@ static void note_clues(struct table_clues *clues, const cs_insn *insn)
     clues->entry[to->reg] = entry;
 }
 
-bool decoder_find_table(struct decoder *decoder, const uint8_t *bytes, size_t size,
-                        uint64_t address, struct jump_table *table)
+bool decoder_find_table(struct decoder *decoder, uint64_t start, uint64_t jump,
+                        struct jump_table *table)
 {
     enum {
         NEARBY = 48
     };
     struct table_clues clues = {0};
+    const cs_insn *insn = x86_read(&decoder->reader, start);
 
-    while (cs_disasm_iter(decoder->handle, &bytes, &size, &address, decoder->insn)) {
-        if (size == 0 && decoder->insn->id == X86_INS_JMP) {
-            *table = table_read_by(&clues, &decoder->insn->detail->x86.operands[0]);
-            table->count = address - clues.compared < NEARBY ? clues.count : SIZE_MAX;
-            return table->address;
-        }
-        note_clues(&clues, decoder->insn);
-    }
-    return false;
+    for (; insn && insn->address - start < jump - start;
+         insn = x86_read(&decoder->reader, insn->address + insn->size))
+        note_clues(&clues, insn);
+    if (!insn || insn->address != jump || insn->id != X86_INS_JMP)
+        return false;
+    *table = table_read_by(&clues, &insn->detail->x86.operands[0]);
+    table->count = jump + insn->size - clues.compared < NEARBY ? clues.count : SIZE_MAX;
+    return table->address;
 }
 
 enum relocation_kind cpu_relocation_kind(uint32_t type)

@@ -236,10 +236,7 @@ static bool only_jumps(struct forward_search *search)
     struct code *code = &search->placement->code;
     struct instruction first;
 
-    if (!code_decode(code, site->address, &first) ||
-        (first.control == CONTROL_PADDING &&
-         !code_decode(code, site->address + first.length, &first)) ||
-        first.control != CONTROL_JUMP)
+    if (!code_decode_entry(code, site->address, &first) || first.control != CONTROL_JUMP)
         return false;
     struct destination to = code_destination(code, &first);
 

@@ -56,7 +56,7 @@ void module_close(struct module *module)
     free(module);
 }
 
-static const GElf_Phdr *segment_at(const struct module *module, uint64_t address)
+const GElf_Phdr *module_segment_at(const struct module *module, uint64_t address)
 {
     vec_each (segment, &module->segments)
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
@@ -66,7 +66,7 @@ static const GElf_Phdr *segment_at(const struct module *module, uint64_t address
 
 bool module_offset_of(const struct module *module, uint64_t address, uint64_t *offset)
 {
-    const GElf_Phdr *segment = segment_at(module, address);
+    const GElf_Phdr *segment = module_segment_at(module, address);
 
     if (segment)
         *offset = address - segment->p_vaddr + segment->p_offset;
@@ -86,7 +86,7 @@ bool module_address_of(const struct module *module, uint64_t offset, uint64_t *a
 
 size_t module_read(const struct module *module, uint64_t address, void *buffer, size_t size)
 {
-    const GElf_Phdr *segment = segment_at(module, address);
+    const GElf_Phdr *segment = module_segment_at(module, address);
 
     if (!segment)
         return 0;

@@ -24,6 +24,9 @@ struct module {
 struct module *module_open(int fd, const char *path, int root_fd, struct error *err);
 void module_close(struct module *module);
 
+/* The segment that loads an address from the file, or NULL. */
+const GElf_Phdr *module_segment_at(const struct module *module, uint64_t address);
+
 /* Between the ELF file's own addresses and offsets into it. False if no segment loads the place. */
 bool module_offset_of(const struct module *module, uint64_t address, uint64_t *offset);
 bool module_address_of(const struct module *module, uint64_t offset, uint64_t *address);

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/error.h"
 #include "base/progress.h"
 #include "profile/profile.h"
 #include "symbols/module.h"
@@ -47,8 +46,7 @@ void symbolizer_learn_kernel_name(struct symbolizer *symbolizer, uint64_t addres
 bool symbolizer_sees_kernel(struct symbolizer *symbolizer);
 
 struct function_symbol {
-    const char
-        *name; /* as in the symbol table, without @VERSION; lives as long as the symbolizer */
+    const char *name; /* without @VERSION; lives as long as the symbolizer */
     uint64_t address, size;
     bool global;
 };

@@ -7,6 +7,7 @@ struct code *code_create(struct image *image)
     struct code *code = xcalloc(1, sizeof(*code));
 
     code->image = image;
+    code->relocations.module = image->module;
     code->info = code->definitions.info = image_debug_info(image);
     code->decoder = disassembler_create(image->module);
     code->cfi = dwarf_getcfi_elf(image->module->elf);
@@ -23,83 +24,52 @@ void code_destroy(struct code *code)
     map_each (entry, &code->holders)
         free((void *)entry->value);
     map_deinit(&code->holders);
-    vec_deinit(&code->imports);
-    map_deinit(&code->slots);
+    relocations_deinit(&code->relocations);
     pool_deinit(&code->names);
     vec_deinit(&code->callees);
     map_deinit(&code->callee_at);
     free(code);
 }
 
-static void read_relocations(struct code *code, Elf_Scn *section, size_t symbols_index)
+/* Has no symbol unless the loader fills the slot with just one's address. */
+static struct relocation import_at(struct code *code, uint64_t slot)
 {
-    Elf *elf = code->image->module->elf;
-    Elf_Scn *table = elf_getscn(elf, symbols_index);
-    Elf_Data *relocations = elf_getdata(section, NULL), *symbols = elf_getdata(table, NULL);
-    GElf_Shdr header;
-    GElf_Rela relocation;
-    GElf_Sym symbol;
+    struct relocation import = relocations_find(&code->relocations, slot);
 
-    if (!gelf_getshdr(table, &header))
-        return;
-    for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
-        if (!GELF_R_SYM(relocation.r_info) || relocation.r_addend ||
-            !gelf_getsym(symbols, GELF_R_SYM(relocation.r_info), &symbol))
-            continue;
-        *map_insert(&code->slots, relocation.r_offset, NULL) = code->imports.count;
-        vec_push(&code->imports, {elf_strptr(elf, header.sh_link, symbol.st_name) ?: "",
-                                  symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value});
-    }
-}
-
-static const struct import *import_at(struct code *code, uint64_t slot)
-{
-    GElf_Shdr header;
-
-    if (!take_(code->read_slots, true))
-        for (Elf_Scn *section = NULL; (section = elf_nextscn(code->image->module->elf, section));)
-            if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
-                (header.sh_flags & SHF_ALLOC))
-                read_relocations(code, section, header.sh_link);
-    const uint64_t *index = map_find(&code->slots, slot);
-
-    return index ? &code->imports.items[*index] : NULL;
+    return import.addend ? (struct relocation){0} : import;
 }
 
 uint64_t code_slot_value(struct code *code, uint64_t slot)
 {
-    if (slot - code->got.sh_addr >= code->got.sh_size)
-        return 0;
-    const struct import *import = import_at(code, slot);
-
-    return import ? import->address : 0;
+    return slot - code->got.sh_addr < code->got.sh_size ? import_at(code, slot).address : 0;
 }
 
 /* A PLT entry jumps through a slot, perhaps after a landing pad. */
-static const struct import *import_behind(struct code *code, uint64_t stub)
+static struct relocation import_behind(struct code *code, uint64_t stub)
 {
     struct instruction first;
 
     if (!disassembler_read(code->decoder, stub, &first) ||
         (first.operation == OP_OTHER && !disassembler_read(code->decoder, first.next, &first)))
-        return NULL;
+        return (struct relocation){0};
     return first.operation == OP_JUMP && first.source.in_memory && operand_is_fixed(&first.source)
                ? import_at(code, first.source.offset)
-               : NULL;
+               : (struct relocation){0};
 }
 
 static struct callee resolve(struct code *code, const struct operand *destination)
 {
-    struct import target = {"", destination->in_memory ? 0 : destination->offset};
-    const struct import *import = destination->in_memory ? import_at(code, destination->offset)
-                                                         : import_behind(code, target.address);
-    const struct symbol *symbol;
+    struct relocation target = destination->in_memory ? import_at(code, destination->offset)
+                                                      : import_behind(code, destination->offset);
     struct scopes scopes;
 
-    if (import)
-        target = *import;
-    else if (target.address && (symbol = image_symbol_at(code->image, target.address)))
-        target.symbol = symbol->name;
+    if (!target.symbol) {
+        target.address = destination->in_memory ? 0 : destination->offset;
+        const struct symbol *symbol =
+            target.address ? image_symbol_at(code->image, target.address) : NULL;
+
+        target.symbol = symbol ? symbol->name : "";
+    }
     AUTO_FREE char *name = demangle_function(target.symbol), *stem = symbol_stem(target.symbol);
     struct callee callee = {.is_clone = strcmp(stem, target.symbol) != 0};
     uint32_t id = pool_add_text(&code->names, name);

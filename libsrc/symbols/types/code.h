@@ -1,7 +1,9 @@
 /* One module's machine code, and what its calls lead to. */
 #pragma once
 
+#include "base/pool.h"
 #include "symbols/image.h"
+#include "symbols/relocations.h"
 #include "symbols/types/definitions.h"
 #include "symbols/types/instruction.h"
 
@@ -9,11 +11,6 @@ struct callee {
     const char *name;   /* demangled, without parameters; "" if unknown */
     Dwarf_Die function; /* all zeros if it has no DWARF here, or shares its code with others */
     bool is_clone;      /* so its parameters may not be the declared ones */
-};
-
-struct import {
-    const char *symbol;
-    uint64_t address; /* 0 if another module defines it */
 };
 
 struct code {
@@ -25,9 +22,7 @@ struct code {
     struct map holders; /* a scope's place to its struct holders, see variables.h */
 
     GElf_Shdr got;
-    VEC(struct import) imports;
-    struct map slots; /* the address of a slot that the loader fills to an index into `imports` */
-    bool read_slots;
+    struct relocations relocations;
     struct pool names;
     VEC(struct callee) callees;
     struct map callee_at; /* a call's operand to an index into `callees` */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "base/pool.h"
 #include "symbols/debug_info.h"
 #include "symbols/ranges.h"
 

@@ -12,7 +12,6 @@ enum {
 };
 
 struct calling_convention {
-    int machine; /* EM_ */
     int result, stack_pointer, frame_pointer;
     int arguments[ARGUMENT_COUNT];
     uint32_t preserved; /* across calls, a bit for each register */

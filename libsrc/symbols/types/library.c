@@ -121,7 +121,6 @@ static struct type allocated_by(struct trail_function *allocate)
 static bool judge_cxx(struct trail *trail, struct trail_function *function, struct clues *clues,
                       struct verdict *verdict)
 {
-
     while (starts(function->name, "operator new") || strstr(function->name, "::__libcpp_"))
         if (!trail_next(trail, function))
             return false;

@@ -196,7 +196,7 @@ static struct value load(struct machine *machine, struct value address, unsigned
     return type.code ? (struct value){.origin = FROM_OBJECT, .type = type} : value;
 }
 
-static struct value read(struct machine *machine, const struct operand *operand)
+static struct value read_operand(struct machine *machine, const struct operand *operand)
 {
     struct value value = sum_of(machine, operand);
 
@@ -220,7 +220,8 @@ static void remember(struct state *state, struct store store)
         *spare = (struct slot){store.address.offset, store.value};
 }
 
-static struct store write(struct machine *machine, const struct operand *target, struct value value)
+static struct store write_operand(struct machine *machine, const struct operand *target,
+                                  struct value value)
 {
     if (!target->in_memory) {
         if (target->base != NO_REGISTER)
@@ -240,10 +241,10 @@ static struct store push_or_pop(struct machine *machine, const struct instructio
     struct operand top = {
         .in_memory = true, .base = convention.stack_pointer, .index = NO_REGISTER, .size = WORD};
     bool push = instruction->operation == OP_PUSH;
-    struct value value = push ? read(machine, &instruction->source) : unknown(machine);
+    struct value value = push ? read_operand(machine, &instruction->source) : unknown(machine);
 
     machine->state.registers[convention.stack_pointer].offset += push ? -WORD : WORD;
-    return write(machine, push ? &top : &instruction->target, value);
+    return write_operand(machine, push ? &top : &instruction->target, value);
 }
 
 /* Aligning, tagging or choosing leaves a pointer somewhere in the block. */
@@ -259,7 +260,7 @@ static struct store execute_other(struct machine *machine, const struct instruct
                 operands[i]->base != NO_REGISTER &&
                 machine->state.registers[operands[i]->base].origin == FROM_BLOCK)
                 value.origin = FROM_BLOCK;
-        store = write(machine, &instruction->target, value);
+        store = write_operand(machine, &instruction->target, value);
     }
     uint32_t spared = 1U << convention.stack_pointer;
 
@@ -293,20 +294,20 @@ static struct value choose(struct machine *machine, struct value a, struct value
 
 static struct value compute(struct machine *machine, const struct instruction *instruction)
 {
-    struct value source = read(machine, &instruction->source);
+    struct value source = read_operand(machine, &instruction->source);
 
     switch (instruction->operation) {
     case OP_MULTIPLY:
-        return multiply(machine, source, read(machine, &instruction->factor));
+        return multiply(machine, source, read_operand(machine, &instruction->factor));
     case OP_CHOOSE:
-        return choose(machine, source, read(machine, &instruction->target));
+        return choose(machine, source, read_operand(machine, &instruction->target));
     case OP_SUBTRACT:
         if (source.origin)
             return unknown(machine);
         source = value_multiply(source, -1, 0);
         /* fallthrough */
     case OP_ADD:
-        return add(machine, read(machine, &instruction->target), source);
+        return add(machine, read_operand(machine, &instruction->target), source);
     default:
         return source;
     }
@@ -323,7 +324,7 @@ struct store machine_execute(struct machine *machine, const struct instruction *
     case OP_SUBTRACT:
     case OP_MULTIPLY:
     case OP_CHOOSE:
-        store = write(machine, &instruction->target, compute(machine, instruction));
+        store = write_operand(machine, &instruction->target, compute(machine, instruction));
         clobber(machine, instruction->clobbers);
         break;
     case OP_PUSH:
@@ -331,7 +332,8 @@ struct store machine_execute(struct machine *machine, const struct instruction *
         store = push_or_pop(machine, instruction);
         break;
     case OP_TEST:
-        machine->state.tested_block = read(machine, &instruction->source).origin == FROM_BLOCK;
+        machine->state.tested_block =
+            read_operand(machine, &instruction->source).origin == FROM_BLOCK;
         break;
     case OP_CALL:
         clobber(machine, ~convention.preserved);

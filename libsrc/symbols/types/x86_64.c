@@ -1,85 +1,30 @@
-#include <capstone/capstone.h>
-
+#include "symbols/x86_64.h"
 #include "symbols/types/instruction.h"
 
-enum {
-    RAX,
-    RDX,
-    RCX,
-    RBX,
-    RSI,
-    RDI,
-    RBP,
-    RSP,
-    R8,
-    R9,
-    LONGEST_INSTRUCTION = 15,
-    WINDOW = 512,
-};
-
 const struct calling_convention convention = {
-    .machine = EM_X86_64,
     .result = RAX,
     .stack_pointer = RSP,
     .frame_pointer = RBP,
     .arguments = {RDI, RSI, RDX, RCX, R8, R9},
-    .preserved = 1 << RBX | 1 << RBP | 1 << RSP | 0xf000,
+    .preserved = 1 << RBX | 1 << RBP | 1 << RSP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
 };
 
 struct disassembler {
-    const struct module *module;
-    csh capstone;
-    cs_insn *decoded;
-    uint64_t start; /* of the bytes last read */
-    size_t size;
-    uint8_t bytes[WINDOW];
+    struct x86_reader reader;
 };
 
 struct disassembler *disassembler_create(const struct module *module)
 {
-    csh capstone;
+    struct disassembler decoder;
 
-    if (module->header.e_machine != convention.machine ||
-        cs_open(CS_ARCH_X86, CS_MODE_64, &capstone) != CS_ERR_OK)
-        return NULL;
-    cs_option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
-    return xmemdup(&(struct disassembler){.module = module,
-                                          .capstone = capstone,
-                                          .decoded = cs_malloc(capstone)},
-                   sizeof(struct disassembler));
+    return x86_reader_init(&decoder.reader, module) ? xmemdup(&decoder, sizeof(decoder)) : NULL;
 }
 
 void disassembler_destroy(struct disassembler *decoder)
 {
-    if (!decoder)
-        return;
-    cs_free(decoder->decoded, 1);
-    cs_close(&decoder->capstone);
+    if (decoder)
+        x86_reader_deinit(&decoder->reader);
     free(decoder);
-}
-
-static int register_number(unsigned name)
-{
-#define LETTERED(x)                                                                                \
-    {                                                                                              \
-        X86_REG_R##x##X, X86_REG_E##x##X, X86_REG_##x##X, X86_REG_##x##L, X86_REG_##x##H           \
-    }
-#define NAMED(x)                                                                                   \
-    {                                                                                              \
-        X86_REG_R##x, X86_REG_E##x, X86_REG_##x, X86_REG_##x##L                                    \
-    }
-#define NUMBERED(n)                                                                                \
-    {                                                                                              \
-        X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B                            \
-    }
-    static const uint8_t names[REGISTER_COUNT][5] = {
-        LETTERED(A),  LETTERED(D),  LETTERED(C),  LETTERED(B),  NAMED(SI),    NAMED(DI),
-        NAMED(BP),    NAMED(SP),    NUMBERED(8),  NUMBERED(9),  NUMBERED(10), NUMBERED(11),
-        NUMBERED(12), NUMBERED(13), NUMBERED(14), NUMBERED(15),
-    };
-    const uint8_t *found = name && name <= UINT8_MAX ? memchr(names, name, sizeof(names)) : NULL;
-
-    return found ? (int)((found - (const uint8_t *)names) / sizeof(names[0])) : NO_REGISTER;
 }
 
 static struct operand constant(int64_t value)
@@ -94,12 +39,12 @@ static struct operand convert(const cs_x86_op *from, uint64_t next)
 
     operand.size = from->size;
     if (from->type == X86_OP_REG) {
-        operand.base = register_number(from->reg);
+        operand.base = x86_register_number(from->reg);
         operand.opaque = operand.base == NO_REGISTER;
     } else if (from->type == X86_OP_MEM) {
         operand.in_memory = true;
-        operand.base = register_number(from->mem.base);
-        operand.index = register_number(from->mem.index);
+        operand.base = x86_register_number(from->mem.base);
+        operand.index = x86_register_number(from->mem.index);
         operand.scale = from->mem.scale;
         operand.offset = from->mem.disp + (from->mem.base == X86_REG_RIP ? next : 0);
         operand.opaque = from->mem.segment == X86_REG_FS || from->mem.segment == X86_REG_GS;
@@ -208,9 +153,8 @@ static bool classify_reader(const cs_insn *insn, struct instruction *out)
     return true;
 }
 
-static void classify(struct disassembler *decoder, struct instruction *out)
+static void classify(csh capstone, const cs_insn *insn, struct instruction *out)
 {
-    const cs_insn *insn = decoder->decoded;
     cs_regs read, written;
     uint8_t read_count, written_count = 0;
 
@@ -220,9 +164,9 @@ static void classify(struct disassembler *decoder, struct instruction *out)
     if (out->operation != OP_OTHER)
         return;
     out->keeps_flags = true;
-    cs_regs_access(decoder->capstone, insn, read, &read_count, written, &written_count);
+    cs_regs_access(capstone, insn, read, &read_count, written, &written_count);
     for (int i = 0; i < written_count; i++) {
-        int number = register_number(written[i]);
+        int number = x86_register_number(written[i]);
 
         out->keeps_flags &= written[i] != X86_REG_EFLAGS;
         if (number >= 0)
@@ -233,22 +177,17 @@ static void classify(struct disassembler *decoder, struct instruction *out)
 bool disassembler_read(struct disassembler *decoder, uint64_t address,
                        struct instruction *instruction)
 {
-    if (address - decoder->start > WINDOW ||
-        address - decoder->start + LONGEST_INSTRUCTION > decoder->size) {
-        decoder->start = address;
-        decoder->size = module_read(decoder->module, address, decoder->bytes, WINDOW);
-    }
-    const uint8_t *bytes = decoder->bytes + (address - decoder->start);
-    size_t size = decoder->size - (address - decoder->start);
-    const cs_x86 *x86 = &decoder->decoded->detail->x86;
+    const cs_insn *insn = x86_read(&decoder->reader, address);
+
+    if (!insn)
+        return false;
+    const cs_x86 *x86 = &insn->detail->x86;
     struct operand none = {.base = NO_REGISTER, .index = NO_REGISTER, .opaque = true};
 
-    *instruction = (struct instruction){.address = address, .next = address};
-    if (!cs_disasm_iter(decoder->capstone, &bytes, &size, &instruction->next, decoder->decoded))
-        return false;
+    *instruction = (struct instruction){.address = address, .next = address + insn->size};
     instruction->target = x86->op_count > 0 ? convert(&x86->operands[0], instruction->next) : none;
     instruction->source = x86->op_count > 1 ? convert(&x86->operands[1], instruction->next) : none;
-    classify(decoder, instruction);
+    classify(decoder->reader.capstone, insn, instruction);
     return true;
 }
 
