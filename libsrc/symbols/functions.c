@@ -1,5 +1,6 @@
 /* The part of symbolizer.h that goes from names to addresses. */
 #include <ctype.h>
+#include <sys/param.h>
 
 #include "symbols/demangle.h"
 #include "symbols/symbolizer_state.h"
@@ -18,15 +19,15 @@ static bool is_new(struct map *seen, const struct symbol *symbol)
 {
     uint64_t key = hash_number(symbol->address);
     bool added;
-    uint64_t *slot = map_insert(seen, key, &added);
+    uint64_t *name = map_insert(seen, key, &added);
 
-    if (added) {
-        *slot = (uintptr_t)symbol->name;
-    } else if (strcmp((const char *)*slot, symbol->name) != 0) {
+    if (!added && strcmp((const char *)*name, symbol->name) != 0) {
         for (const char *c = symbol->name; *c; c++)
             key = hash_number(key ^ *c);
-        map_insert(seen, key, &added);
+        name = map_insert(seen, key, &added);
     }
+    if (added)
+        *name = (uintptr_t)symbol->name;
     return added;
 }
 
@@ -87,15 +88,15 @@ static bool equal_but_for_spaces(const char *a, const char *b)
 /* The first word of a name is in its symbol as it stands, unless mangling abbreviates it. */
 static char *first_word(const char *name)
 {
+    static const char *const abbreviated[] = {"std", "operator"};
     size_t length = 0;
 
     while (isalnum((unsigned char)name[length]) || name[length] == '_')
         length++;
-    if (strncmp(name, "std", 3) == 0 || strncmp(name, "operator", 8) == 0 || name[length] == ' ' ||
-        (!name[length] &&
-         (strncmp(name, "std", length) == 0 || !strncmp(name, "operator", length))))
-        length = 0;
-    return xasprintf("%.*s", (int)length, name);
+    for (size_t i = 0; i < ARRAY_SIZE(abbreviated); i++)
+        if (strncmp(name, abbreviated[i], MIN(strlen(name), strlen(abbreviated[i]))) == 0)
+            return xstrdup("");
+    return xasprintf("%.*s", name[length] == ' ' ? 0 : (int)length, name);
 }
 
 static void match(const struct function_symbol *symbol, void *context)

@@ -52,6 +52,13 @@ TEST(symbols_that_expand_for_ever_stand_for_themselves)
     expect_names("_RNvMINvC1a1bFG0_EuEu1f", "<()>::f", "<()>::f");
 }
 
+static struct module *open_module(const char *path)
+{
+    struct error err;
+
+    return module_open(open(path, O_RDONLY), path, -1, &err);
+}
+
 static void append_name(const char *name, void *text)
 {
     sprintf((char *)text + strlen(text), "%s;", name);
@@ -77,14 +84,13 @@ TEST(functions_are_found_as_users_call_them)
     static const char *const completed[][2] = {
         {"a:", "a::f;"}, {"a::f(i", "a::f(int);"}, {"gr", "grow;"}, {"op", "operator new;"}};
     struct symbolizer *symbolizer = symbolizer_create();
-    struct error err;
     char text[256];
 
     run_shell("for f in _ZN1a1fEi _ZN1a1fEPKc _Z6taggedB5cxx11v grow grow.isra.0 grow.cold "
               "grow.part.0 _Znwm; do echo \".type $f, @function; $f: ret\"; done >f.s && "
               "echo '.type chosen, @gnu_indirect_function; chosen: ret' >>f.s && "
               "gcc -shared -nostdlib f.s -o f.so");
-    struct module *module = module_open(open("f.so", O_RDONLY), "f.so", -1, &err);
+    struct module *module = open_module("f.so");
 
     for (size_t i = 0; i < ARRAY_SIZE(found); i++) {
         *text = '\0';
@@ -98,6 +104,31 @@ TEST(functions_are_found_as_users_call_them)
     }
     symbolizer_destroy(symbolizer);
     module_close(module);
+}
+
+/* Assembles the text, and expects these functions of it. */
+static void expect_functions(const char *assembly, const char *names)
+{
+    struct symbolizer *symbolizer = symbolizer_create();
+    char text[256] = "";
+
+    scratch_write("f.s", assembly, strlen(assembly));
+    run_shell("as f.s -o f.o");
+    struct module *module = open_module("f.o");
+
+    symbolizer_each_function(symbolizer, module, SYMBOLS_OWN, append_symbol, text);
+    assert_string_equal(text, names);
+    symbolizer_destroy(symbolizer);
+    module_close(module);
+}
+
+TEST(an_address_may_hash_like_an_alias)
+{
+    AUTO_FREE char *assembly = xasprintf(".type a, @function; .type b, @function; a: b: ret\n"
+                                         ".set c, a + %#lx\n",
+                                         hash_number(0) ^ 'b');
+
+    expect_functions(assembly, "a;b;c;");
 }
 
 TEST(the_public_alias_is_preferred)
@@ -178,6 +209,7 @@ int main(void)
         cmocka_unit_test(symbols_are_demangled_and_clones_folded),
         cmocka_unit_test(symbols_that_expand_for_ever_stand_for_themselves),
         cmocka_unit_test(functions_are_found_as_users_call_them),
+        cmocka_unit_test(an_address_may_hash_like_an_alias),
         cmocka_unit_test(the_public_alias_is_preferred),
         cmocka_unit_test(a_perf_map_grows_and_is_distrusted),
         cmocka_unit_test(kernel_functions_end_at_the_next_symbol),
