@@ -7,7 +7,7 @@
 #include "symbols/ranges.h"
 
 enum {
-    MAX_RANGES = 1 << 20, /* of one entry */
+    SPARE_RANGES = 1 << 20,
     MAX_QUALIFIERS = 32,
     MAX_NAME = 4096,
 };
@@ -34,18 +34,21 @@ struct unit {
 struct debug_info {
     Dwarf *dwarf, *shared;
     int fd;
+    /* Any number of entries may share one long list. A sound file has fewer ranges than bytes. */
+    uint64_t ranges_left;
     VEC(struct unit) units;
     range_set code;     /* into `units`; .debug_aranges may be absent or partial */
     struct map indexes; /* an entry's place to its struct index * */
 };
 
-static void add_ranges(range_set *ranges, Dwarf_Die *die, size_t value)
+static void add_ranges(struct debug_info *info, range_set *ranges, Dwarf_Die *die, size_t value)
 {
     Dwarf_Addr base, start, end;
     ptrdiff_t at = 0;
 
     /* Linkers move the code that they drop to 0 or 1. */
-    for (int i = 0; i < MAX_RANGES && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0; i++)
+    for (; info->ranges_left && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;
+         info->ranges_left--)
         if (start > 1)
             ranges_add(ranges, start, end, value);
 }
@@ -58,16 +61,17 @@ static void add_units(struct debug_info *info, Dwarf *dwarf)
     for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, &type, &unit, NULL) == 0;) {
         if (!unit.addr)
             continue;
-        add_ranges(&info->code, &unit, info->units.count);
+        add_ranges(info, &info->code, &unit, info->units.count);
         vec_push(&info->units, {unit, type == DW_UT_skeleton ? (Dwarf_Die){0} : unit});
     }
 }
 
-struct debug_info *debug_info_create(Dwarf *dwarf, Dwarf *shared, int fd)
+struct debug_info *debug_info_create(Dwarf *dwarf, Dwarf *shared, const struct module *file)
 {
     struct debug_info *info = xcalloc(1, sizeof(*info));
 
-    *info = (struct debug_info){.dwarf = dwarf, .shared = shared, .fd = fd};
+    *info = (struct debug_info){
+        .dwarf = dwarf, .shared = shared, .fd = file->fd, .ranges_left = file->size + SPARE_RANGES};
     if (shared) {
         dwarf_setalt(dwarf, shared);
         add_units(info, shared);
@@ -97,10 +101,10 @@ void debug_info_destroy(struct debug_info *info)
     free(info);
 }
 
-static void add_scope(struct index *index, Dwarf_Die *die)
+static void add_scope(struct debug_info *info, struct index *index, Dwarf_Die *die)
 {
     if (dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges)) {
-        add_ranges(&index->code, die, index->scopes.count);
+        add_ranges(info, &index->code, die, index->scopes.count);
         vec_push(&index->scopes, *die);
     }
 }
@@ -124,7 +128,8 @@ static bool is_container(Dwarf_Die *die, int tag)
 }
 
 /* Staying below `end` visits each entry once, wherever damaged sibling links lead. */
-static void index_children(struct index *index, Dwarf_Die *die, struct container within, int depth)
+static void index_children(struct debug_info *info, struct index *index, Dwarf_Die *die,
+                           struct container within, int depth)
 {
     Dwarf_Die next;
 
@@ -136,40 +141,40 @@ static void index_children(struct index *index, Dwarf_Die *die, struct container
         if (more && (char *)next.addr < within.end)
             child.end = next.addr;
         if (tag == DW_TAG_subprogram)
-            add_scope(index, &child.die);
+            add_scope(info, index, &child.die);
         if (depth < DIE_MAX_DEPTH && is_container(&child.die, tag) &&
             dwarf_haschildren(&child.die) > 0) {
             vec_push(&index->containers, child);
             child.parent = index->containers.count;
-            index_children(index, &child.die, child, depth + 1);
+            index_children(info, index, &child.die, child, depth + 1);
         }
     }
 }
 
-static void index_unit(struct index *index, Dwarf_Die *unit)
+static void index_unit(struct debug_info *info, struct index *index, Dwarf_Die *unit)
 {
-    index_children(index, unit, (struct container){.end = (char *)UINTPTR_MAX}, 0);
+    index_children(info, index, unit, (struct container){.end = (char *)UINTPTR_MAX}, 0);
 }
 
-static void index_scope(struct index *index, Dwarf_Die *scope)
+static void index_scope(struct debug_info *info, struct index *index, Dwarf_Die *scope)
 {
     die_each_child (child, scope) {
         int tag = dwarf_tag(&child);
 
         if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block)
-            add_scope(index, &child);
+            add_scope(info, index, &child);
     }
 }
 
 static struct index *index_of(struct debug_info *info, Dwarf_Die *die,
-                              void (*build)(struct index *index, Dwarf_Die *die))
+                              void (*build)(struct debug_info *, struct index *, Dwarf_Die *))
 {
     uint64_t *slot = map_insert(&info->indexes, (uintptr_t)die->addr, NULL);
 
     if (!*slot) {
         struct index *index = xcalloc(1, sizeof(*index));
 
-        build(index, die);
+        build(info, index, die);
         ranges_sort(&index->code);
         *slot = (uintptr_t)index;
     }

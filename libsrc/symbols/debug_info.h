@@ -1,13 +1,13 @@
 /* A module's DWARF, indexed one unit at a time as addresses are asked for. */
 #pragma once
 
-#include "base/vec.h"
 #include "symbols/die.h"
+#include "symbols/module.h"
 
 struct debug_info;
 
-/* Takes over both; `shared` is dwz's file or NULL. `fd` is the file that `dwarf` reads. */
-struct debug_info *debug_info_create(Dwarf *dwarf, Dwarf *shared, int fd);
+/* Takes over both; `shared` is dwz's file or NULL. `file` is the one that `dwarf` reads. */
+struct debug_info *debug_info_create(Dwarf *dwarf, Dwarf *shared, const struct module *file);
 void debug_info_destroy(struct debug_info *info);
 
 /* Units of every kind, those that dwz shares too. */

@@ -86,7 +86,7 @@ static struct debug_info *read_info(struct image *image, const struct module *fi
         dwarf_end(dwarf);
         return NULL;
     }
-    return debug_info_create(dwarf, shared, file->fd);
+    return debug_info_create(dwarf, shared, file);
 }
 
 struct debug_info *image_debug_info(struct image *image)

@@ -1,7 +1,13 @@
 #include "symbols/module.h"
 
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    MAX_SEGMENTS = 1024,
+    MAX_OVERLAP = 8, /* a sound file is covered little more than twice */
+};
 
 static void find_build_id(struct module *module, const GElf_Phdr *notes)
 {
@@ -21,27 +27,52 @@ static void find_build_id(struct module *module, const GElf_Phdr *notes)
     }
 }
 
-struct module *module_open(int fd, const char *path, int root_fd, struct error *err)
+/* libelf reads each section or segment into a block of its own, even if they share their bytes. */
+static bool overlaps_itself(const struct module *module)
 {
-    struct module *module = xcalloc(1, sizeof(*module));
+    __uint128_t claimed = 0;
+    GElf_Shdr header;
+
+    vec_each (segment, &module->segments)
+        claimed += segment->p_filesz <= module->size ? segment->p_filesz : 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+            header.sh_size <= module->size)
+            claimed += header.sh_size;
+    return claimed / MAX_OVERLAP > module->size;
+}
+
+static int read_headers(struct module *module, struct error *err)
+{
+    struct stat status;
     size_t count;
     GElf_Phdr segment;
 
-    *module = (struct module){.path = xstrdup(path), .fd = fd, .root_fd = root_fd};
     elf_version(EV_CURRENT);
     /* Read and not mapped: a file that is cut short under a mapping would raise SIGBUS. */
-    module->elf = elf_begin(fd, ELF_C_READ, NULL);
+    module->elf = elf_begin(module->fd, ELF_C_READ, NULL);
     if (!module->elf || !gelf_getehdr(module->elf, &module->header) ||
-        elf_getphdrnum(module->elf, &count)) {
-        error_format(err, "%s is not an ELF file", path);
+        elf_getphdrnum(module->elf, &count) || fstat(module->fd, &status))
+        return fail(err, "%s is not an ELF file", module->path);
+    module->size = status.st_size;
+    for (size_t i = 0; i < MIN(count, MAX_SEGMENTS) && gelf_getphdr(module->elf, i, &segment); i++)
+        vec_push(&module->segments, segment);
+    return overlaps_itself(module) ? fail(err, "%s is damaged: its parts overlap", module->path)
+                                   : 0;
+}
+
+struct module *module_open(int fd, const char *path, int root_fd, struct error *err)
+{
+    struct module *module = xcalloc(1, sizeof(*module));
+
+    *module = (struct module){.path = xstrdup(path), .fd = fd, .root_fd = root_fd};
+    if (read_headers(module, err)) {
         module_close(module);
         return NULL;
     }
-    for (size_t i = 0; i < count && gelf_getphdr(module->elf, i, &segment); i++) {
-        vec_push(&module->segments, segment);
-        if (segment.p_type == PT_NOTE && !module->build_id)
-            find_build_id(module, &segment);
-    }
+    vec_each (segment, &module->segments)
+        if (segment->p_type == PT_NOTE && !module->build_id)
+            find_build_id(module, segment);
     return module;
 }
 

@@ -11,7 +11,8 @@
 struct module {
     char *path; /* as the target knows it */
     int fd;
-    int root_fd; /* the target's root folder, for files that belong with this one; borrowed */
+    uint64_t size; /* of the file */
+    int root_fd;   /* the target's root folder, for files that belong with this one; borrowed */
     Elf *elf;
     GElf_Ehdr header;
     VEC(GElf_Phdr) segments;

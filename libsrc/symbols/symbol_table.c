@@ -5,7 +5,10 @@
 #include "symbols/demangle.h"
 
 enum {
-    MAX_ALIASES = 1024
+    MAX_ALIASES = 1024,
+    /* Any number of symbols may be tails of one long string. */
+    MAX_NAME = 64 << 10,
+    MAX_VERSIONED_NAME = 2048, /* these are copied */
 };
 
 void symbol_table_deinit(struct symbol_table *table)
@@ -43,10 +46,11 @@ static void add_section(struct symbol_table *table, Elf *elf, Elf_Scn *section, 
 
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         const char *name = is_code(elf, &symbol) ? elf_strptr(elf, strings, symbol.st_name) : NULL;
+        size_t length = name ? strnlen(name, MAX_NAME) : 0;
 
-        if (!name || !*name)
+        if (!length || length == MAX_NAME)
             continue;
-        const char *version = strchr(name + 1, '@');
+        const char *version = memchr(name + 1, '@', MIN(length - 1, MAX_VERSIONED_NAME));
 
         vec_push(&table->symbols,
                  {.name = version ? symbol_table_keep(table, name, version - name) : name,

@@ -5,7 +5,9 @@
 
 #include "recording.h"
 #include "scratch.h"
+#include "symbols/debug_info.h"
 #include "symbols/demangle.h"
+#include "symbols/image.h"
 #include "symbols/kallsyms.h"
 
 static void expect_names(const char *symbol, const char *whole, const char *function)
@@ -131,6 +133,50 @@ TEST(an_address_may_hash_like_an_alias)
     expect_functions(assembly, "a;b;c;");
 }
 
+TEST(a_name_without_end_is_left_out)
+{
+    AUTO_FREE char *assembly = xasprintf(".type a, @function; a: ret; .set b%070000d, a\n", 0);
+
+    expect_functions(assembly, "a;");
+}
+
+TEST(a_file_whose_sections_share_their_bytes_is_refused)
+{
+    size_t size;
+
+    run_shell("seq -f '.section s%%g' 20 | as -o parts.o");
+    struct module *sound = open_module("parts.o");
+    AUTO_FREE char *bytes = scratch_read("parts.o", &size);
+    Elf64_Shdr *sections = (Elf64_Shdr *)(bytes + sound->header.e_shoff);
+
+    for (int i = 1; i < sound->header.e_shnum; i++)
+        sections[i] = (Elf64_Shdr){.sh_type = SHT_RELA, .sh_flags = SHF_ALLOC, .sh_size = size};
+    module_close(sound);
+    scratch_write("parts.o", bytes, size);
+    assert_null(open_module("parts.o"));
+}
+
+TEST(units_that_share_a_long_list_of_ranges_are_read_only_in_part)
+{
+    /* DWARF 4: units with a base address and DW_AT_ranges, and nothing else. */
+    static const char assembly[] =
+        ".section .debug_abbrev; .byte 1, 0x11, 0, 0x11, 0x01, 0x55, 0x17, 0, 0, 0\n"
+        ".section .debug_ranges; .rept 20000; .quad 0, 1; .endr; .quad 0, 0\n"
+        ".section .debug_info; base = 100; .rept 100\n"
+        ".long 20; .short 4; .long 0; .byte 8, 1; .quad base; .long 0; base = base + 1; .endr\n";
+    struct scopes scopes;
+
+    scratch_write("units.s", assembly, strlen(assembly));
+    run_shell("as units.s -o units.o");
+    struct module *module = open_module("units.o");
+    struct image *image = image_create(module);
+
+    assert_true(debug_info_scopes(image_debug_info(image), 100, &scopes));
+    assert_false(debug_info_scopes(image_debug_info(image), 199, &scopes));
+    image_destroy(image);
+    module_close(module);
+}
+
 TEST(the_public_alias_is_preferred)
 {
     struct symbol_table table = {0};
@@ -210,6 +256,9 @@ int main(void)
         cmocka_unit_test(symbols_that_expand_for_ever_stand_for_themselves),
         cmocka_unit_test(functions_are_found_as_users_call_them),
         cmocka_unit_test(an_address_may_hash_like_an_alias),
+        cmocka_unit_test(a_name_without_end_is_left_out),
+        cmocka_unit_test(a_file_whose_sections_share_their_bytes_is_refused),
+        cmocka_unit_test(units_that_share_a_long_list_of_ranges_are_read_only_in_part),
         cmocka_unit_test(the_public_alias_is_preferred),
         cmocka_unit_test(a_perf_map_grows_and_is_distrusted),
         cmocka_unit_test(kernel_functions_end_at_the_next_symbol),
