@@ -1,10 +1,12 @@
 #include "symbols/debug_info.h"
 
-#include <sys/stat.h>
+#include <elfutils/libdwelf.h>
+#include <unistd.h>
 
 #include "base/map.h"
 #include "base/text.h"
 #include "symbols/ranges.h"
+#include "symbols/root_file.h"
 
 enum {
     SPARE_RANGES = 1 << 20,
@@ -61,8 +63,10 @@ static void add_units(struct debug_info *info, Dwarf *dwarf)
     for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, &type, &unit, NULL) == 0;) {
         if (!unit.addr)
             continue;
+        bool is_split = type == DW_UT_skeleton && dwarf != info->shared;
+
         add_ranges(info, &info->code, &unit, info->units.count);
-        vec_push(&info->units, {unit, type == DW_UT_skeleton ? (Dwarf_Die){0} : unit});
+        vec_push(&info->units, {unit, is_split ? (Dwarf_Die){0} : unit});
     }
 }
 
@@ -186,9 +190,9 @@ static bool is_special_file(const char *folder, const char *subfolder, const cha
     AUTO_FREE char *path = *name == '/'        ? xstrdup(name)
                            : *subfolder == '/' ? xasprintf("%s/%s", subfolder, name)
                                                : xasprintf("%s/%s/%s", folder, subfolder, name);
-    struct stat status;
+    AUTO_CLOSE int fd = root_file_open(-1, path, true);
 
-    return stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || !status.st_size);
+    return fd < 0 && access(path, F_OK) == 0;
 }
 
 /* libdw opens the .dwo file of -gsplit-dwarf itself, so look first at what it would open. */
@@ -200,17 +204,25 @@ static bool may_open_split(const struct debug_info *info, Dwarf_Die *unit)
     const char *built_in = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &value));
     AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", info->fd);
     AUTO_FREE char *folder = realpath(link, NULL) ?: xstrdup("");
+    AUTO_FREE char *package = xasprintf("%s.dwp", folder); /* which newer versions try first */
 
     folder[base_name(folder) - folder] = '\0';
-    return name && !is_special_file(folder, "", name) &&
+    return name && !is_special_file("", "", package) && !is_special_file(folder, "", name) &&
            !is_special_file(folder, built_in ?: "", name);
 }
 
 static Dwarf_Die *full_unit(struct debug_info *info, struct unit *unit)
 {
-    if (!unit->full.addr && may_open_split(info, &unit->die))
+    const char *path;
+    const void *id;
+
+    if (unit->full.addr)
+        return &unit->full;
+    if (may_open_split(info, &unit->die))
         dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->full, NULL, NULL, NULL);
-    if (!unit->full.addr)
+    /* A .dwo file that names a shared file would have libdw open that too, unchecked. */
+    if (!unit->full.addr ||
+        dwelf_dwarf_gnu_debugaltlink(dwarf_cu_getdwarf(unit->full.cu), &path, &id))
         unit->full = unit->die;
     return &unit->full;
 }

@@ -176,6 +176,14 @@ TEST(a_fifo_for_split_dwarf_is_not_opened)
     expect("shop::Cart::add named.cc:9;");
 }
 
+TEST(split_dwarf_that_names_a_further_file_is_not_read)
+{
+    run_shell("g++ -gsplit-dwarf" SOURCE " -c -o linked.o && g++ linked.o -o program && "
+              "printf 'further\\0id' >link && objcopy --add-section .gnu_debugaltlink=link "
+              "--add-section .gnu_debugaltlink.dwo=link linked.dwo");
+    expect("shop::Cart::add named.cc:9;");
+}
+
 TEST(minidebuginfo_gives_symbols)
 {
     run_shell("objcopy --strip-debug whole.debug mini && xz mini && "
@@ -221,6 +229,7 @@ int main(void)
         cmocka_unit_test(a_build_id_is_sought_in_the_root_and_never_beyond),
         cmocka_unit_test(the_file_that_dwz_shares_is_read),
         cmocka_unit_test(a_fifo_for_split_dwarf_is_not_opened),
+        cmocka_unit_test(split_dwarf_that_names_a_further_file_is_not_read),
         cmocka_unit_test(minidebuginfo_gives_symbols),
         cmocka_unit_test(debuginfod_is_asked_only_if_it_is_set),
     };
