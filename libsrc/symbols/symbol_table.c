@@ -84,8 +84,9 @@ static void update_index(struct symbol_table *table)
     for (; table->indexed < table->symbols.count; table->indexed++) {
         const struct symbol *symbol = &table->symbols.items[table->indexed];
 
+        /* Inverted, so that a search meets the latest of many at one address first. */
         ranges_add(&table->ranges, symbol->address, symbol->address + MAX(symbol->size, 1),
-                   table->indexed);
+                   ~table->indexed);
     }
     ranges_sort(&table->ranges);
 }
@@ -108,7 +109,7 @@ const struct symbol *symbol_table_find(struct symbol_table *table, uint64_t addr
 
     update_index(table);
     for (int i = 0; i < MAX_ALIASES && (range = ranges_next(&table->ranges, address, range)); i++) {
-        const struct symbol *symbol = &table->symbols.items[range->value];
+        const struct symbol *symbol = &table->symbols.items[~range->value];
 
         if (!best || prefer(symbol, best) > 0)
             best = symbol;
@@ -137,7 +138,7 @@ bool symbol_table_is_shared(struct symbol_table *table, uint64_t address)
     const struct range *range = NULL;
 
     for (int i = 0; i < MAX_ALIASES && (range = ranges_next(&table->ranges, address, range)); i++)
-        if (!is_alias(best->name, table->symbols.items[range->value].name))
+        if (!is_alias(best->name, table->symbols.items[~range->value].name))
             return true;
     return false;
 }

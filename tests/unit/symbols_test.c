@@ -222,6 +222,8 @@ TEST(a_perf_map_grows_and_is_distrusted)
     expect_jit(symbolizer, root, 3, 0x1001, "");
     run_shell("printf 'ished\\nff0 20 newer\\n' >>jit/tmp/perf-1.map");
     expect_jit(symbolizer, root, 1, 0x2001, "unfinished");
+    run_shell("seq -f '3000 10 take%%g' 2003 >>jit/tmp/perf-1.map");
+    expect_jit(symbolizer, root, 1, 0x3001, "take2003");
     run_shell("rm jit/tmp/perf-1.map");
     expect_jit(symbolizer, root, 1, 0x1001, "newer");
     symbolizer_destroy(symbolizer);
