@@ -4,6 +4,7 @@
 #include "allocators/placement.h"
 #include "allocators/sampler_sites.h"
 #include "base/text.h"
+#include "symbols/demangle.h"
 
 /* A function that may need a site. */
 struct candidate {
@@ -97,8 +98,7 @@ static void add_custom(const struct function_symbol *symbol, void *context)
     };
 
     search->found->customs_found |= 1ULL << search->custom;
-    if (strcmp(symbol->name, custom->name) != 0 &&
-        (strstr(symbol->name, ".isra") || strstr(symbol->name, ".constprop")))
+    if (strcmp(symbol->name, custom->name) != 0 && !symbol_keeps_arguments(symbol->name))
         add_problem(search, symbol->name,
                     "is not traced: the compiler changed this copy's arguments; give it an "
                     "--allocator of its own, or mark the function __attribute__((noipa))");

@@ -6,13 +6,29 @@
 #include "base/memory.h"
 #include "symbols/iberty.h"
 
+/* How a marked symbol differs from its function; of several marks, the highest counts. */
+enum change {
+    CHANGE_NAME,
+    CHANGE_ARGUMENTS,
+    CHANGE_ENTRY,
+};
+
 static const struct mark {
     const char *text;
-    bool entry;
+    enum change change;
 } marks[] = {
-    {"cold", false},       {"part", false},   {"isra", true},    {"constprop", true},
-    {"lto_priv", true},    {"llvm", true},    {"__uniq", true},  {"localalias", true},
-    {"specialized", true}, {"argprom", true}, {"argelim", true}, {"clone", true},
+    {"cold", CHANGE_ENTRY},
+    {"part", CHANGE_ENTRY},
+    {"isra", CHANGE_ARGUMENTS},
+    {"constprop", CHANGE_ARGUMENTS},
+    {"specialized", CHANGE_ARGUMENTS},
+    {"argprom", CHANGE_ARGUMENTS},
+    {"argelim", CHANGE_ARGUMENTS},
+    {"clone", CHANGE_ARGUMENTS},
+    {"lto_priv", CHANGE_NAME},
+    {"llvm", CHANGE_NAME},
+    {"__uniq", CHANGE_NAME},
+    {"localalias", CHANGE_NAME},
 };
 
 /* The mark that follows a dot, if any. Other dots belong to the name, as in Go's. */
@@ -45,15 +61,27 @@ char *symbol_stem(const char *symbol)
     return xasprintf("%.*s", (int)(find_marks(symbol) - symbol), symbol);
 }
 
-bool symbol_is_entry(const char *symbol)
+static enum change change_of(const char *symbol)
 {
+    enum change change = CHANGE_NAME;
+
     for (const char *dot = find_marks(symbol); (dot = strchr(dot, '.')); dot++) {
         const struct mark *mark = mark_after(dot);
 
-        if (mark && !mark->entry)
-            return false;
+        if (mark && mark->change > change)
+            change = mark->change;
     }
-    return true;
+    return change;
+}
+
+bool symbol_is_entry(const char *symbol)
+{
+    return change_of(symbol) < CHANGE_ENTRY;
+}
+
+bool symbol_keeps_arguments(const char *symbol)
+{
+    return change_of(symbol) < CHANGE_ARGUMENTS;
 }
 
 bool symbol_is_mangled(const char *symbol)

@@ -20,4 +20,7 @@ char *symbol_stem(const char *symbol);
 /* Whether calls to the function arrive at this symbol, as they do not at a .cold piece. */
 bool symbol_is_entry(const char *symbol);
 
+/* Whether the arguments are surely those of the source, as they are not for an .isra clone. */
+bool symbol_keeps_arguments(const char *symbol);
+
 bool symbol_is_mangled(const char *symbol);

@@ -1,10 +1,10 @@
 #include "unit.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "allocators/sites.h"
 #include "base/map.h"
+#include "recording.h"
 #include "scratch.h"
 
 #define LIBRARIES "/usr/lib/x86_64-linux-gnu/"
@@ -14,17 +14,10 @@ static struct symbolizer *symbolizer;
 static struct module *module;
 static struct module_sites found;
 
-static void run(const char *command)
-{
-    if (system(command))
-        fail_msg("failed: %s", command);
-}
-
 static void forget(void)
 {
     module_sites_deinit(&found);
-    if (symbolizer)
-        symbolizer_destroy(TAKE(symbolizer));
+    symbolizer_destroy(TAKE(symbolizer));
     module_close(TAKE(module));
 }
 
@@ -151,16 +144,16 @@ TEST(what_only_forwards_gets_no_site)
 
 TEST(static_programs_have_their_allocator_until_they_are_stripped)
 {
-    run("echo 'int main() { delete new int; }' | g++ -xc++ -static - -o static");
+    run_shell("echo 'int main() { delete new int; }' | g++ -xc++ -static - -o static");
     search_standard("static");
     assert_string_equal(found.allocator, "glibc");
     assert_false(site_named("malloc")->wrapped);
     assert_null(site_named("_Znwm"));
     assert_sites_are_sound();
-    run("strip static");
+    run_shell("strip static");
     search_standard("static");
     assert_null(found.allocator);
-    run(MAIN "musl-gcc -xc -static -umalloc -ufree - -o static");
+    run_shell(MAIN "musl-gcc -xc -static -umalloc -ufree - -o static");
     search_standard("static");
     assert_string_equal(found.allocator, "musl");
     assert_non_null(site_named("free"));
@@ -168,12 +161,9 @@ TEST(static_programs_have_their_allocator_until_they_are_stripped)
 
 static void build_functions(const char *names)
 {
-    AUTO_FREE char *command =
-        xasprintf("for name in %s; do echo \"int $name(int a) { return a + 1; }\"; done | "
-                  "gcc -xc -fno-builtin -shared -fPIC - -o names.so",
-                  names);
-
-    run(command);
+    run_shell("for name in %s; do echo \"int $name(int a) { return a + 1; }\"; done | "
+              "gcc -xc -fno-builtin -shared -fPIC - -o names.so",
+              names);
 }
 
 TEST(prefixes_are_guessed_or_given)
@@ -207,13 +197,26 @@ TEST(the_loaders_own_malloc_is_left_out)
 
 TEST(go_functions_are_refused)
 {
-    run("echo '__attribute__((section(\".go.buildinfo\"))) char info[32] = {1};"
-        "int get(int a) __asm__(\"main.get\"); int get(int a) { return a; }' |"
-        "gcc -xc -shared -fPIC - -o go.so");
+    run_shell("echo '__attribute__((section(\".go.buildinfo\"))) char info[32] = {1};"
+              "int get(int a) __asm__(\"main.get\"); int get(int a) { return a; }' |"
+              "gcc -xc -shared -fPIC - -o go.so");
     search_custom("go.so", "main.get", "size");
     assert_true(found.is_go);
     assert_int_equal(found.sites.count, 0);
     assert_contains(found.problems.items[0], "Go function");
+}
+
+TEST(a_copy_with_other_arguments_is_refused)
+{
+    run_shell("for f in put.llvm.7 put.isra.0 put.specialized.1 put.argelim; do "
+              "echo \".type $f, @function; $f: ret; .size $f, 1\"; done | "
+              "gcc -xassembler -shared -nostdlib - -o copies.so");
+    search_custom("copies.so", "put", "ptr");
+    assert_int_equal(found.sites.count, 1);
+    assert_non_null(site_named("put.llvm.7"));
+    assert_int_equal(found.problems.count, 3);
+    search_custom("copies.so", "put.argelim", "ptr");
+    assert_int_equal(found.sites.count, 1);
 }
 
 TEST(a_probe_slides_only_where_nothing_changes)
@@ -367,6 +370,7 @@ int main(void)
         cmocka_unit_test(a_chance_name_is_no_allocator),
         cmocka_unit_test(the_loaders_own_malloc_is_left_out),
         cmocka_unit_test(go_functions_are_refused),
+        cmocka_unit_test(a_copy_with_other_arguments_is_refused),
         cmocka_unit_test(a_probe_slides_only_where_nothing_changes),
         cmocka_unit_test(every_exit_is_found_and_nothing_else),
         cmocka_unit_test(an_exit_that_cannot_be_probed_is_a_problem),
