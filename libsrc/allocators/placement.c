@@ -4,7 +4,8 @@
 #include "allocators/known.h"
 
 enum {
-    LONGEST_SLIDE = 24
+    LONGEST_SLIDE = 24,
+    MOST_SITES = 8192,
 };
 
 /* What a pool may end in, as in `return memset(block, 0, size)`. None of them throws. */
@@ -163,7 +164,7 @@ static bool add_exit(struct placement *placement, size_t index, const struct flo
         .end_address = owner->end_address,
     };
 
-    if (flow_splits_instruction(flow, address) ||
+    if (placement->found->sites.count >= MOST_SITES || flow_splits_instruction(flow, address) ||
         !module_offset_of(placement->code.module, address, &exit.offset))
         return false;
     vec_each (site, &placement->found->sites) {

@@ -273,6 +273,15 @@ TEST(an_exit_that_cannot_be_probed_is_a_problem)
     assert_contains(found.problems.items[0], "overlaps in placement.so");
 }
 
+TEST(exits_without_number_are_a_problem)
+{
+    run_shell("echo '.type get, @function; get: .rept 10007; je 1f; ret; 1:; .endr; ret' | "
+              "gcc -xassembler -shared -nostdlib - -o exits.so");
+    search_custom("exits.so", "get", "size");
+    assert_in_range(found.sites.count, 2, 10000);
+    assert_int_equal(found.problems.count, 1);
+}
+
 TEST(a_symbol_that_lies_gets_no_site)
 {
     static const char *const functions[] = {"false_symbol", "in_data", "undecodable"};
@@ -374,6 +383,7 @@ int main(void)
         cmocka_unit_test(a_probe_slides_only_where_nothing_changes),
         cmocka_unit_test(every_exit_is_found_and_nothing_else),
         cmocka_unit_test(an_exit_that_cannot_be_probed_is_a_problem),
+        cmocka_unit_test(exits_without_number_are_a_problem),
         cmocka_unit_test(a_symbol_that_lies_gets_no_site),
         cmocka_unit_test(a_damaged_file_yields_only_sites_inside_it),
         cmocka_unit_test(allocator_descriptions_are_parsed),
