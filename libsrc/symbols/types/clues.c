@@ -125,11 +125,13 @@ static enum extent extent_of(const struct clues *clues, const struct claim *best
     return has_payload || clues->carved ? EXTENT_ONE : EXTENT_ARRAY;
 }
 
-/* A pointer to a class with virtual functions says little of the object behind it. */
+/* A pointer to a base says little of the object behind it, and its size may not tell either. */
 static bool may_be_derived(const struct clues *clues, const struct claim *best)
 {
-    return members_have_vtable(best->type) && best->evidence != BY_CONSTRUCTOR &&
-           clues->request != REQUEST_NEW_ARRAY;
+    if (best->evidence == BY_CONSTRUCTOR || clues->request == REQUEST_NEW_ARRAY)
+        return false;
+    return members_have_vtable(best->type) ||
+           (clues->request == REQUEST_NEW && members_have_lookalike(best->type));
 }
 
 struct verdict clues_weigh(const struct clues *clues)

@@ -109,17 +109,36 @@ bool members_begin_with(struct type outer, struct type inner)
     return begins_with(outer, inner, &(int){0});
 }
 
-bool members_extend_to(struct type type, uint64_t size)
+static bool has_class(struct type type, uint64_t size, bool (*fits)(struct type, struct type))
 {
-    struct type larger = {.code = type.code};
+    struct type other = {.code = type.code};
 
     if (!type_is_class(type))
         return false;
     for (const struct range *at = NULL;
-         (at = definitions_next_of_size(&type.code->definitions, size, at, &larger.die));)
-        if (members_begin_with(larger, type))
+         (at = definitions_next_of_size(&type.code->definitions, size, at, &other.die));)
+        if (fits(other, type))
             return true;
     return false;
+}
+
+bool members_extend_to(struct type type, uint64_t size)
+{
+    return has_class(type, size, members_begin_with);
+}
+
+static bool derives_from(struct type derived, struct type base)
+{
+    die_each_child (child, &derived.die)
+        if (dwarf_tag(&child) == DW_TAG_inheritance &&
+            members_begin_with(type_of(derived.code, &child), base))
+            return true;
+    return false;
+}
+
+bool members_have_lookalike(struct type type)
+{
+    return has_class(type, type_size(type), derives_from);
 }
 
 bool members_have_vtable(struct type type)

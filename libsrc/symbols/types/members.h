@@ -25,6 +25,9 @@ bool members_begin_with(struct type outer, struct type inner);
 /* Whether some struct of `size` bytes in the module begins with this one, as a derived one does. */
 bool members_extend_to(struct type type, uint64_t size);
 
+/* Whether some class in the module derives from this one, and is no larger. */
+bool members_have_lookalike(struct type type);
+
 /* Whether the class has a vtable, so that a pointer to it may well lead to a derived one. */
 bool members_have_vtable(struct type type);
 

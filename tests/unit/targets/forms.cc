@@ -104,6 +104,9 @@ TRAP(untyped, "") { Cell *near = (Cell *)forms; USE(near); void *raw = operator 
 TRAP(base_pointer, "1 x Extended") { Plain *p = new Extended; USE(p); }
 APART Plain *make_extended() { return new Extended; }
 TRAP(base_returned, "1 x Extended") { Plain *p = make_extended(); USE(p); }
+struct Amount { long cents, currency; };
+struct Debt : Amount {} debt; // the variable puts the class into the debug info
+TRAP(base_alike, "1 x Debt") { Amount *p = new Debt; USE(p); }
 TRAP(first_member, "1 x *Pair") { struct Pair { Widget a, b; }; KEEP(new Pair{}); }
 TRAP(placed_in_buffer, "880 x char") { KEEP(new (new char[880]) Widget); }
 TRAP(placed_in_chunk, "") { KEEP(new (malloc(880)) Widget); }
