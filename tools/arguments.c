@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/units.h"
-#include "shell/events.h"
+#include "shell/messages.h"
 
 static bool is_number(const char *word)
 {

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "modes.h"
-#include "shell/events.h"
+#include "shell/messages.h"
 
 static void out_of_memory(void)
 {

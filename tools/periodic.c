@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "modes.h"
 #include "shell/events.h"
+#include "shell/messages.h"
 #include "views/memleak.h"
 
 enum {
@@ -172,7 +173,7 @@ static int print_bpf(const struct arguments *arguments, struct error *err)
     if (!source)
         return -1;
     puts(source);
-    return flush_output(stdout, err);
+    return 0;
 }
 
 int run_periodic(const struct arguments *arguments, struct error *err)

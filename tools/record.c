@@ -10,6 +10,7 @@
 #include "profile/file/file.h"
 #include "shell/busy.h"
 #include "shell/events.h"
+#include "shell/messages.h"
 #include "shell/terminal.h"
 #include "views/numbers.h"
 #include "views/views.h"

@@ -184,8 +184,6 @@ int output_commit(struct output *output, struct error *err)
 
 void output_destroy(struct output *output)
 {
-    int saved = errno;
-
     if (!output)
         return;
     output->failure = ECANCELED; /* so that closing the stream writes no more */
@@ -197,7 +195,6 @@ void output_destroy(struct output *output)
     free(output->temporary);
     free(output->path);
     free(output);
-    errno = saved;
 }
 
 void output_destroy_pointer(struct output **output)

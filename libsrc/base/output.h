@@ -29,7 +29,7 @@ FILE *output_stream(struct output *output);
 
 bool output_is_terminal(const struct output *output);
 
-/* Puts the file in place. Call it once. On failure errno is the cause, EPIPE for a closed pipe. */
+/* Puts the file in place. Call it once. */
 int output_commit(struct output *output, struct error *err);
 
 /* Drops whatever was not committed. */

@@ -108,13 +108,11 @@ int place_find(struct place *place, const char *path, struct error *err)
     if (result < 0)
         return -1;
     for (int i = 0; i < walk.stranger_count; i++) {
-        if (!may_write(walk.strangers[i], place)) {
-            errno = EACCES;
+        if (!may_write(walk.strangers[i], place))
             return fail(err,
                         "a symbolic link of user %u leads to a place that is not that user's; "
                         "if you mean it, give the real path",
                         walk.strangers[i]);
-        }
     }
     return 0;
 }

@@ -2,8 +2,9 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
-#include "base/vec.h"
+#include "base/memory.h"
 
 static bool is_control(uint32_t code)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <time.h>
 
 #include "base/error.h"
 
@@ -19,3 +20,8 @@ int parse_duration(const char *text, uint64_t *ns, struct error *err);
 
 /* CLOCK_MONOTONIC, in nanoseconds. */
 uint64_t monotonic_ns(void);
+
+static inline struct timespec timespec_of(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+}

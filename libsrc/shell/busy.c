@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "shell/events.h"
+#include "shell/messages.h"
 
 static const uint64_t quiet_ns = NS_PER_SECOND, redraw_ns = 200 * NS_PER_MS;
 
@@ -37,7 +38,7 @@ static bool step(struct progress *self, const char *what, size_t done, size_t to
 /* Returns false if the work ended first. */
 static bool sleep_until(struct busy *busy, uint64_t ns)
 {
-    struct timespec time = {(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+    struct timespec time = timespec_of(ns);
 
     pthread_mutex_lock(&busy->lock);
     while (!busy->is_over &&

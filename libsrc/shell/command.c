@@ -6,6 +6,7 @@
 
 #include "shell/events.h"
 #include "shell/handlers.h"
+#include "shell/messages.h"
 #include "views/table.h"
 
 const struct command *command_find(const char *word, struct error *err)

@@ -5,9 +5,17 @@
 #include "shell/busy.h"
 #include "shell/events.h"
 #include "shell/handlers.h"
+#include "shell/messages.h"
 #include "shell/subshell.h"
 
 static const char no_target[] = "there is no target; 'attach' to a process or 'launch' one";
+
+static int check_no_open_window(const struct session *session, struct error *err)
+{
+    if (window_is_open(capture_state(session->capture).window))
+        return fail(err, "window '%s' is open; 'stop' it first", session->window->name);
+    return 0;
+}
 
 static int let_go(struct session *session, struct error *err)
 {
@@ -26,11 +34,11 @@ static int let_go(struct session *session, struct error *err)
 enum status run_attach_or_launch(struct session *session, const struct call *call,
                                  struct error *err)
 {
+    if (check_no_open_window(session, err))
+        return STATUS_FAILED;
     struct capture_state state = capture_state(session->capture);
     bool alive = state.target == TARGET_HELD || state.target == TARGET_RUNNING;
 
-    if (window_is_open(state.window))
-        return refuse(err, "window '%s' is open; 'stop' it first", session->window->name);
     if (alive && (state.launched || call->target.argv))
         return refuse(err, "pid %d is the target; 'detach' first", state.pid);
     if (state.target == TARGET_EXITED ? let_go(session, err) : session_retire_window(session, err))
@@ -68,10 +76,10 @@ enum status run_run(struct session *session, const struct call *call UNUSED, str
 
 static int check_can_start(const struct session *session, struct error *err)
 {
+    if (check_no_open_window(session, err))
+        return -1;
     struct capture_state state = capture_state(session->capture);
 
-    if (window_is_open(state.window))
-        return fail(err, "window '%s' is open; 'stop' it first", session->window->name);
     if (state.target == TARGET_EXITED)
         return fail(err, "the target has exited; 'attach' to a process or 'launch' one");
     if (state.target == TARGET_NONE && !session->options->kernel_kinds)

@@ -5,8 +5,8 @@
 #include "profile/diff.h"
 #include "profile/file/file.h"
 #include "shell/busy.h"
-#include "shell/events.h"
 #include "shell/handlers.h"
+#include "shell/messages.h"
 #include "views/numbers.h"
 
 static const char *describe_type(const struct session *session, const struct entry *entry)

@@ -1,13 +1,8 @@
 #include "shell/events.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio_ext.h>
 
-#include "base/text.h"
 #include "base/units.h"
 
 static const int caught_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ};
@@ -66,8 +61,8 @@ bool await_event(struct capture *capture, int input, uint64_t deadline_ns)
         {.fd = input, .events = POLLIN},
         {.fd = capture ? capture_news_fd(capture) : -1, .events = POLLIN},
     };
-    uint64_t now = monotonic_ns(), left = deadline_ns > now ? deadline_ns - now : 0;
-    struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
+    uint64_t now = monotonic_ns();
+    struct timespec timeout = timespec_of(deadline_ns > now ? deadline_ns - now : 0);
     sigset_t blocked, before;
 
     /* A signal between the test and the sleep must still end the sleep. */
@@ -86,45 +81,4 @@ uint64_t deadline_after(uint64_t ns)
     uint64_t deadline;
 
     return __builtin_add_overflow(monotonic_ns(), ns, &deadline) ? NO_DEADLINE : deadline;
-}
-
-void print_line(FILE *out, const char *format, ...)
-{
-    char line[2 * sizeof(struct error)];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(line, sizeof(line), format, arguments);
-    va_end(arguments);
-    AUTO_FREE char *safe = text_safe(line);
-
-    fprintf(out, "%s\n", safe);
-}
-
-void print_notices(struct capture *capture, FILE *out)
-{
-    for (char *notice; (notice = capture_next_notice(capture)); free(notice))
-        say(out, "%s", notice);
-}
-
-void print_losses(const struct profile *profile, FILE *out)
-{
-    vec_each (loss, &profile->losses)
-        say(out, "%" PRId64 " %s%s%s", loss->count, profile_text(profile, loss->what),
-            loss->remedy ? "; " : "", profile_text(profile, loss->remedy));
-}
-
-int flush_output(FILE *out, struct error *err)
-{
-    struct pollfd reader = {.fd = fileno(out)};
-    int cause = fflush(out) ? errno : EIO;
-
-    if (!ferror(out))
-        return 0;
-    __fpurge(out);
-    clearerr(out);
-    /* Whoever closed the pipe has seen enough, and needs no message. */
-    if (cause == EPIPE || (poll(&reader, 1, 0) == 1 && reader.revents & POLLERR))
-        return fail(err, "%s", "");
-    return fail(err, "cannot write the output: %s", strerror(cause));
 }

@@ -3,9 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <stdio.h>
 
-#include "base/error.h"
 #include "capture/capture.h"
 
 #define NO_DEADLINE UINT64_MAX
@@ -32,14 +30,3 @@ bool await_event(struct capture *capture, int input, uint64_t deadline_ns);
 
 /* The time that lies `ns` ahead, or NO_DEADLINE. */
 uint64_t deadline_after(uint64_t ns);
-
-/* Writes a line, made safe for a terminal. */
-void print_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-#define say(out, ...) print_line(out, "memscope: " __VA_ARGS__)
-
-void print_notices(struct capture *capture, FILE *out);
-void print_losses(const struct profile *profile, FILE *out);
-
-/* Fails if anything written to `out` was lost. For a closed pipe the message is empty. */
-int flush_output(FILE *out, struct error *err);

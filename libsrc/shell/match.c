@@ -2,16 +2,13 @@
 
 #include <ctype.h>
 #include <stdbool.h>
+#include <string.h>
+#include <sys/param.h>
 
 enum {
     RANK_WHOLE = -1,
     LONGEST_COMPARED = 40
 };
-
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 static bool same(char a, char b)
 {
@@ -30,10 +27,12 @@ static size_t edit_distance(const char *a, const char *b)
                 cost[i][j] = i + j;
                 continue;
             }
-            cost[i][j] = least(least(cost[i - 1][j], cost[i][j - 1]) + 1,
-                               cost[i - 1][j - 1] + !same(a[i - 1], b[j - 1]));
+            size_t changed = cost[i - 1][j - 1] + !same(a[i - 1], b[j - 1]);
+            size_t added_or_dropped = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
+
+            cost[i][j] = MIN(changed, added_or_dropped);
             if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]))
-                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
+                cost[i][j] = MIN(cost[i][j], cost[i - 2][j - 2] + 1);
         }
     }
     return cost[rows][columns];

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/vec.h"
+#include "base/memory.h"
 
 /* Set `word`, offer every name to match_offer(), and ask match_result(). */
 struct match {

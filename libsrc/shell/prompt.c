@@ -15,6 +15,7 @@
 #include "shell/command.h"
 #include "shell/complete.h"
 #include "shell/events.h"
+#include "shell/messages.h"
 
 enum {
     HISTORY_LINES = 1000

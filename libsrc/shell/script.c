@@ -1,10 +1,10 @@
 #include "shell/script.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 
 #include "shell/events.h"
 #include "shell/handlers.h"
+#include "shell/messages.h"
 #include "shell/text_file.h"
 
 enum {

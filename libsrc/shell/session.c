@@ -1,9 +1,8 @@
 #include "shell/session.h"
 
-#include <stdarg.h>
-
 #include "shell/busy.h"
 #include "shell/events.h"
+#include "shell/messages.h"
 
 struct session *session_create(const struct capture_options *options, FILE *out, FILE *messages)
 {
@@ -39,15 +38,13 @@ void session_destroy(struct session *session)
 
 void session_tell(struct session *session, const char *format, ...)
 {
-    struct error line;
     va_list arguments;
 
     if (!session->at_prompt)
         return;
     va_start(arguments, format);
-    vsnprintf(line.message, sizeof(line.message), format, arguments);
+    vprint_line(session->messages, format, arguments);
     va_end(arguments);
-    print_line(session->messages, "%s", line.message);
 }
 
 struct entry *session_find(const struct session *session, const char *name)

@@ -58,8 +58,7 @@ void session_tell(struct session *session, const char *format, ...)
 
 struct entry *session_find(const struct session *session, const char *name);
 
-/* Takes the profile over. An older entry of that name is kept under another, unless it is a diff.
- */
+/* Takes the profile over. An older entry of that name is renamed, but a diff replaces a diff. */
 struct entry *session_add(struct session *session, enum entry_type type, const char *name,
                           struct profile *profile);
 

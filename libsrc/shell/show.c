@@ -1,5 +1,4 @@
 /* The commands that look at the current profile. */
-#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 

@@ -1,6 +1,5 @@
 #include "shell/subshell.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>

@@ -1,6 +1,5 @@
 #include "unit.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
@@ -151,7 +150,7 @@ TEST(a_pipe_gets_the_data_and_a_closed_one_is_an_error)
     signal(SIGPIPE, SIG_IGN);
     fputs("text", output_stream(output));
     assert_int_equal(output_commit(output, &err), -1);
-    assert_int_equal(errno, EPIPE);
+    assert_string_equal(err.message, "cannot write pipe: Broken pipe");
 }
 
 int main(void)
