@@ -11,6 +11,7 @@
 #include "shell/busy.h"
 #include "shell/events.h"
 #include "shell/messages.h"
+#include "shell/profile_file.h"
 #include "shell/terminal.h"
 #include "views/numbers.h"
 #include "views/views.h"
@@ -159,10 +160,7 @@ static int record_one(struct recorder *recorder, struct error *err)
     if (!profile)
         return -1;
     /* Saving comes first, so that a closed pipe cannot cost the profile. */
-    struct busy *busy = busy_begin(stderr, "saving");
-    int save_failed = profile_save(profile, recorder->path, &unsaved);
-
-    busy_end(&busy);
+    int save_failed = save_with_progress(profile, recorder->path, stderr, &unsaved);
     int failed = print_summary(profile, to_output ? stderr : stdout, err);
 
     if (save_failed)

@@ -3,10 +3,9 @@
 #include <unistd.h>
 
 #include "profile/diff.h"
-#include "profile/file/file.h"
-#include "shell/busy.h"
 #include "shell/handlers.h"
 #include "shell/messages.h"
+#include "shell/profile_file.h"
 #include "views/numbers.h"
 
 static const char *describe_type(const struct session *session, const struct entry *entry)
@@ -95,16 +94,9 @@ enum status run_use(struct session *session, const struct call *call, struct err
     return STATUS_DONE;
 }
 
-static struct profile *read_file(struct session *session, const char *path, struct error *err)
-{
-    AUTO_BUSY struct busy *busy UNUSED = busy_begin(session->messages, "reading the file");
-
-    return profile_open(path, err);
-}
-
 enum status run_open(struct session *session, const struct call *call, struct error *err)
 {
-    struct profile *profile = read_file(session, call->path, err);
+    struct profile *profile = open_with_progress(call->path, session->messages, err);
 
     if (!profile)
         return STATUS_FAILED;
@@ -117,13 +109,7 @@ enum status run_save(struct session *session, const struct call *call, struct er
 {
     const struct profile *profile = session_profile(session, session->current, true, err);
 
-    if (!profile)
-        return STATUS_FAILED;
-    struct busy *busy = busy_begin(session->messages, "saving");
-    int failed = profile_save(profile, call->path, err);
-
-    busy_end(&busy);
-    if (failed)
+    if (!profile || save_with_progress(profile, call->path, session->messages, err))
         return STATUS_FAILED;
     print_losses(profile, session->messages);
     session_tell(session, "Saved %s.", call->path);
@@ -137,7 +123,7 @@ static const struct profile *find_operand(struct session *session, const char *n
     bool is_file = access(name, F_OK) == 0 || errno != ENOENT || strcmp(name, "-") == 0;
 
     if (!session_find(session, name) && (is_file || !session->entries.count))
-        return *opened = read_file(session, name, err);
+        return *opened = open_with_progress(name, session->messages, err);
     struct entry *entry = find_entry(session, name, "profile or file", err);
 
     return entry ? session_profile(session, entry, false, err) : NULL;

@@ -35,6 +35,29 @@ void signals_catch(void)
     signal(SIGCHLD, SIG_DFL);
 }
 
+static void set_flags(int flags)
+{
+    struct sigaction action;
+
+    for (size_t i = 0; i < ARRAY_SIZE(caught_signals); i++) {
+        sigaction(caught_signals[i], NULL, &action);
+        action.sa_flags = flags;
+        if (action.sa_handler == note_signal)
+            sigaction(caught_signals[i], &action, NULL);
+    }
+}
+
+bool interrupt_calls(void)
+{
+    set_flags(0);
+    return true;
+}
+
+void restart_calls(bool *guard __attribute__((unused)))
+{
+    set_flags(SA_RESTART);
+}
+
 bool interrupted(void)
 {
     return got_interrupt || got_end;

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/memory.h"
 #include "capture/capture.h"
 
 #define NO_DEADLINE UINT64_MAX
@@ -13,6 +14,15 @@
  * file size is an error from write(). Programs that we start get the usual actions back.
  */
 void signals_catch(void);
+
+/*
+ * To the end of the scope, those three also make a call that blocks fail with EINTR. It is for
+ * opening and reading what the user named, which may be a pipe with nobody at the other end.
+ */
+#define INTERRUPTIBLE                                                                              \
+    bool interruptible_ CLEANUP(restart_calls) __attribute__((unused)) = interrupt_calls()
+bool interrupt_calls(void);
+void restart_calls(bool *guard);
 
 /* Whether any of the three came. clear_interrupt() forgets a SIGINT; the others stay. */
 bool interrupted(void);

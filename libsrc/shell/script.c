@@ -31,6 +31,7 @@ static unsigned add_part(struct script *script, const char *origin, unsigned fir
 
 int script_add_file(struct script *script, const char *path, struct error *err)
 {
+    INTERRUPTIBLE;
     char *text = text_file_read(path, LIMIT_SCRIPT_BYTES, err);
 
     if (!text)
@@ -189,7 +190,7 @@ enum status run_source(struct session *session, const struct call *call, struct 
         return refuse(err, "source needs a file");
     if (check_depth(session->source_depth, call->path, err) ||
         script_add_file(&script, call->path, err))
-        return STATUS_USAGE;
+        return interrupted() ? STATUS_FAILED : STATUS_USAGE;
     *err->message = '\0';
     if (!script_check(&script, session->messages))
         return STATUS_USAGE;

@@ -39,6 +39,7 @@ static int draw_on_terminal(struct session *session, struct canvas *canvas, draw
 static int draw_in_file(struct session *session, struct canvas *canvas, draw_function *draw,
                         const struct call *call, struct error *err)
 {
+    INTERRUPTIBLE;
     AUTO_OUTPUT struct output *output = output_open(call->path, err);
     AUTO_BUSY struct busy *busy UNUSED = NULL;
 

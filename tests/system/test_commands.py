@@ -61,6 +61,17 @@ def test_a_signal_ends_a_script(wait, number):
 
 
 @bpf
+@pytest.mark.parametrize("command", ["source pipe", "open pipe", "save pipe", "export svg pipe"])
+def test_a_signal_ends_the_wait_for_the_other_end_of_a_pipe(command):
+    os.mkfifo("pipe")
+    tool = Process(TOOL, "-e", "start", "-e", command, "--", *job("l"))
+    place = Path(f"/proc/{tool.pid}/wchan")
+    tool.wait_for(lambda: place.read_text() in ("fifo_open", "wait_for_partner"), "the wait")
+    tool.popen.terminate()
+    assert "interrupted" in tool.finish(1).err.lower()
+
+
+@bpf
 def test_windows_and_marks_stay_apart():
     done = script(["run", "start one", ask("f"), "sleep 5ms", "mark full", ask("e"), ask("l"),
                    "export folded open", "mark later", "stop", ask("l"),
