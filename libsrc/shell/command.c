@@ -13,6 +13,10 @@ const struct command *command_find(const char *word, struct error *err)
 {
     struct match match = {.word = word};
 
+    /* Matching takes microseconds, which add up in a long script. */
+    for (const struct command *command = commands; command->name; command++)
+        if (strcasecmp(word, command->name) == 0)
+            return command;
     for (const struct command *command = commands; command->name; command++) {
         match_offer(&match, command->name, 0, command);
         if (command->alias && strncasecmp(word, command->alias, strlen(word)) == 0)

@@ -19,6 +19,14 @@ static int set_topic(const struct option_spec *spec, const char *text, void *fie
     return command_find(text, err) ? set_text(spec, text, field, err) : -1;
 }
 
+static int set_script(const struct option_spec *spec, const char *text, void *field,
+                      struct error *err)
+{
+    if (strcmp(text, "-") == 0)
+        return fail(err, "it needs a file; -x - reads standard input");
+    return set_text(spec, text, field, err);
+}
+
 #define OPERAND(word, member, setter, ...)                                                         \
     {                                                                                              \
         .value = (word), OPTION_FIELD(struct call, member), .set = (setter), __VA_ARGS__           \
@@ -256,7 +264,7 @@ const struct command commands[] = {
         .details = "The file is checked whole before any of it runs, and stops at its first "
                    "failure.",
         .example = "source one-request.memscope",
-        .operands = {OPERAND("FILE", path, set_text)},
+        .operands = {OPERAND("FILE", path, set_script)},
         .required = 1,
     },
     {

@@ -93,7 +93,7 @@ static int check_depth(unsigned depth, const char *path, struct error *err)
 
 struct checker {
     FILE *messages;
-    unsigned mistakes, depth;
+    unsigned mistakes, depth, files;
     size_t bytes;
     bool after_shell; /* from here on, a file that is missing may yet be made */
     bool has_command, gave_up;
@@ -101,24 +101,28 @@ struct checker {
 
 static void check_lines(struct checker *checker, const struct script *script);
 
+static int check_limits(const struct checker *checker, const char *path, struct error *err)
+{
+    if (checker->bytes > LIMIT_SCRIPT_BYTES)
+        return fail(err, "the sourced files add up to over %d MiB", LIMIT_SCRIPT_BYTES >> 20);
+    if (checker->files > LIMIT_SOURCED_FILES)
+        return fail(err, "files are sourced more than %d times", LIMIT_SOURCED_FILES);
+    return check_depth(checker->depth, path, err);
+}
+
 static int check_sourced(struct checker *checker, const char *path, struct error *err)
 {
     AUTO_SCRIPT struct script script = {0};
     struct stat file;
 
-    if (strcmp(path, "-") == 0)
-        return fail(err, "source needs a file; -x - reads standard input");
     /* A pipe can be read only once. */
     if (stat(path, &file) ? checker->after_shell : S_ISFIFO(file.st_mode))
         return 0;
     if (script_add_file(&script, path, err))
         return -1;
     checker->bytes += script.parts.items->size;
-    if (checker->bytes > LIMIT_SCRIPT_BYTES) {
-        checker->gave_up = true;
-        return fail(err, "the sourced files add up to over %d MiB", LIMIT_SCRIPT_BYTES >> 20);
-    }
-    if (check_depth(checker->depth, path, err)) {
+    checker->files++;
+    if (check_limits(checker, path, err)) {
         checker->gave_up = true;
         return -1;
     }
@@ -186,8 +190,6 @@ enum status run_source(struct session *session, const struct call *call, struct 
     AUTO_SCRIPT struct script script = {0};
     bool at_prompt = session->at_prompt, may_page = session->may_page;
 
-    if (strcmp(call->path, "-") == 0)
-        return refuse(err, "source needs a file");
     if (check_depth(session->source_depth, call->path, err) ||
         script_add_file(&script, call->path, err))
         return interrupted() ? STATUS_FAILED : STATUS_USAGE;

@@ -5,7 +5,8 @@
 #include "shell/status.h"
 
 enum {
-    LIMIT_SCRIPT_BYTES = 16 << 20, /* with all that it sources */
+    LIMIT_SCRIPT_BYTES = 16 << 20, /* of one file, and of all that are sourced together */
+    LIMIT_SOURCED_FILES = 50000,   /* a file counts each time */
     LIMIT_SOURCE_DEPTH = 32,
 };
 

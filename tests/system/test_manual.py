@@ -51,6 +51,15 @@ def test_the_docs_have_every_command_and_option():
     assert [entry for entry in wanted if f"`{entry}`" not in page] == []
 
 
+def test_the_limits_in_the_man_page_are_those_of_the_options():
+    limits = re.findall(r"(?m)^\\fB(\S+)\\fR\t(\d+)(G?)$", MAN.read_text())
+    assert len(limits) >= 7
+    for option, number, unit in limits:
+        most = int(number) << (30 if unit else 0)
+        refusal = memscope("record", option.replace("\\", ""), most + 1, status=2).err
+        assert refusal.endswith(f" to {most}\n")
+
+
 def test_the_man_page_draws_no_warning():
     done = subprocess.run(["groff", "-man", "-t", "-ww", "-z", MAN], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

@@ -129,6 +129,7 @@ TEST(a_mistake_is_named)
         {"attach 0x1", "0x1"},
         {"assert peak != 1", "'!='"},
         {"shell", "shell LINE"},
+        {"source -", "-x -"},
         {"help me", "'me'"},
         {"wait\u00a01s", "no-break space"},
     };
@@ -173,6 +174,18 @@ TEST(sourced_files_are_checked_too)
     ASSERT_CHECK("run\nsource absent", "script:2: cannot read commands from absent");
     ASSERT_CHECK("shell make absent\nsource absent", "");
     ASSERT_CHECK("source script\nsource script", "source itself");
+}
+
+TEST(files_that_multiply_each_other_are_refused)
+{
+    for (int level = 0; level < 30; level++) {
+        AUTO_FREE char *name = xasprintf("%d", level);
+        AUTO_FREE char *text = xasprintf("source %d\nsource %d", level + 1, level + 1);
+
+        scratch_write(name, text, strlen(text));
+    }
+    scratch_write("30", "", 0);
+    ASSERT_CHECK("source 0", "more than 50000 times");
 }
 
 TEST(a_file_that_is_endless_or_not_text_is_refused)
@@ -234,6 +247,7 @@ int main(void)
         cmocka_unit_test(a_mistake_is_named),
         cmocka_unit_test(lines_are_counted_however_the_file_was_saved),
         cmocka_unit_test(sourced_files_are_checked_too),
+        cmocka_unit_test(files_that_multiply_each_other_are_refused),
         cmocka_unit_test(a_file_that_is_endless_or_not_text_is_refused),
         cmocka_unit_test(completion_follows_the_place_in_the_line),
     };
