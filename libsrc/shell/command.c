@@ -179,7 +179,12 @@ static const char *skip_spaces(const char *text)
 
 static int parse_line(struct call *call, const char *line, struct error *err)
 {
+    static const char byte_order_mark[] = "\ufeff";
+
     *call = (struct call){0};
+    /* Where files were joined, a byte order mark may begin any line. */
+    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+        line += strlen(byte_order_mark);
     line = skip_spaces(line);
     if (!*line || *line == '#')
         return 0;

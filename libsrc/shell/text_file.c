@@ -61,7 +61,6 @@ static int load(const char *path, size_t limit, byte_vec *bytes, struct error *e
 
 char *text_file_read(const char *path, size_t limit, struct error *err)
 {
-    static const char utf8_mark[] = "\xef\xbb\xbf";
     AUTO_VEC byte_vec bytes = {0};
 
     if (load(path, limit, &bytes, err)) {
@@ -69,5 +68,5 @@ char *text_file_read(const char *path, size_t limit, struct error *err)
         return NULL;
     }
     vec_push(&bytes, '\0');
-    return xstrdup(bytes.items + (starts_with(&bytes, utf8_mark) ? strlen(utf8_mark) : 0));
+    return TAKE(bytes.items);
 }

@@ -162,6 +162,7 @@ TEST(lines_are_counted_however_the_file_was_saved)
 {
     ASSERT_CHECK("", "");
     ASSERT_CHECK("\xef\xbb\xbfrun\r\n\r\nx\r\n", "script:3: unknown command 'x'");
+    ASSERT_CHECK("\xef\xbb\xbfrun\n\xef\xbb\xbf# joined\n", "");
     ASSERT_CHECK("run\r\rx", "script:3: unknown command 'x'");
     ASSERT_CHECK("\xff\xfe#\0\r\0\n\0x\0", "script:2: unknown command 'x'");
     ASSERT_CHECK("\xfe\xff\0#\0\n\0x", "script:2: unknown command 'x'");
