@@ -149,9 +149,14 @@ static int interpret(struct arguments *arguments, const struct option_parser *pa
     return check_combination(arguments, parser, err);
 }
 
+bool is_record(const char *word)
+{
+    return word && strcasecmp(word, "record") == 0;
+}
+
 enum status arguments_parse(struct arguments *arguments, char *const argv[], struct error *err)
 {
-    bool record = *argv && strcasecmp(*argv, "record") == 0;
+    bool record = is_record(*argv);
     AUTO_OPTION_PARSER struct option_parser parser = {
         .table = program_options,
         .scope = ~(record ? SCOPE_PERIODIC | SCOPE_SESSION : SCOPE_RECORD),

@@ -59,6 +59,9 @@ struct arguments {
     } record;
 };
 
+/* Whether a first argument, which may be NULL, chooses MODE_RECORD. */
+bool is_record(const char *word);
+
 /* `argv` begins after the program's name, and outlives the result. */
 enum status arguments_parse(struct arguments *arguments, char *const argv[], struct error *err);
 void arguments_deinit(struct arguments *arguments);

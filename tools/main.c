@@ -40,7 +40,10 @@ static enum status run(char *const argv[], struct error *err)
 {
     struct arguments arguments;
 
-    if (*argv && isalpha((unsigned char)**argv) && strcasecmp(*argv, "record") != 0)
+    /* record is no command of the prompt's, so its help is the program's. */
+    if (*argv && strcasecmp(*argv, "help") == 0 && is_record(argv[1]))
+        return run((char *[]){"--help", NULL}, err);
+    if (*argv && isalpha((unsigned char)**argv) && !is_record(*argv))
         return run_reading(argv, err);
     enum status status = arguments_parse(&arguments, argv, err);
 

@@ -34,9 +34,10 @@ size_t command_operand_count(const struct command *command)
     return count;
 }
 
-char *command_usage(const struct command *command)
+char *command_usage(const struct command *command, bool on_command_line)
 {
-    char *usage = xstrdup(command->name);
+    bool with_file = on_command_line && command->reading == READS_FILE;
+    char *usage = xasprintf("%s%s", command->name, with_file ? " PROFILE" : "");
 
     for (size_t i = 0; i < command_operand_count(command); i++) {
         AUTO_FREE char *before = usage;
@@ -50,15 +51,12 @@ char *command_usage(const struct command *command)
 
 static int refuse_usage(const struct call *call, const char *extra, struct error *err)
 {
-    const struct command *command = call->command;
-    AUTO_FREE char *usage = command_usage(command);
+    AUTO_FREE char *usage = command_usage(call->command, call->saved_profile != NULL);
+    const char *program = call->saved_profile ? "memscope " : "";
 
     if (extra)
-        return fail(err, "'%.80s' is not expected; the form is: %s", extra, usage);
-    if (call->saved_profile)
-        return fail(err, "something is missing; the form is: memscope %s PROFILE%s", command->name,
-                    usage + strlen(command->name));
-    return fail(err, "something is missing; the form is: %s", usage);
+        return fail(err, "'%.80s' is not expected; the form is: %s%s", extra, program, usage);
+    return fail(err, "something is missing; the form is: %s%s", program, usage);
 }
 
 static int set_operands(struct call *call, char *const operands[], size_t count, struct error *err)

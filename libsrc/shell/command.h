@@ -106,8 +106,8 @@ extern const struct option_spec command_options[];
 const struct command *command_find(const char *word, struct error *err);
 size_t command_operand_count(const struct command *command);
 
-/* "table caller|alloc [OPTION...]". The caller frees it. */
-char *command_usage(const struct command *command);
+/* "table WHAT", or on the command line "table PROFILE WHAT". The caller frees it. */
+char *command_usage(const struct command *command, bool on_command_line);
 
 /* After either, whether it fails or not, use call_deinit(). The input must outlive the call. */
 int call_parse_line(struct call *call, const char *line, struct error *err);

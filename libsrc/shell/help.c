@@ -8,10 +8,8 @@ void print_commands(FILE *out, bool reading_only)
     for (const struct command *command = commands; command->name; command++) {
         if (reading_only && command->reading == READS_NEVER)
             continue;
-        AUTO_FREE char *usage = command_usage(command);
-        bool with_file = reading_only && command->reading == READS_FILE;
-        AUTO_FREE char *label = xasprintf("  %s%s%s", command->name, with_file ? " PROFILE" : "",
-                                          usage + strlen(command->name));
+        AUTO_FREE char *usage = command_usage(command, reading_only);
+        AUTO_FREE char *label = xasprintf("  %s", usage);
 
         print_entry(out, label, HELP_COLUMN, command->summary);
     }
@@ -19,10 +17,15 @@ void print_commands(FILE *out, bool reading_only)
 
 static void describe(FILE *out, const struct command *command)
 {
-    AUTO_FREE char *usage = command_usage(command);
+    AUTO_FREE char *usage = command_usage(command, false);
+    AUTO_FREE char *outside = command_usage(command, true);
+    const char *options = command->takes ? " [OPTION...]" : "";
     AUTO_FREE char *text = xasprintf("%s %s", command->summary, command->details);
 
-    fprintf(out, "%s%s\n\n", usage, command->takes ? " [OPTION...]" : "");
+    fprintf(out, "%s%s\n", usage, options);
+    if (command->reading == READS_FILE)
+        fprintf(out, "memscope %s%s\n", outside, options);
+    fputc('\n', out);
     print_entry(out, "", 0, text);
     if (command->takes) {
         fputs("\nOptions:\n", out);

@@ -32,7 +32,7 @@ def test_what_memleak_accepts_is_accepted(line):
     ("--every 1s", 2, "--every"), ("record", 2, "target"), ("record --keep 2 -p 1", 2, "--every"),
     ("-s 2 --sample-bytes 1K", 2, "not both"), ("--user nobody -p 1", 2, "--user"),
     ("-x absent", 2, "absent"), ("reprot x", 2, "'report'"), ("start", 2, "-i"),
-    ("table", 2, "PROFILE"),
+    ("table", 2, "memscope table PROFILE WHAT"), ("report a b", 2, "memscope report PROFILE"),
 ])
 def test_bad_usage_gets_one_line(line, status, named):
     done = memscope(*line.split(), status=status)

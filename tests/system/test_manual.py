@@ -72,6 +72,11 @@ def test_help_fits_80_columns_and_ends_in_examples():
     assert [line for line in text.splitlines() if len(line) > 80] == []
 
 
+def test_help_covers_record_and_the_form_for_a_saved_profile():
+    assert memscope("help", "record").out == memscope("--help").out
+    assert "\nmemscope table PROFILE WHAT [OPTION...]\n" in memscope("table", "--help").out
+
+
 @pytest.mark.parametrize("words, offered", [
     (["re"], "record report"), (["--ev"], "--eval"), (["record", "--ev"], "--every"),
     (["table", "x", "--li"], "--line --lines"), (["report", "x", "--view", "=", "f"], "flat"),
