@@ -32,7 +32,10 @@ static struct {
     bool has_line;
 } reading;
 
-/* Root must not write in a folder of the user who called sudo. The caller frees the path. */
+/*
+ * Readline follows links, so the folder must be ours alone: neither that of the user who called
+ * sudo, nor one like /tmp. NULL if there is none. The caller frees the path.
+ */
 static char *history_path(void)
 {
     const char *home = getenv("HOME");
@@ -43,15 +46,16 @@ static char *history_path(void)
 
         home = user ? user->pw_dir : NULL;
     }
-    return home ? xasprintf("%s/.memscope_history", home) : NULL;
+    if (!home || stat(home, &folder) || folder.st_mode & S_IWOTH)
+        return NULL;
+    return xasprintf("%s/.memscope_history", home);
 }
 
 static void load_history(const char *path)
 {
     /* append_history() does not create the file. */
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0600);
 
-    stifle_history(HISTORY_LINES);
     if (fd < 0)
         return;
     history_truncate_file(path, HISTORY_LINES);
@@ -104,6 +108,7 @@ static void set_up_readline(struct session *session, bool on_terminal)
 {
     reading.session = session;
     setlocale(LC_CTYPE, "");
+    stifle_history(HISTORY_LINES);
     rl_readline_name = "memscope";
     rl_outstream = on_terminal && !isatty(fileno(session->out)) ? session->messages : session->out;
     rl_change_environment = 0;

@@ -72,6 +72,19 @@ def test_errors_and_ctrl_c_end_only_the_command_and_history_is_kept():
     again.finish()
 
 
+@pytest.mark.parametrize("mode, kept", [(0o700, "old\nquit\n"), (0o1777, "old\n")])
+def test_a_link_to_the_history_is_followed_only_where_nobody_could_plant_it(mode, kept):
+    Path("elsewhere").write_text("old\n")
+    Path("home").mkdir()
+    Path("home").chmod(mode)
+    Path("home/.memscope_history").symlink_to("../elsewhere")
+    terminal = Terminal("-i", HOME=os.path.abspath("home"))
+    terminal.expect(PROMPT)
+    terminal.press("quit\n", PROMPT + " quit")
+    terminal.finish()
+    assert Path("elsewhere").read_text() == kept
+
+
 def test_tab_completes_commands_options_values_and_files():
     Path("my leaks").touch()
     terminal = Terminal("-i")
