@@ -118,6 +118,15 @@ static int check_combination(const struct arguments *arguments, const struct opt
     return 0;
 }
 
+/* As in memleak this is no error, but whoever forgot -p should learn of it. */
+static void warn_of_unused_allocators(const struct capture_options *capture)
+{
+    if (capture->kernel_kinds &&
+        (capture->object || capture->symbols_prefix || capture->allocators.count))
+        say(stderr, "-O, --symbols-prefix and --allocator are ignored for the kernel; to trace a "
+                    "process, name it and leave out --kernel");
+}
+
 /* memleak exits 1 for these, where other bad usage exits 2. */
 static int check_as_memleak(const struct arguments *arguments, struct error *err)
 {
@@ -179,7 +188,10 @@ enum status arguments_parse(struct arguments *arguments, char *const argv[], str
         return STATUS_DONE;
     if (failed || interpret(arguments, &parser, end, err))
         return STATUS_USAGE;
-    return check_as_memleak(arguments, err) ? STATUS_FAILED : STATUS_DONE;
+    if (check_as_memleak(arguments, err))
+        return STATUS_FAILED;
+    warn_of_unused_allocators(&arguments->capture);
+    return STATUS_DONE;
 }
 
 void arguments_deinit(struct arguments *arguments)

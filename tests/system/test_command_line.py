@@ -39,6 +39,15 @@ def test_bad_usage_gets_one_line(line, status, named):
     assert named in done.err and done.err.count("\n") == 1 and not done.out
 
 
+@pytest.mark.parametrize("line, ignored", [
+    ("-O c", "-O"), ("-S je_", "--symbols-prefix"), ("-k -p 1 --allocator f(size)", "--allocator"),
+    ("-p 1 --percpu", "--percpu"), ("-p 1 -c true", "-p"),
+])
+def test_an_option_that_is_ignored_gets_a_warning(line, ignored):
+    warning = memscope("--ebpf", *line.split()).err
+    assert ignored in warning and "ignored" in warning
+
+
 @bpf
 def test_the_exit_of_a_command_gives_a_last_report_of_any_age():
     line = "'{}' \"{}\"".format(*job("lf"))
