@@ -80,4 +80,8 @@ _memscope() {
     fi
 }
 
-complete -o default -F _memscope memscope memleak
+complete -o default -F _memscope memscope
+# memleak is another program, unless this file was installed under that name too.
+if [[ ${BASH_SOURCE[0]} == */memleak ]]; then
+    complete -o default -F _memscope memleak
+fi

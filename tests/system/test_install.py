@@ -26,6 +26,17 @@ def test_the_layout_is_that_of_bcc_and_spares_its_memleak():
         assert Path("prefix/share", path).stat().st_size
 
 
+def test_the_installed_completion_works_and_spares_memleak():
+    install("prefix")
+    lines = """source prefix/share/bash-completion/completions/memscope
+        complete -p
+        PATH=$PWD/prefix/bin:$PATH COMP_WORDS=(memscope rep) COMP_CWORD=1
+        _memscope && echo "${COMPREPLY[@]}" """
+
+    assert Process("bash", "-c", lines).finish().out.splitlines() == [
+        "complete -o default -F _memscope memscope", "report"]
+
+
 @pytest.mark.bpf
 def test_sampling_works_from_a_moved_prefix():
     install("first")
