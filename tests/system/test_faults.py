@@ -1,4 +1,5 @@
 """What goes wrong around the tool: it must harm nothing, and never report less than it knows."""
+import contextlib
 import functools
 import os
 import random
@@ -12,8 +13,8 @@ from pathlib import Path
 import pytest
 
 import footprint
-from support import (TOOL, Process, Target, build, folded, last_report, script, spawn, under,
-                     until)
+from support import (TOOL, Process, Target, build, folded, last_report, memscope, script, spawn,
+                     under, until)
 
 pytestmark = pytest.mark.bpf
 
@@ -161,17 +162,18 @@ def test_a_full_disk_under_standard_output_fails():
 
 def test_a_closed_pipe_ends_the_tool_and_spares_the_target():
     target = busy_target()
-    tool = spawn([TOOL, "-p", target.pid, 1], stdout=subprocess.PIPE)
+    tool = spawn([TOOL, "-p", target.pid, 1], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     assert tool.stdout.readline().startswith(b"Attaching")
     tool.stdout.close()
-    assert tool.wait(60) in (1, -signal.SIGPIPE)
+    assert tool.wait(60) == 1 and b"pipe" not in tool.stderr.read()
     assert_unharmed(target)
 
 
 def under_limit(limit):
     """The right answer or a failure that names the cause, but never a wrong answer."""
-    tool = Process("prlimit", limit, "setpriv", "--bounding-set=-sys_resource", TOOL, *WHOLE_RUN,
-                   "-e", "export folded out", "--", *steady("leak"))
+    # With these capabilities, root could raise the one limit and is exempt from the other.
+    tool = Process("prlimit", limit, "setpriv", "--bounding-set=-sys_resource,-ipc_lock", TOOL,
+                   *WHOLE_RUN, "-e", "export folded out", "--", *steady("leak"))
     until(lambda: tool.status is not None, "the tool's end")
     if tool.status == 0:
         assert under(folded("out"), "leak", "main")[0] == LEAKED, limit
@@ -224,12 +226,44 @@ def test_windows_in_a_row_are_exact_and_leak_no_descriptors():
     check_windows_in_a_row(7)
 
 
-def test_temporary_files_are_removed_and_no_command_file_is_read_unasked(tmp_path):
+@pytest.fixture
+def without_sys_admin():
+    """Skips the test where a window cannot open without CAP_SYS_ADMIN."""
+    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    if paranoid > 2 or "multi links" not in script(["start", "status"], *steady("leak")).out:
+        pytest.skip("this kernel asks for CAP_SYS_ADMIN")
+
+
+@pytest.mark.parametrize("capabilities, flags", [
+    ("bpf perfmon", ""), ("sys_admin dac_override", "--follow-children"),
+    ("bpf perfmon setuid setgid dac_read_search kill", "--user nobody"),
+])
+def test_the_capabilities_in_the_manual_are_enough(capabilities, flags, without_sys_admin):
+    only = "--bounding-set=-all,+" + capabilities.replace(" ", ",+")
+    lines = ["start", "run", "shell until grep -q begun process*.out; do sleep 0.01; done",
+             "export folded out --metric alloc"]
+    Process("setpriv", only, TOOL, *flags.split(), "-e", "\n".join(lines), "--",
+            "sh", "-c", "echo begun; exec sleep 3600").finish()
+    assert folded("out")
+
+
+def test_temporary_files_are_private_and_removed(without_sys_admin):
+    folder = Path("temporary").resolve()
+    folder.mkdir()
+    # Without the right to mount a /tmp of its own, the compiler works in TMPDIR.
+    tool = Process("setpriv", "--bounding-set=-sys_admin", TOOL, "-e", "start", "--",
+                   *steady("leak"), env={**os.environ, "TMPDIR": str(folder)}, umask=0)
+    modes = set()
+    while tool.status is None:
+        with contextlib.suppress(FileNotFoundError):
+            modes |= {entry.stat().st_mode & 0o777 for entry in folder.iterdir()}
+        time.sleep(0.005)
+    tool.finish()
+    assert modes == {0o700} and os.listdir(folder) == []
+
+
+def test_no_command_file_is_read_unasked(tmp_path):
     for name in ".memscope", ".memscoperc", ".memscopeinit", "memscope.rc":
         Path(name).write_text("shell touch obeyed\n")
-    Path("temporary").mkdir()
-    Process(TOOL, *WHOLE_RUN, "-e", "report", "--", *steady("leak"),
-            env={**os.environ, "HOME": str(tmp_path), "TMPDIR": str(tmp_path / "temporary")}
-            ).finish()
-    assert os.listdir("temporary") == []
+    memscope("-e", "list", "-i", env={**os.environ, "HOME": str(tmp_path)})
     assert not Path("obeyed").exists()

@@ -58,6 +58,26 @@ TEST(a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode)
     assert_no_draft();
 }
 
+TEST(a_draft_is_private)
+{
+    int first_free = dup(STDIN_FILENO), drafts = 0;
+    struct stat status;
+
+    close(first_free);
+    umask(0);
+    AUTO_OUTPUT struct output *output = output_open("private", &err);
+
+    assert_non_null(output);
+    for (int fd = first_free; fd < first_free + 4; fd++) {
+        if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+            fcntl(fd, F_GETFD) == FD_CLOEXEC) {
+            assert_int_equal(status.st_mode & 0777, 0600);
+            drafts++;
+        }
+    }
+    assert_int_equal(drafts, 1);
+}
+
 TEST(a_crash_leaves_the_old_file)
 {
     int status;
@@ -157,6 +177,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode),
+        cmocka_unit_test(a_draft_is_private),
         cmocka_unit_test(a_crash_leaves_the_old_file),
         cmocka_unit_test(a_failed_write_leaves_the_old_file),
         cmocka_unit_test(bad_paths_are_named),
