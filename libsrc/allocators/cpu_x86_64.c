@@ -45,8 +45,12 @@ static enum control control_of(csh capstone, const cs_insn *insn)
     case X86_INS_RET:
         return CONTROL_RETURN;
     case X86_INS_UD0:
-    case X86_INS_UD2:
+#if CS_API_MAJOR < 5
     case X86_INS_UD2B:
+#else
+    case X86_INS_UD1:
+#endif
+    case X86_INS_UD2:
     case X86_INS_HLT:
     case X86_INS_INT3:
         return CONTROL_TRAP;

@@ -2,7 +2,7 @@
 from support import build, folded, under, whole_run
 
 LIBRARIES = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
-             "mimalloc": "libmimalloc.so.2"}
+             "mimalloc": "libmimalloc.so"}
 EXPORTS = ["export folded live", "export folded mapped --kind mmap"]
 
 

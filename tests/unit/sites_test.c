@@ -113,7 +113,7 @@ TEST(libraries_are_recognised_and_their_sites_are_instructions)
         {"/usr/lib/x86_64-linux-musl/libc.so", "musl", "aligned_alloc", false, true},
         {LIBRARIES "libjemalloc.so.2", "jemalloc", "sdallocx", true, false},
         {LIBRARIES "libtcmalloc_minimal.so.4", "tcmalloc", "_ZdlPvm", true, true},
-        {LIBRARIES "libmimalloc.so.2", "mimalloc", "mi_heap_zalloc", true, false},
+        {LIBRARIES "libmimalloc.so", "mimalloc", "mi_heap_zalloc", true, false},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {

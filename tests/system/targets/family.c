@@ -115,7 +115,7 @@ FRAME void filtered(void)
 
 FRAME void late_allocator(void)
 {
-    void *(*allocate)(size_t) = dlsym(dlopen("libmimalloc.so.2", RTLD_NOW), "mi_malloc");
+    void *(*allocate)(size_t) = dlsym(dlopen("libmimalloc.so", RTLD_NOW), "mi_malloc");
 
     checkpoint("loaded\n");
     USE(allocate(2081));
