@@ -28,9 +28,9 @@ void fclose_pointer(FILE **file);
 #define AUTO_FCLOSE CLEANUP(fclose_pointer)
 
 /* Moves a value out of a guarded variable. */
-#define TAKE(pointer) take_(pointer, NULL)
-#define TAKE_FD(fd) take_(fd, -1)
-#define take_(variable, empty)                                                                     \
+#define TAKE(pointer) TAKE_LEAVING(pointer, NULL)
+#define TAKE_FD(fd) TAKE_LEAVING(fd, -1)
+#define TAKE_LEAVING(variable, empty)                                                              \
     ({                                                                                             \
         __auto_type taken_ = (variable);                                                           \
         (variable) = (empty);                                                                      \

@@ -52,9 +52,9 @@ static struct metrics measure(const struct snapshot *snapshot, const struct hold
     return metrics;
 }
 
-static uint32_t first_kind(const struct snapshot *snapshot)
+static uint32_t stored_stack(struct snapshot *snapshot, uint64_t id)
 {
-    return __builtin_ctz(snapshot->profile->kinds);
+    return stack_store_index(&snapshot->window->stacks, id, profile_first_kind(snapshot->profile));
 }
 
 /* Stacks that were copied have many ids, so their samples are merged here. */
@@ -114,7 +114,7 @@ static void add_samples(struct snapshot *snapshot)
     struct window *window = snapshot->window;
 
     vec_each (raw, &snapshot->raw) {
-        uint32_t stored = stack_store_index(&window->stacks, raw->stack, first_kind(snapshot));
+        uint32_t stored = stored_stack(snapshot, raw->stack);
         uint32_t sample = add_sample(snapshot, stored, raw->size, &raw->holding, raw->freed);
 
         /* Its frames are still in a ring that we have had to leave unread. */
@@ -233,9 +233,8 @@ static void read_pointer(uint64_t key, const void *value, void *context)
 
     if (!ledger->stack)
         return;
-    struct profile_pointer *pointer = add_pointer(
-        snapshot, stack_store_index(&snapshot->window->stacks, ledger->stack, first_kind(snapshot)),
-        ledger);
+    struct profile_pointer *pointer =
+        add_pointer(snapshot, stored_stack(snapshot, ledger->stack), ledger);
 
     pointer->address = address_of(snapshot, key, pointer->stack);
 }

@@ -101,10 +101,13 @@ static void print_losses(const struct window *window, FILE *out)
         const struct loss_text *text = &loss_texts[loss];
         uint64_t count = window_losses(window, loss);
 
-        if (count)
-            fprintf(out, "%s  %" PRIu64 " %s%s%s\n", any ? "" : "Losses:\n", count, text->what,
-                    text->remedy ? "; " : "", text->remedy ?: "");
-        any |= count;
+        if (!count)
+            continue;
+        AUTO_FREE char *number = xasprintf("%" PRIu64, count);
+        AUTO_FREE char *line = loss_describe(number, text->what, text->remedy ?: "");
+
+        fprintf(out, "%s  %s\n", any ? "" : "Losses:\n", line);
+        any = true;
     }
     if (!any)
         fputs("Losses: none\n", out);

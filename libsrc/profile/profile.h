@@ -169,8 +169,7 @@ struct profile_loss {
     int64_t count;  /* never 0 */
 };
 
-/* The line that reports a loss, given its count as text. `remedy` may be "". The caller frees it.
- */
+/* A loss in words, given its count as text. `remedy` may be "". The caller frees it. */
 char *loss_describe(const char *count, const char *what, const char *remedy);
 
 struct profile_point {
@@ -235,6 +234,12 @@ void profile_destroy_pointer(struct profile **profile);
 
 /* NULL is taken for the empty string. */
 text_id profile_intern(struct profile *profile, const char *text);
+
+/* The kind that a view shows unless it is told another. */
+static inline enum memory_kind profile_first_kind(const struct profile *profile)
+{
+    return profile->kinds ? __builtin_ctz(profile->kinds) : KIND_HEAP;
+}
 
 static inline const char *profile_text(const struct profile *profile, text_id id)
 {

@@ -33,7 +33,7 @@ static void list_entry(struct session *session, struct entry *entry)
     struct number_text duration = {"-"}, live = {"-"}, peak = {"-"};
 
     if (profile) {
-        enum memory_kind kind = profile->kinds ? __builtin_ctz(profile->kinds) : KIND_HEAP;
+        enum memory_kind kind = profile_first_kind(profile);
         struct metrics total = {0};
 
         vec_each (sample, &profile->samples)

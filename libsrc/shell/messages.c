@@ -34,9 +34,13 @@ void print_notices(struct capture *capture, FILE *out)
 
 void print_losses(const struct profile *profile, FILE *out)
 {
-    vec_each (loss, &profile->losses)
-        say(out, "%" PRId64 " %s%s%s", loss->count, profile_text(profile, loss->what),
-            loss->remedy ? "; " : "", profile_text(profile, loss->remedy));
+    vec_each (loss, &profile->losses) {
+        AUTO_FREE char *count = xasprintf("%" PRId64, loss->count);
+        AUTO_FREE char *line = loss_describe(count, profile_text(profile, loss->what),
+                                             profile_text(profile, loss->remedy));
+
+        say(out, "%s", line);
+    }
 }
 
 int flush_output(FILE *out, struct error *err)

@@ -25,7 +25,7 @@ void image_destroy(struct image *image)
 
 static bool first_time(bool *done)
 {
-    return !take_(*done, true);
+    return !TAKE_LEAVING(*done, true);
 }
 
 static struct module *debug_file(struct image *image)

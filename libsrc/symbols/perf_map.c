@@ -37,7 +37,7 @@ static void read_lines(struct perf_map *map, FILE *file)
                 line[length++] = c;
             continue;
         }
-        line[take_(length, 0)] = '\0';
+        line[TAKE_LEAVING(length, 0)] = '\0';
         map->consumed = at;
         if (map->table.symbols.count < MAX_SYMBOLS)
             add_line(&map->table, line);

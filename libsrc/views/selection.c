@@ -22,7 +22,7 @@ static int choose_kind(struct selection *selection, struct error *err)
     const struct view_options *options = selection->options;
     uint32_t kinds = selection->profile->kinds;
 
-    selection->kind = kinds ? __builtin_ctz(kinds) : KIND_HEAP;
+    selection->kind = profile_first_kind(selection->profile);
     if (!options->has_kind)
         return 0;
     if (!(kinds & 1U << options->kind))

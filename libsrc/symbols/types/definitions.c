@@ -105,7 +105,7 @@ static void add_unit(struct definitions *definitions, Dwarf_Die *unit)
 
 static void add_all(struct definitions *definitions)
 {
-    if (take_(definitions->whole, true))
+    if (TAKE_LEAVING(definitions->whole, true))
         return;
     for (size_t i = 0; i < debug_info_unit_count(definitions->info); i++) {
         Dwarf_Die unit = debug_info_unit(definitions->info, i);

@@ -173,7 +173,7 @@ static void note_store_into(struct flow *flow, struct store store)
 static void note_store_of(struct flow *flow, struct store store, uint64_t address)
 {
     struct state *state = &flow->machine.state;
-    uint64_t next = take_(state->address, address);
+    uint64_t next = TAKE_LEAVING(state->address, address);
     bool in_variable, local = store.address.origin == FROM_FRAME;
     struct type type = machine_pointee_at(&flow->machine, store.address, &in_variable);
     bool entered = first_entered(flow) < flow->machine.scopes.count;
@@ -323,7 +323,7 @@ static void explore(struct flow *flow)
                 return;
             flow->machine.state = flow->pending.items[--flow->pending.count];
         }
-        if (take_(claims, flow->clues->count) != flow->clues->count &&
+        if (TAKE_LEAVING(claims, flow->clues->count) != flow->clues->count &&
             clues_name_a_type(flow->clues, BY_MEMBER))
             left = MIN(left, STEPS_TO_CONFIRM);
     }

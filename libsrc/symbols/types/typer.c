@@ -72,7 +72,7 @@ static struct verdict judge_callers(struct trail *trail, struct clues clues)
         if (at.code->info && image_is_shared(at.code->image, at.return_address - 1))
             break;
         flow_follow(at.code, at.return_address, level == first, &clues);
-        if (!take_(clues.returned, false) || clues_name_a_type(&clues, BY_MEMBER))
+        if (!TAKE_LEAVING(clues.returned, false) || clues_name_a_type(&clues, BY_MEMBER))
             break;
         /* A pool hands out the start of a chunk of its own choosing, and remembers it. */
         if (!clues.count)
