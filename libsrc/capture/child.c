@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <pwd.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -113,12 +114,23 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* Only root loses its capabilities with its uid. Anyone else would pass on the ambient ones. */
+static int become_user(const struct child_setup *setup)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    if (setgroups(setup->groups.count, setup->groups.items) || setgid(setup->gid) ||
+        setuid(setup->uid))
+        return -1;
+    return setup->uid ? syscall(SYS_capset, &header, none) : 0;
+}
+
 static int prepare(const struct child_setup *setup)
 {
     if (setup->own_session && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0)
         return -1;
-    if (setup->changes_user && (setgroups(setup->groups.count, setup->groups.items) ||
-                                setgid(setup->gid) || setuid(setup->uid)))
+    if (setup->changes_user && become_user(setup))
         return -1;
     if (first_limit.rlim_max)
         setrlimit(RLIMIT_NOFILE, &first_limit);

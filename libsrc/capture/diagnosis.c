@@ -30,6 +30,7 @@ int diagnose_program(const struct process_image *image, struct error *err)
 int diagnose_image(struct library *library, const struct process_image *image, struct error *err)
 {
     const char *prefix = library->options->symbols_prefix;
+    const char *unread = NULL;
     bool is_go = false;
 
     if (diagnose_program(image, err))
@@ -41,7 +42,13 @@ int diagnose_image(struct library *library, const struct process_image *image, s
         if (sites && (sites->allocator || sites->customs_found))
             return 0;
         is_go |= sites && sites->is_go;
+        if (sites && !mapping->binary->module)
+            unread = mapping->binary->path;
     }
+    if (unread)
+        return fail(err,
+                    "cannot read %s, which pid %d runs; run with sudo, or with CAP_DAC_READ_SEARCH",
+                    unread, image->pid);
     if (is_go)
         return fail(
             err,

@@ -247,6 +247,23 @@ def test_the_capabilities_in_the_manual_are_enough(capabilities, flags, without_
     assert folded("out")
 
 
+def test_another_user_gets_none_of_the_tools_capabilities():
+    held = "+setuid,+setgid,+dac_override,+sys_admin"
+    tool = Process("setpriv", "--reuid=1", f"--inh-caps={held}", f"--ambient-caps={held}", TOOL,
+                   "--user", "nobody", "-e", "run", "-e", "wait", "--",
+                   "grep", "-E", "^Cap(Inh|Prm|Eff|Amb)", "/proc/self/status").finish()
+    assert [int(line.split()[1], 16) for line in tool.out.splitlines()] == [0, 0, 0, 0]
+
+
+def test_a_program_that_cannot_be_read_is_named(without_sys_admin):
+    hidden = shutil.copy(build("steady.c", "-static"), "hidden")
+    target = Target(os.path.abspath(hidden), "leak")
+    os.chmod(hidden, 0)
+    tool = Process("setpriv", "--bounding-set=-dac_override,-dac_read_search", TOOL,
+                   "-p", target.pid, "-e", "start").finish(1)
+    assert re.search("cannot read .*/hidden.*CAP_DAC_READ_SEARCH", tool.err)
+
+
 def test_temporary_files_are_private_and_removed(without_sys_admin):
     folder = Path("temporary").resolve()
     folder.mkdir()
