@@ -1,9 +1,16 @@
 #include "views/filter.h"
 
+#include <math.h>
 #include <regex.h>
+#include <sys/param.h>
 
 #include "profile/suppressions.h"
 #include "views/names.h"
+
+enum {
+    MAX_EXPRESSION = 4096,
+    MAX_GROUP_DEPTH = 64,
+};
 
 enum match {
     MATCH_TRIED = 1,
@@ -33,12 +40,50 @@ static void expressions_deinit(struct expressions *list)
     free(list->items);
 }
 
+/* The place of the ] that closes the list at `at`, or of the last character. */
+static const char *end_of_list(const char *at)
+{
+    at += 1 + (at[1] == '^');
+    return (*at ? strchr(at + 1, ']') : NULL) ?: at + strlen(at) - 1;
+}
+
+/* regcomp() writes every repeat out, so nested ones multiply. Reads to the end of a group. */
+static double written_out_size(const char **at, int depth)
+{
+    double size = 0, last = 0;
+
+    for (; **at && (**at != ')' || !depth) && size <= MAX_EXPRESSION; *at += !!**at) {
+        if (**at == '{' || **at == '+') {
+            size_t length = **at == '{' ? strspn(*at + 1, "0123456789,") : 0;
+            const char *comma = memchr(*at, ',', length);
+            double copies = !length ? 2 : strtod((comma ?: *at) + 1, NULL) + ((*at)[length] == ',');
+
+            size += last * MAX(copies - 1, 0);
+            last *= MAX(copies, 1);
+            *at += length + ((*at)[length + 1] == '}');
+        } else if (**at == '(') {
+            ++*at;
+            size += last = depth < MAX_GROUP_DEPTH ? 1 + written_out_size(at, depth + 1) : INFINITY;
+        } else if (!strchr("*?", **at)) {
+            *at = **at == '[' ? end_of_list(*at) : *at + (**at == '\\' && (*at)[1]);
+            size += last = 1;
+        }
+    }
+    return size;
+}
+
 static int expressions_init(struct expressions *list, const char *option, struct text_list texts,
                             struct error *err)
 {
     list->items = xcalloc(texts.count, sizeof(*list->items));
     for (list->count = 0; list->count < texts.count; list->count++) {
         const char *text = texts.items[list->count];
+
+        if (written_out_size(&(const char *){text}, 0) > MAX_EXPRESSION)
+            return fail(err,
+                        "%s takes up to %d characters once its repeats are written out, in groups "
+                        "up to %d deep; use * for a long repeat, or give the option several times",
+                        option, MAX_EXPRESSION, MAX_GROUP_DEPTH);
         int status = regcomp(&list->items[list->count], text, REG_EXTENDED | REG_NOSUB);
         char reason[128];
 

@@ -121,6 +121,12 @@ TEST(focus_and_ignore_match_any_function)
     assert_folded(profile, "main;load;log 2\n", .focus = ONE("load"), .ignore = ONE("gr.w"));
     assert_folded(profile, "", .focus = ONE("src/"));
     assert_refused(profile, "--ignore '(' is not a regular expression", .ignore = ONE("("));
+    assert_folded(profile, "",
+                  .focus = ONE("[{(]{8}x{1,900}(y\\{9999)+z{900,}[]"
+                               "{]{900}"));
+    assert_refused(profile, "repeats are written out", .focus = ONE("((a{255}){255}){255}"));
+    assert_refused(profile, "repeats are written out", .focus = ONE("[)]{,99}{99,}"));
+    assert_refused(profile, "repeats are written out", .focus = ONE("a+++++++++++++"));
 }
 
 static struct shown suppressed(const char *text, size_t size)
