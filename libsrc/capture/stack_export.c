@@ -61,7 +61,7 @@ static uint32_t export_module(struct stack_export *export, uint32_t stored)
                                                     : MODULE_KERNEL;
     const char *path = module->binary      ? module->binary->path
                        : module->inner_pid ? "anonymous"
-                                           : "kernel";
+                                           : KERNEL_PATH;
     uint32_t index;
 
     if (assign(&export->modules, stored, profile->modules.count, &index)) {

@@ -51,10 +51,12 @@ struct metrics {
 
 void metrics_add(struct metrics *sum, const struct metrics *more);
 
+#define KERNEL_PATH "kernel"
+
 enum module_origin {
     MODULE_FILE,
     MODULE_ANONYMOUS, /* code that no file backs, as a JIT's */
-    MODULE_KERNEL,    /* `path` is "kernel" or a kernel module's name */
+    MODULE_KERNEL,    /* `path` is KERNEL_PATH or a kernel module's name */
 };
 
 /* Code at one place in an address space. */

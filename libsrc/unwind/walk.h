@@ -21,8 +21,7 @@ typedef VEC(uint64_t) frame_list;
 /* False if there is no code at `place`. */
 typedef bool rule_finder(uint64_t place, uint64_t *rule, void *context);
 
-/* Adds frames, marked as in a stack_event, until the list has `limit`. Leaves `walk` where it
- * ended. */
+/* Adds frames, marked as in a stack_event, until the list has `limit`. `walk` moves with it. */
 enum stack_end walk_copy(struct walk *walk, struct stack_reader *reader, size_t limit,
                          frame_list *frames, rule_finder *find_rule, void *context);
 

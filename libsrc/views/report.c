@@ -13,16 +13,18 @@ enum {
     LABEL_WIDTH = 12
 };
 
+#define TREE_FLAGS (STACKS_FOLD_RECURSION | STACKS_KERNEL_MODULES)
+
 static const struct {
     const char *arrangement;
     unsigned flags;
     void (*print)(const struct report *report);
 } views[REPORT_VIEW_COUNT] = {
-    [REPORT_TREE] = {"top-down, with callees ([self] is without)", STACKS_FOLD_RECURSION,
-                     report_tree},
+    [REPORT_TREE] = {"top-down, with callees ([self] is without)", TREE_FLAGS, report_tree},
     [REPORT_CALLERS] = {"from each allocating function up through its callers",
-                        STACKS_INVERTED | STACKS_FOLD_RECURSION, report_tree},
-    [REPORT_FLAT] = {"by function, alone and with its callees", STACKS_INVERTED, report_flat},
+                        STACKS_INVERTED | TREE_FLAGS, report_tree},
+    [REPORT_FLAT] = {"by function, alone and with its callees",
+                     STACKS_INVERTED | STACKS_KERNEL_MODULES, report_flat},
     [REPORT_STACKS] = {"by stack, innermost frame first", STACKS_INVERTED, report_stacks},
 };
 

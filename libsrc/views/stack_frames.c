@@ -46,7 +46,10 @@ static void name_location(struct frame_index *index, struct stack_set *set, uint
 {
     const struct profile *profile = set->selection->profile;
     const struct profile_location *location = &profile->locations.items[id];
-    const char *path = profile_text(profile, profile->modules.items[location->module].path);
+    const struct profile_module *module = &profile->modules.items[location->module];
+    const char *path = profile_text(profile, module->path);
+    bool names_module = set->flags & STACKS_KERNEL_MODULES && module->origin == MODULE_KERNEL &&
+                        strcmp(path, KERNEL_PATH) != 0;
 
     index->locations[id] = (struct frame_run){index->runs.count, location_frame_count(location)};
     for (uint32_t i = 0; i < location_frame_count(location); i++) {
@@ -55,6 +58,8 @@ static void name_location(struct frame_index *index, struct stack_set *set, uint
 
         if (set->selection->options->lines && frame.file)
             place = xasprintf("%s:%u", profile_text(profile, frame.file), frame.line);
+        else if (names_module)
+            place = xasprintf("[%s]", path);
         vec_push(&index->runs, stack_set_frame(set, FRAME_FUNCTION, function, place ? place : "",
                                                base_name(path)));
     }

@@ -37,7 +37,8 @@ enum stack_set_flags {
     STACKS_INVERTED = 1,
     STACKS_ANY_METRIC = 2, /* keep the stacks whose chosen metric is 0 */
     STACKS_FOLD_RECURSION = 4,
-    STACKS_NO_SEMICOLONS = 8, /* in names */
+    STACKS_NO_SEMICOLONS = 8,   /* in names */
+    STACKS_KERNEL_MODULES = 16, /* a frame in a loadable module is "name [module]" */
 };
 
 /* In `stack_of`, for a stack that is not in the set. */

@@ -14,7 +14,7 @@ def test_a_module_keeps_its_names_once_it_is_unloaded():
     commands = ["start", f"shell /sbin/insmod {module} numdummies=3 && /sbin/rmmod dummy", "stop",
                 "export folded slab --metric alloc-count",
                 "export folded percpu --kind percpu --metric alloc-count",
-                "report --view stacks --kind percpu --metric alloc"]
+                "report --kind percpu --metric alloc"]
     # In a pid namespace, so that the older verifiers see that part of the BPF code too.
     tool = Process("unshare", "--pid", "--fork", "--mount-proc", TOOL, "--kernel",
                    "--max-allocations", 100000, "--max-stacks", 20000,

@@ -25,8 +25,7 @@ static void damage(char *bytes, const struct module *original, uint64_t seed)
     seed <<= 32;
     char *section = bytes + header.sh_offset;
 
-    /* A byte copied from nearby is often valid, and so makes references that go round in circles.
-     */
+    /* A byte copied from nearby is often valid, and so makes circular references. */
     for (int count = 1 << next_random(&seed) % 8; count; count--) {
         uint64_t at = next_random(&seed) % header.sh_size, value = next_random(&seed);
 

@@ -243,6 +243,24 @@ TEST(stacks_name_each_module_once)
     assert_contains(shown.out, " demo+0x1f\n");
 }
 
+TEST(a_frame_in_a_kernel_module_carries_its_name)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+
+    build_leak(profile, "probe", 1, 64);
+    profile->modules.items[0].origin = MODULE_KERNEL;
+    for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++) {
+        profile->modules.items[0].path = profile_intern(profile, "leaky");
+        AUTO_SHOWN module = SHOW(profile, "report", .view = view);
+
+        profile->modules.items[0].path = profile_intern(profile, KERNEL_PATH);
+        AUTO_SHOWN core = SHOW(profile, "report", .view = view);
+
+        assert_non_null(strstr(module.out, " probe [leaky]\n"));
+        assert_int_equal(!!strstr(core.out, " probe\n"), view != REPORT_STACKS);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -261,6 +279,7 @@ int main(void)
         cmocka_unit_test(any_name_can_be_made_to_fit),
         cmocka_unit_test(numbers_read_well),
         cmocka_unit_test(stacks_name_each_module_once),
+        cmocka_unit_test(a_frame_in_a_kernel_module_carries_its_name),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
