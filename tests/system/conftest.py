@@ -12,7 +12,7 @@ def pytest_configure(config):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("bpf") and os.geteuid() != 0:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("BPF tests need root")
+        support.cannot_run("BPF tests need root")
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ROOT / "tests/system/targets"
 TOOL = os.environ.get("MEMSCOPE", str(ROOT / "build/tools/memscope"))
@@ -17,6 +19,11 @@ PATIENCE = float(os.environ.get("PATIENCE", "1"))
 Stack = collections.namedtuple("Stack", "bytes count frames")  # frames: innermost first
 
 _started = []
+
+
+def cannot_run(reason):
+    """Skips the test, which in CI is a failure."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def build(source, *flags, compiler=None):

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 import footprint
-from support import (TOOL, Process, Target, build, folded, last_report, memscope, script, spawn,
-                     under, until)
+from support import (TOOL, Process, Target, build, cannot_run, folded, last_report, memscope,
+                     script, spawn, under, until)
 
 pytestmark = pytest.mark.bpf
 
@@ -232,7 +232,7 @@ def without_sys_admin():
     """Skips the test where a window cannot open without CAP_SYS_ADMIN."""
     paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     if paranoid > 2 or "multi links" not in script(["start", "status"], *steady("leak")).out:
-        pytest.skip("this kernel asks for CAP_SYS_ADMIN")
+        cannot_run("this kernel asks for CAP_SYS_ADMIN")
 
 
 @pytest.mark.parametrize("capabilities, flags", [
