@@ -186,7 +186,7 @@ static void remove_arguments(char *name, const char *start)
     *to = '\0';
 }
 
-char *short_type(const char *name, size_t room)
+char *tidy_type(const char *name)
 {
     static const char *const defaults[] = {
         ", std::allocator<", ", std::char_traits<", ", std::less<",
@@ -196,14 +196,20 @@ char *short_type(const char *name, size_t room)
         "std::", "__cxx11::", "__detail::", "__1::", "(anonymous namespace)::"};
     char *text = xstrdup(name);
 
-    room = MAX(room, LEAST_ROOM);
-    if (text_width(text) <= room)
-        return text;
     for (size_t i = 0; i < ARRAY_SIZE(defaults); i++)
         remove_arguments(text, defaults[i]);
     for (size_t i = 0; i < ARRAY_SIZE(noise); i++)
         replace_all(text, noise[i], "");
     replace_all(text, "basic_string<char>", "string");
+    return text;
+}
+
+char *short_type(const char *name, size_t room)
+{
+    room = MAX(room, LEAST_ROOM);
+
+    char *text = text_width(name) <= room ? xstrdup(name) : tidy_type(name);
+
     if (text_width(text) > room)
         cut_middle(text, room, text[strlen(text) - 1] == ']');
     return text;

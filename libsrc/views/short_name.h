@@ -16,8 +16,11 @@ size_t text_prefix_length(const char *text, size_t width);
  */
 char *short_name(const char *name, size_t room);
 
+/* Without the standard library's default arguments and namespaces. The caller frees it. */
+char *tidy_type(const char *name);
+
 /*
- * A type's name says most in its template arguments. If it is wider than `room`, the standard
- * library's default arguments and namespaces go, then its end. The caller frees it.
+ * A type's name says most in its template arguments. If it is wider than `room`, it is tidied, and
+ * then its end goes. The caller frees it.
  */
 char *short_type(const char *name, size_t room);

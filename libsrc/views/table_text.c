@@ -59,6 +59,15 @@ static char *number_text(const struct grid *grid, const struct text_column *colu
     return xasprintf("%" PRId64, number);
 }
 
+/* One that is too wide for its column even when tidied gets a line of its own. */
+static char *type_text(const struct page *page, const char *name, size_t room)
+{
+    bool as_it_is = text_width(name) <= room || page->selection->options->full_names;
+    AUTO_FREE char *tidied = as_it_is ? NULL : tidy_type(name);
+
+    return page_type(page, tidied ?: name, page->width - 1);
+}
+
 static char *cell_text(const struct grid *grid, const struct text_column *column, size_t row)
 {
     struct table_cell cell = table_cell(grid->table, row, column->index);
@@ -66,7 +75,7 @@ static char *cell_text(const struct grid *grid, const struct text_column *column
     switch (cell.type) {
     case CELL_TEXT:
         if (column->id == COLUMN_TYPE)
-            return page_type(&grid->page, cell.text, column->room);
+            return type_text(&grid->page, cell.text, column->room);
         return text_width(cell.text) > column->room
                    ? page_name(&grid->page, cell.text, column->room)
                    : xstrdup(cell.text);
@@ -123,7 +132,7 @@ static void add_columns(struct grid *grid, size_t rows)
                   .id = id,
                   .per_hit = has_means && (id == COLUMN_BYTES || id == COLUMN_REQUESTED),
                   .is_text = rows && id != COLUMN_SIZE && table_cell(table, 0, i).type == CELL_TEXT,
-                  .room = id == COLUMN_TYPE ? grid->page.width - 1 : SIZE_MAX});
+                  .room = SIZE_MAX});
         measure(grid, vec_last(&grid->columns), rows);
     }
 }
@@ -155,8 +164,11 @@ static void fit_to_page(struct grid *grid, size_t rows)
         measure(grid, site, rows);
         return;
     }
-    if (type)
-        type->width = MIN(type->width, room_for(grid, type, LEAST_TYPE_WIDTH));
+    if (type) {
+        type->room = room_for(grid, type, LEAST_TYPE_WIDTH);
+        measure(grid, type, rows);
+        type->width = MIN(type->width, type->room);
+    }
     if (grid_width(grid) > grid->page.width)
         grid->bar = "";
 }
