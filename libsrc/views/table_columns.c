@@ -167,17 +167,13 @@ static struct table_cell formula_cell(enum column_id id, const struct table_row 
 
 struct table_cell column_cell(enum column_id id, const struct table_row *row)
 {
+    if (columns[id].source == FROM_FORMULA)
+        return formula_cell(id, row);
     const void *record = columns[id].source == FROM_AMOUNT ? (const void *)row : row->subject;
     const void *field = (const char *)record + columns[id].offset;
 
-    switch (columns[id].source) {
-    case FROM_TEXT:
-        return text_cell(*(const char *const *)field);
-    case FROM_FORMULA:
-        return formula_cell(id, row);
-    default:
-        return number_if(true, *(const int64_t *)field);
-    }
+    return columns[id].source == FROM_TEXT ? text_cell(*(const char *const *)field)
+                                           : number_if(true, *(const int64_t *)field);
 }
 
 int column_compare(enum column_id id, const struct table_row *a, const struct table_row *b)

@@ -82,12 +82,11 @@ def kmem() -> None:
 
 def phantom() -> None:
     """The kernel: phantom growth"""
-    guests = {name: Process(ROOT / "tests/guest/run", "6.1", "env", "PATIENCE=10",
-                            f"PYTHONPATH={Path(support.__file__).parent}", sys.executable, "-B",
-                            Path(__file__).with_name("phantom.py"), name)
-              for name in ("memscope", "memleak")}
     rows = []
-    for name, guest in guests.items():
+    for name in "memscope", "memleak":
+        guest = Process(ROOT / "tests/guest/run", "6.1", "env", "PATIENCE=10",
+                        f"PYTHONPATH={Path(support.__file__).parent}", sys.executable, "-B",
+                        Path(__file__).with_name("phantom.py"), name)
         if guest.popen.wait():
             sys.exit(guest.out + guest.err)
         rows.append([name, *json.loads(guest.out.splitlines()[-1])])
