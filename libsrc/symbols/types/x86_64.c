@@ -75,6 +75,14 @@ static enum operation classify_product(const cs_x86 *x86, struct instruction *ou
     return OP_MULTIPLY;
 }
 
+static enum operation fill_if_same(const cs_x86 *x86, struct instruction *out, int64_t value)
+{
+    if (!same_register(x86))
+        return OP_OTHER;
+    out->source = constant(value);
+    return OP_MOVE;
+}
+
 static enum operation classify_arithmetic(const cs_insn *insn, struct instruction *out)
 {
     const cs_x86 *x86 = &insn->detail->x86;
@@ -89,10 +97,7 @@ static enum operation classify_arithmetic(const cs_insn *insn, struct instructio
         out->keeps_flags = true;
         return OP_MOVE;
     case X86_INS_XOR:
-        if (!same_register(x86))
-            return OP_OTHER;
-        out->source = constant(0);
-        return OP_MOVE;
+        return fill_if_same(x86, out, 0);
     case X86_INS_ADD:
         return OP_ADD;
     case X86_INS_SUB:
@@ -111,7 +116,14 @@ static enum operation classify_arithmetic(const cs_insn *insn, struct instructio
     case X86_INS_CMOVNO:
     case X86_INS_CMOVB:
     case X86_INS_CMOVAE:
+    case X86_INS_CMOVE:
+    case X86_INS_CMOVNE:
         out->keeps_flags = true;
+        return OP_CHOOSE;
+    /* With no cmov, clang makes the overflow all ones, and ors that into the size. */
+    case X86_INS_SBB:
+        return fill_if_same(x86, out, -1);
+    case X86_INS_OR:
         return OP_CHOOSE;
     default:
         return OP_OTHER;
