@@ -40,7 +40,7 @@ union record {
     char bytes[UINT16_MAX + 1];
 };
 
-static int open_buffer(struct sideband *sideband, int cpu)
+static int open_buffer(struct sideband *sideband, int cpu, struct error *err)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
@@ -61,12 +61,17 @@ static int open_buffer(struct sideband *sideband, int cpu)
     AUTO_CLOSE int fd =
         syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
+    if (fd < 0 && errno == ENODEV) /* the CPU is offline */
+        return 0;
     if (fd < 0)
-        return errno == ENODEV ? 0 : -1; /* the CPU is offline */
+        return fail_in_kernel(err, "follow processes with perf events");
     void *page = mmap(NULL, sideband->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
     if (page == MAP_FAILED)
-        return -1;
+        return fail(
+            err,
+            "cannot lock %zu KiB for each CPU's perf events: %m; raise the limit with ulimit -l",
+            sideband->size >> 10);
     vec_push(&sideband->buffers, (struct sideband_buffer){TAKE_FD(fd), page});
     return 0;
 }
@@ -75,8 +80,8 @@ int sideband_init(struct sideband *sideband, struct error *err)
 {
     *sideband = (struct sideband){.size = getpagesize() + BUFFER_SIZE};
     for (int cpu = 0; cpu < get_nprocs_conf(); cpu++)
-        if (open_buffer(sideband, cpu))
-            return fail_in_kernel(err, "follow processes with perf events");
+        if (open_buffer(sideband, cpu, err))
+            return -1;
     return 0;
 }
 

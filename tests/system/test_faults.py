@@ -190,7 +190,12 @@ def test_a_low_limit_on_descriptors():
 
 
 def test_a_low_limit_on_locked_memory():
-    assert under_limit("--memlock=0") == 0
+    """A user has an allowance for perf events beside the limit, which two other runs use up."""
+    under_limit("--memlock=0")
+    for _ in range(2):
+        watch(Target(*steady("leak")))
+    assert under_limit("--memlock=0") == 1
+    assert under_limit("--memlock=8000000") == 0
 
 
 def test_a_paused_tool_neither_holds_the_target_nor_loses_its_calls():
