@@ -27,10 +27,10 @@ def run(target, scenario, *flags):
 
 def assert_totals(allocator, own_functions=True):
     """Of the scenario on_ALLOCATOR."""
-    # The C++ runtime rounds an aligned size up before the allocator sees it.
-    aligned = 1024 if allocator == "glibc" else 1009
+    # Some releases of the C++ runtime round an aligned size up before the allocator sees it.
+    aligned = [1009, 1024] if allocator == "glibc" else [1009]
     assert live_bytes("plain", "standard", "main") == 7007
-    assert live_bytes("operators", "standard", "main") == 4 * 1009 + 4 * aligned
+    assert live_bytes("operators", "standard", "main") in [4 * 1009 + 4 * size for size in aligned]
     assert live_bytes("many", "standard", "main") == 3001 * 1013 + 5000011
     assert live_bytes("mapping", "standard", "main") == 50000017
     assert live_bytes("standard", path="mapped") == 12288

@@ -107,13 +107,13 @@ TEST(libraries_are_recognised_and_their_sites_are_instructions)
 {
     static const struct {
         const char *path, *allocator, *own_function;
-        bool has_new, has_mmap;
+        bool has_new;
     } libraries[] = {
-        {LIBRARIES "libc.so.6", "glibc", "pvalloc", false, true},
-        {"/usr/lib/x86_64-linux-musl/libc.so", "musl", "aligned_alloc", false, true},
-        {LIBRARIES "libjemalloc.so.2", "jemalloc", "sdallocx", true, false},
-        {LIBRARIES "libtcmalloc_minimal.so.4", "tcmalloc", "_ZdlPvm", true, true},
-        {LIBRARIES "libmimalloc.so", "mimalloc", "mi_heap_zalloc", true, false},
+        {LIBRARIES "libc.so.6", "glibc", "pvalloc", false},
+        {"/usr/lib/x86_64-linux-musl/libc.so", "musl", "aligned_alloc", false},
+        {LIBRARIES "libjemalloc.so.2", "jemalloc", "sdallocx", true},
+        {LIBRARIES "libtcmalloc_minimal.so.4", "tcmalloc", "_ZdlPvm", true},
+        {LIBRARIES "libmimalloc.so", "mimalloc", "mi_heap_zalloc", true},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
@@ -122,7 +122,9 @@ TEST(libraries_are_recognised_and_their_sites_are_instructions)
         assert_non_null(site_named(libraries[i].own_function));
         assert_int_equal(site_named("malloc")->end, END_RETURN);
         assert_true(site_named("free")->wrapped);
-        assert_int_equal(!!site_named("mmap"), libraries[i].has_mmap);
+        /* Only some releases of tcmalloc have one of their own. */
+        if (strcmp(found.allocator, "tcmalloc") != 0)
+            assert_int_equal(!!site_named("mmap"), !libraries[i].has_new);
         assert_int_equal(!!site_named("_Znwm"), libraries[i].has_new);
         if (libraries[i].has_new)
             assert_int_equal(site_named("_Znwm")->end, END_AT_EXITS);

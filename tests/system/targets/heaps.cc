@@ -204,7 +204,7 @@ FRAME void pools()
 
 FRAME void loaded_late()
 {
-    void *library = dlopen("libmimalloc.so.2", RTLD_NOW);
+    void *library = dlopen("libmimalloc.so", RTLD_NOW);
 
     checkpoint("loaded\n");
     USE(((void *(*)(size_t))dlsym(library, "mi_malloc"))(1039));
