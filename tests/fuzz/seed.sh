@@ -6,7 +6,12 @@ corpus=build/fuzz/corpus
 mkdir -p $corpus/{commands,elf,profiles,suppressions}
 
 cp tools/demo/*.memscope tools/examples/* $corpus/commands/
-build/tools/memscope -e help >$corpus/commands/help
+# Each command and each option on a line of its own, since a mutation seldom spells one.
+for command in $(build/tools/memscope -e help | sed -nE 's/^  ([a-z]+) .*/\1/p' | sort -u); do
+    build/tools/memscope -e "help $command" |
+        sed -nE "s/^ +($command\b.*)/\1/p; s/^ +(--[a-z-]+).*/$command \1 1/p" |
+        split -l 1 - "$corpus/commands/$command-"
+done
 
 printf '# ours\r\nleak:^main$\nleak:std::*<char>\nrace:other\nleak:a*a*b\n' \
     >$corpus/suppressions/seed
