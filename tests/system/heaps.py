@@ -35,7 +35,8 @@ def assert_totals(allocator, own_functions=True):
     assert live_bytes("mapping", "standard", "main") == 50000017
     assert live_bytes("standard", path="mapped") == 12288
     if allocator != "mimalloc":
-        assert live_bytes("refused", "main") == 1019
+        # What the runtime's unwinder allocates for the throw lies deeper.
+        assert [stack.bytes for stack in folded("live") if stack.frames[0] == "refused"] == [1019]
     if allocator != "glibc" and own_functions:
         assert live_bytes(f"own_{allocator}", "main") == 3 * 1021
     assert {stack.frames[0] for stack in folded("live") if "standard" in stack.frames} == {
