@@ -34,15 +34,6 @@ static void add_problem(struct search *search, const char *function, const char 
     vec_push(&search->found->problems, text_safe(line));
 }
 
-static bool is_go(const struct module *module)
-{
-    GElf_Shdr header;
-
-    return module_section(module, ".go.buildinfo", &header) ||
-           module_section(module, ".note.go.buildid", &header) ||
-           module_section(module, ".gopclntab", &header);
-}
-
 static void add_candidate(struct search *search, const struct function_symbol *symbol,
                           struct candidate candidate)
 {
@@ -196,7 +187,7 @@ void sites_find(struct symbolizer *symbolizer, struct module *module,
     struct search search = {.module = module, .found = found, .request = request};
     struct known_functions known = {0};
 
-    *found = (struct module_sites){.is_go = is_go(module)};
+    *found = (struct module_sites){.is_go = module_is_go(module)};
     if (sampler_sites_find(module, request->sample_bytes, found))
         return;
     if (request->standard)

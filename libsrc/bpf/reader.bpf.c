@@ -15,6 +15,14 @@ static inline u64 stack_peek(struct stack_reader *reader, u64 address)
     return in_window(reader, address) ? window_word(reader, address) : user_word(address);
 }
 
+static inline bool stack_has(struct stack_reader *reader, u64 address)
+{
+    u64 word;
+
+    (void)reader;
+    return read_user(&word, sizeof(word), (void *)address) == 0;
+}
+
 /* The window ends with the page, since the next may be absent. */
 static inline u64 stack_word(struct stack_reader *reader, u64 address)
 {

@@ -14,6 +14,7 @@ enum rule_kind {
     RULE_PLT,    /* sp + 8, and 8 more once the entry has pushed its number */
     RULE_SIGNAL, /* sp points to a ucontext */
     RULE_ROOT,   /* there is no caller */
+    RULE_GO,     /* a sure frame pointer, which may lead to another stack; 0 at the root */
     RULE_OTHER,  /* beyond these rules */
 };
 

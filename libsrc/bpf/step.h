@@ -2,6 +2,7 @@
  * One step of a stack walk on x86-64. It is compiled both as BPF and as ordinary C. The includer
  * defines `struct stack_reader`, and two ways to read a word of the stack, which give 0 on failure:
  * stack_word() for the walk's way up, and stack_peek() for a word that may lie elsewhere.
+ * stack_has() tells such a failure from a word that is 0.
  */
 #pragma once
 
@@ -38,6 +39,8 @@ static inline uint64_t frame_address(struct walk *walk, struct stack_reader *rea
         return base + ((walk->pc & 15) >= PLT_PUSHED_AT ? 16 : 8);
     if (kind != RULE_AT_SP)
         base = register_value(kind == RULE_BX ? &walk->bx : &walk->bp, reader);
+    if (kind == RULE_GO)
+        return base % 8 == 0 ? base + 16 : 0;
     if (kind == RULE_NONE)
         return base - walk->sp < MAX_GUESSED_FRAME && base % 8 == 0 ? base + 16 : 0;
     base += rule_offset(rule);
@@ -60,10 +63,12 @@ static inline enum walk_step walk_step(struct walk *walk, struct stack_reader *r
         sp = stack_peek(reader, walk->sp + UCONTEXT_SP);
     } else {
         sp = frame_address(walk, reader, rule);
-        if (sp <= walk->sp)
+        if (kind == RULE_GO && !walk->bp.value)
+            return STEP_ROOT;
+        if (sp <= walk->sp && (kind != RULE_GO || !sp || sp == walk->sp))
             return STEP_STUCK;
         pc_at = sp - 8;
-        if (kind == RULE_NONE || kind == RULE_AT_BP)
+        if (kind == RULE_NONE || kind == RULE_GO || kind == RULE_AT_BP)
             walk->bp.saved_at = walk->bp.value;
         else if (rule_bp_slot(rule))
             walk->bp.saved_at = sp - 8 * rule_bp_slot(rule);
@@ -73,5 +78,9 @@ static inline enum walk_step walk_step(struct walk *walk, struct stack_reader *r
     walk->pc = stack_word(reader, pc_at);
     walk->sp = sp;
     walk->interrupted = kind == RULE_SIGNAL;
-    return walk->pc ? STEP_ON : STEP_STUCK;
+    if (walk->pc)
+        return STEP_ON;
+    /* Coroutine libraries give a stack's first function a return address of 0. */
+    return (kind == RULE_SP || kind == RULE_BP) && stack_has(reader, pc_at) ? STEP_ROOT
+                                                                            : STEP_STUCK;
 }

@@ -152,3 +152,12 @@ bool module_has_dwarf(const struct module *module)
             module_section(module, ".zdebug_info", &header)) &&
            header.sh_type != SHT_NOBITS;
 }
+
+bool module_is_go(const struct module *module)
+{
+    GElf_Shdr header;
+
+    return module_section(module, ".go.buildinfo", &header) ||
+           module_section(module, ".note.go.buildid", &header) ||
+           module_section(module, ".gopclntab", &header);
+}

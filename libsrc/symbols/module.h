@@ -45,3 +45,6 @@ static inline bool module_is_native(const struct module *module)
 {
     return module->header.e_machine == EM_X86_64 && module->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
+
+/* Whether Go's linker made it. It may hold C code too. */
+bool module_is_go(const struct module *module);

@@ -49,7 +49,7 @@ static void add_rows(struct rules *rules, struct eh_function *function,
     }
 }
 
-static void add_functions(struct rules *rules, struct eh_frame *frame)
+static void add_functions(struct rules *rules, struct eh_frame *frame, enum rule_kind between)
 {
     AUTO_FREE struct cfa_state *initial = xcalloc(frame->commons.count, sizeof(*initial));
     uint64_t covered = 0;
@@ -63,15 +63,34 @@ static void add_functions(struct rules *rules, struct eh_frame *frame)
             rules->rows.count >= MAX_ROWS - 4)
             continue;
         if (start > covered)
-            add_row(rules, covered, RULE_NONE);
+            add_row(rules, covered, between);
         if (start > covered && start - covered <= MAX_PADDING)
             add_row(rules, start - 1, RULE_ROOT);
         add_rows(rules, function, &frame->commons.items[function->common],
                  &initial[function->common]);
         covered = end;
     }
-    if (covered)
-        add_row(rules, covered, RULE_NONE);
+    if (covered || between != RULE_NONE)
+        add_row(rules, covered, between);
+}
+
+/*
+ * glibc's clone() ends its CFI just before the system call, and goes on with the child's root. The
+ * parent is still where it was, and it is the one whose stack we want.
+ */
+static void cover_clone(struct rules *rules, const struct module *module)
+{
+    for (size_t i = 1; i + 2 < rules->rows.count; i++) {
+        struct rule_row *row = &rules->rows.items[i];
+        char code[sizeof(SYSTEM_CALL_CODE)] = "";
+
+        if (row->rule != RULE_NONE || row[1].rule != RULE_ROOT ||
+            row[2].address - row[1].address == 1)
+            continue;
+        module_read(module, rules->base + row->address, code, sizeof(code) - 1);
+        if (strcmp(code, SYSTEM_CALL_CODE) == 0)
+            row->rule = row[-1].rule;
+    }
 }
 
 void rules_read(struct rules *rules, const struct module *module)
@@ -85,7 +104,9 @@ void rules_read(struct rules *rules, const struct module *module)
     if (!module_is_native(module))
         return;
     eh_frame_read(&frame, module);
-    add_functions(rules, &frame);
+    /* Go's own functions have no .eh_frame, and always keep a frame pointer. */
+    add_functions(rules, &frame, module_is_go(module) ? RULE_GO : RULE_NONE);
+    cover_clone(rules, module);
     eh_frame_deinit(&frame);
 }
 

@@ -28,6 +28,14 @@ static uint64_t stack_word(const struct stack_reader *reader, uint64_t address)
     return word;
 }
 
+static bool stack_has(const struct stack_reader *reader, uint64_t address)
+{
+    vec_each (piece, &reader->pieces)
+        if (address - piece->address <= PIECE_SIZE - sizeof(uint64_t))
+            return true;
+    return false;
+}
+
 #define stack_peek stack_word
 #include "bpf/step.h"
 

@@ -7,6 +7,8 @@
 #include "bpf/rule.h"
 #include "unwind/cursor.h"
 
+#define SYSTEM_CALL_CODE "\x0f\x05"
+
 enum {
     CFA_SAVED_STATES = 16
 };

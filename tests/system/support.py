@@ -41,6 +41,12 @@ def build(source, *flags, compiler=None):
     return str(output)
 
 
+def go(*arguments):
+    environment = {**os.environ, "GOCACHE": str(ROOT / "build/go-cache"), "GOPROXY": "off"}
+    return subprocess.run(["go", *map(str, arguments)], check=True, stdout=subprocess.PIPE,
+                          env=environment).stdout
+
+
 def until(holds, what, seconds=60):
     deadline = time.monotonic() + seconds * PATIENCE
     while not holds():

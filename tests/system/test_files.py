@@ -10,16 +10,10 @@ from pathlib import Path
 import pytest
 
 from profiles import FORMAT_1, LEDGER_TOTALS, field, record_ledger, write_pprof
-from support import TARGETS, TOOL, Process, build, folded, memscope, script, under
+from support import TARGETS, TOOL, Process, build, folded, go, memscope, script, under
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 NOBODY = 65534
-
-
-def go(*arguments):
-    environment = {**os.environ, "GOCACHE": os.path.abspath("cache"), "GOPROXY": "off"}
-    return subprocess.run(["go", *map(str, arguments)], check=True, stdout=subprocess.PIPE,
-                          env=environment).stdout
 
 
 def pprof_total(sample_type, *arguments):

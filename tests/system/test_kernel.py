@@ -35,6 +35,7 @@ def test_what_one_process_causes():
     assert not any("bpf" in frame for stack in folded("slab") for frame in stack.frames)
     assert under(folded("all"), "tcp_connect", "talk_to_self")[0] > 0
     assert under(folded("all"), "net_rx_action")[0] == 0
+    assert under(folded("all"), "copy_process", "make_thread", "all", "main")[0] > 0
     with open("pages") as pages:
         assert "GFP_HIGHUSER_MOVABLE" in pages.read()
 

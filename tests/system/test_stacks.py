@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from session import Window, load
-from support import Target, build, folded, under, whole_run
+from support import TARGETS, Target, build, folded, go, under, whole_run
 
 pytestmark = pytest.mark.bpf
 
@@ -29,6 +29,14 @@ def test_awkward_frames(flags):
                          (3 * 907, "beta", "plugin_init", "use_plugin")]:
         assert under(stacks, *chain, "all", "main")[0] == size, chain
     assert under(stacks, "leaf", "fibre")[0] == 2029
+    assert under(stacks, "leaf", "coroutine")[0] == 2053
+    assert load("json")["losses"] == {}
+
+
+def test_a_stack_goes_on_from_c_into_go():
+    go("build", "-o", "calls_c", TARGETS / "calls_c.go")
+    whole_run(["export folded out", "export json json"], "./calls_c")
+    assert under(folded("out"), "keep", "main.callC", "main.main", "runtime.main")[0] == 101 * 1009
     assert load("json")["losses"] == {}
 
 

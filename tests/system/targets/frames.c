@@ -1,6 +1,8 @@
 /* Call chains that are hard to follow. Built with -DPLUGIN=NAME, it is a library. */
+#undef _FORTIFY_SOURCE /* which forbids a jump to another stack */
 #include <alloca.h>
 #include <dlfcn.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -92,6 +94,23 @@ FRAME void run_fibre(void)
     swapcontext(&back, &context);
 }
 
+static jmp_buf before_coroutine;
+
+FRAME void coroutine(void)
+{
+    leaf(2053);
+    _longjmp(before_coroutine, 1);
+}
+
+/* As Ruby's fibres begin: on a stack that holds nothing but a return address of 0. */
+FRAME void run_coroutine(void)
+{
+    static _Alignas(16) long stack[1 << 13];
+
+    if (!_setjmp(before_coroutine))
+        __asm__ volatile("mov %0, %%rsp; push $0; jmp *%1" : : "r"(stack + 8000), "r"(coroutine));
+}
+
 FRAME void use_plugin(const char *variable)
 {
     dlclose(dlopen(getenv(variable), RTLD_NOW));
@@ -123,6 +142,7 @@ FRAME void all(void)
     large_frame();
     on_other_stack();
     run_fibre();
+    run_coroutine();
     run_jit();
     for (int i = 0; i < 3; i++) {
         use_plugin("ALPHA");

@@ -1,5 +1,6 @@
 /* Makes the kernel allocate known amounts. */
 #include <netinet/in.h>
+#include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
@@ -37,11 +38,25 @@ FRAME void talk_to_self(void)
         _exit(91);
 }
 
+static void *idle(void *unused)
+{
+    return unused;
+}
+
+FRAME void make_thread(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, idle, NULL);
+    pthread_join(thread, NULL);
+}
+
 FRAME void all(void)
 {
     open_counters();
     touch_pages();
     talk_to_self();
+    make_thread();
 }
 
 SCENARIOS(SCENARIO(all))
