@@ -178,6 +178,17 @@ void tracker_add_descendants(struct tracker *tracker)
             tracker_add(tracker, *pid, true, &gone);
 }
 
+bool tracker_lacks_a_main_thread(const struct tracker *tracker)
+{
+    vec_each (process, &tracker->processes) {
+        pid_t live = proc_live_thread(process->pid);
+
+        if (live && live != process->pid)
+            return true;
+    }
+    return false;
+}
+
 void tracker_signal(const struct tracker *tracker, int signal)
 {
     vec_each (process, &tracker->processes)

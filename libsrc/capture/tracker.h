@@ -37,6 +37,9 @@ struct process *tracker_find(const struct tracker *tracker, pid_t pid);
 /* With follow_children, adds those that were born before we watched. */
 void tracker_add_descendants(struct tracker *tracker);
 
+/* Whether some process lives on without one. */
+bool tracker_lacks_a_main_thread(const struct tracker *tracker);
+
 /* To each process whose exit the tracker watches. */
 void tracker_signal(const struct tracker *tracker, int signal);
 

@@ -9,25 +9,15 @@
 
 enum {
     RESIDENT_PERIOD_NS = 100 * NS_PER_MS,
+    SHORT_TICK_MS = 10,
     LONGEST_TICK_MS = 200,
 };
-
-static bool lacks_a_main_thread(const struct engine *engine)
-{
-    vec_each (process, &engine->tracker.processes) {
-        pid_t live = proc_live_thread(process->pid);
-
-        if (live && live != process->pid)
-            return true;
-    }
-    return false;
-}
 
 /* A multi link stays with one main thread, and its children do not inherit it. */
 static bool can_use_links(const struct engine *engine)
 {
     return engine->kernel.multi_uprobes && !engine->options->follow_children &&
-           !lacks_a_main_thread(engine);
+           !tracker_lacks_a_main_thread(&engine->tracker);
 }
 
 /*
@@ -38,7 +28,8 @@ static void watch_main_threads(struct window *window)
 {
     if (!window->coverage.probes.multi || window->leaderless >= 2)
         return;
-    window->leaderless = lacks_a_main_thread(window->engine) ? window->leaderless + 1 : 0;
+    window->leaderless =
+        tracker_lacks_a_main_thread(&window->engine->tracker) ? window->leaderless + 1 : 0;
     if (window->leaderless == 2)
         coverage_switch(&window->coverage,
                         programs_load_for_events(&window->programs, &window->engine->compiler,
@@ -66,6 +57,7 @@ static int open_window(struct window *window, bool pointers, struct error *err)
     vec_each (process, &engine->tracker.processes)
         process->space = process->covered_version = process->pinned_at = 0;
     spaces_update(window);
+    bystanders_announce(&window->coverage);
     return coverage_open(&window->coverage, window->programs.on_probe, multi, err);
 }
 
@@ -90,6 +82,7 @@ void window_detach(struct window *window)
     if (window->attached && window_phase(window) != PHASE_CLOSED)
         window_enter(window, PHASE_CLOSED);
     coverage_close(&window->coverage);
+    bystanders_deinit(&window->bystanders);
     programs_detach(&window->programs);
     window->attached = false;
 }
@@ -163,6 +156,7 @@ void window_note_change(struct window *window, const struct change *change, stru
     if (!window->attached)
         return;
     window->losses[LOSS_SIDEBAND] += change->what == CHANGE_LOST;
+    bystanders_note_change(&window->bystanders, &window->coverage, change);
     /* It lives, and we have no descriptor left to watch it with. */
     if (process && change->what == CHANGE_FORK && process->pidfd < 0 && kill(process->pid, 0) == 0)
         window->losses[LOSS_PROCESSES]++;
@@ -293,9 +287,13 @@ int window_tick(struct window *window)
         watch_main_threads(window);
         measure_resident(window);
     }
+
+    int longest = bystanders_relieve(&window->bystanders, &window->coverage) ? SHORT_TICK_MS
+                                                                             : LONGEST_TICK_MS;
+
     if (!opened)
-        return LONGEST_TICK_MS;
+        return longest;
     uint64_t wait = timeline_sample(&window->timeline, globals, now - MIN(opened, now));
 
-    return MIN(wait / NS_PER_MS + 1, LONGEST_TICK_MS);
+    return MIN(wait / NS_PER_MS + 1, (uint64_t)longest);
 }

@@ -1,7 +1,7 @@
 /* One window: its tables, its probes, and what has come out of them. */
 #pragma once
 
-#include "capture/coverage.h"
+#include "capture/bystanders.h"
 #include "capture/engine.h"
 #include "capture/losses.h"
 #include "capture/mappings.h"
@@ -21,6 +21,7 @@ struct window {
     struct tables tables;
     struct programs programs;
     struct coverage coverage;
+    struct bystanders bystanders;
     bool attached;
     int leaderless; /* how often in a row a main thread has been missing */
     enum phase announced;

@@ -42,11 +42,21 @@ def bpf_object_exists(kind, number):
     return fd >= 0
 
 
-def libc_is_patched(pid):
-    """Whether libc's code in memory differs from its file, as it does under a probe."""
+def libc_code(pid):
     start, end, offset, path = re.search(r"(?m)^(\w+)-(\w+) r-xp (\w+) .* (/\S+/libc\.so\.6)$",
                                          Path(f"/proc/{pid}/maps").read_text()).groups()
-    size = int(end, 16) - int(start, 16)
+    return int(start, 16), int(end, 16), int(offset, 16), path
+
+
+def libc_is_patched(pid, skipped=0, size=None):
+    """Whether libc's code in memory differs from its file, as it does under a probe."""
+    start, end, offset, path = libc_code(pid)
+    size = size or end - start
     with open(f"/proc/{pid}/mem", "rb") as memory, open(path, "rb") as file:
-        return (os.pread(memory.fileno(), size, int(start, 16))
-                != os.pread(file.fileno(), size, int(offset, 16)))
+        return (os.pread(memory.fileno(), size, start + skipped)
+                != os.pread(file.fileno(), size, offset + skipped))
+
+
+def malloc_is_patched(pid):
+    own = ctypes.cast(ctypes.CDLL("libc.so.6").malloc, ctypes.c_void_p).value
+    return libc_is_patched(pid, own - libc_code(os.getpid())[0], 16)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import footprint
 from session import Window, load
 from support import (TOOL, Process, Target, build, folded, memscope, script, under, until,
                      whole_run)
@@ -27,8 +28,27 @@ def test_children_and_grandchildren_have_their_own_blocks():
 
 
 def test_children_are_left_alone_unless_asked_for():
-    whole_run(EXPORTS, build("family.c"), "forks")
+    done = whole_run(EXPORTS, build("family.c"), "forks")
     assert value() == 2039
+    assert done.err.count("add --follow-children") == 1
+    assert "children" not in whole_run(EXPORTS, build("family.c"), "plain").err
+
+
+@pytest.mark.guest
+def test_a_child_that_is_left_alone_loses_its_breakpoints():
+    target = Target(build("family.c"), "daemonizes")
+    with Window([target.pid], EXPORTS):
+        target.work()
+        daemon = int(Path("daemon").read_text())
+        until(lambda: not footprint.malloc_is_patched(daemon), "the child's code to be mended")
+        assert footprint.malloc_is_patched(target.pid)
+    assert value("daemonizes") == 2087
+
+
+def test_children_that_were_there_before_are_mentioned():
+    parent = Process("sh", "-c", "sleep 3600 & echo begun; wait")
+    parent.wait_for(lambda: "begun" in parent.out, "the child")
+    assert "add --follow-children" in script(["start"], flags=["-p", parent.pid]).err
 
 
 def test_the_children_of_an_attached_process():

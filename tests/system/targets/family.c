@@ -1,8 +1,10 @@
 /* Processes that fork, exec, lose their main thread, or filter their system calls. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -121,5 +123,22 @@ FRAME void late_allocator(void)
     USE(allocate(2081));
 }
 
+/* The grandchild leaves its pid in a file, and goes on allocating. */
+static void leave_daemon(void)
+{
+    pid_t daemon = fork();
+
+    for (; daemon == 0; usleep(10000))
+        free(malloc(100));
+    dprintf(creat("daemon", 0644), "%d", daemon);
+}
+
+FRAME void daemonizes(void)
+{
+    in_children(1, leave_daemon);
+    leaf(2087);
+}
+
 SCENARIOS(SCENARIO(plain), SCENARIO(forks), SCENARIO(execs), SCENARIO(thread_execs),
-          SCENARIO(leader_exits), SCENARIO(filtered), SCENARIO(late_allocator))
+          SCENARIO(leader_exits), SCENARIO(filtered), SCENARIO(late_allocator),
+          SCENARIO(daemonizes))
