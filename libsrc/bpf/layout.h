@@ -233,6 +233,7 @@ enum event_type {
     EVENT_WAKE, /* a space's code or the phase has changed */
     EVENT_CALL,
     EVENT_NAME,
+    EVENT_SAME_PIECE, /* without its bytes; only user space makes these */
 };
 
 struct event {
@@ -245,6 +246,7 @@ enum stack_end {
     END_TOO_DEEP,
     END_STUCK,
     END_COPIED, /* go on from `walk`, in the pieces that were sent before */
+    END_LOST,   /* it has no frames */
 };
 
 #define FRAME_INTERRUPTED (1ULL << 63)

@@ -16,7 +16,7 @@ static inline bool send_stack(struct scratch *scratch, u64 id)
     u64 depth = scratch->stack.depth;
 
     opaque(depth);
-    if (depth > MAX_FRAMES)
+    if (depth > MAX_FRAMES || scratch->stack.end == END_LOST)
         return false;
     scratch->stack.event.type = EVENT_STACK;
     scratch->stack.id = id;
@@ -26,12 +26,9 @@ static inline bool send_stack(struct scratch *scratch, u64 id)
         read_kernel_text(scratch->stack.cache, sizeof(scratch->stack.cache),
                          (void *)kernel_word(scratch->stack.detail + CACHE_NAME));
 #endif
-    if (bpf_ringbuf_output(TABLE(EVENTS), &scratch->stack, sizeof(scratch->stack) + 8 * depth,
-                           scratch->stack.end == END_COPIED ? BPF_RB_FORCE_WAKEUP
-                                                            : wake_if_filling()) == 0)
-        return true;
-    lose(LOSS_STACK_RING);
-    return false;
+    return bpf_ringbuf_output(TABLE(EVENTS), &scratch->stack, sizeof(scratch->stack) + 8 * depth,
+                              scratch->stack.end == END_COPIED ? BPF_RB_FORCE_WAKEUP
+                                                               : wake_if_filling()) == 0;
 }
 
 static inline u64 stack_id(struct scratch *scratch)
@@ -59,8 +56,10 @@ static inline u64 keep_stack(struct scratch *scratch, bool *exact_size)
 #if IN_KERNEL
         send_frame_names(scratch);
 #endif
-        if (!send_stack(scratch, id))
+        if (!send_stack(scratch, id)) {
+            lose(LOSS_STACK_RING);
             return 0;
+        }
         /* A copy's id is used once. */
         if (!copied && insert64(TABLE(STACKS), id, VALUE_OF(ZEROS)) == 0)
             atomic_add(GLOBALS->stacks_used, 1);

@@ -130,8 +130,9 @@ static inline u64 stack_top(u64 sp)
     return top + 8 - sp < MAX_STACK_SIZE ? top : 0;
 }
 
-/* Sends the rest of the stack, for user space to walk once it knows the code. */
-static inline void copy_stack(struct scratch *scratch)
+/* Sends the rest of the stack, for user space to walk once it knows the code. False if it cannot.
+ */
+static inline bool copy_stack(struct scratch *scratch)
 {
     struct stack_event *stack = &scratch->stack;
 
@@ -139,17 +140,20 @@ static inline void copy_stack(struct scratch *scratch)
     register_value(&stack->walk.bx, &scratch->reader);
     scratch->hash = hash_mix(hash_mix(scratch->hash, stack->event.time), stack->walk.sp);
     if (no_room_for_stacks())
-        return;
+        return true; /* which record() finds too, and counts */
 
     u64 address = stack->walk.sp & -(u64)PIECE_SIZE;
     u64 end = stack->top ?: address + PIECES_IF_NO_TOP * PIECE_SIZE;
 
+    /* The rest of the ring is for events whose loss would cost more than a stack. */
+    if (bpf_ringbuf_query(TABLE(EVENTS), BPF_RB_AVAIL_DATA) > RING_SIZE / 8 * 7)
+        return false;
 #pragma nounroll
     for (int i = 0; i < MAX_PIECES && address < end; i++, address += PIECE_SIZE) {
         struct piece_event *piece = bpf_ringbuf_reserve(TABLE(EVENTS), sizeof(*piece), 0);
 
         if (!piece)
-            return;
+            return false;
         piece->event = stack->event;
         piece->event.type = EVENT_PIECE;
         piece->stack = stack_id(scratch);
@@ -160,6 +164,7 @@ static inline void copy_stack(struct scratch *scratch)
         else
             bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
     }
+    return true;
 }
 
 static inline void walk_frames(void *context, struct scratch *scratch)
@@ -183,8 +188,8 @@ static inline void record_walk(struct thread *thread)
 
     if (ONCE(stack->end) == END_STUCK || ONCE(stack->end) == END_COPIED)
         stack->top = stack_top(stack->walk.sp);
-    if (ONCE(stack->end) == END_COPIED)
-        copy_stack(scratch);
+    if (ONCE(stack->end) == END_COPIED && !copy_stack(scratch))
+        stack->end = END_LOST;
     record(thread, scratch);
 }
 

@@ -24,10 +24,18 @@ static int queue_event(void *context, void *event, size_t size)
 {
     struct feed *feed = context;
     size_t before = feed->waiting.events.count;
+    bool repeats =
+        ((struct event *)event)->type == EVENT_PIECE && !piece_cache_put(&feed->pieces, event);
+
+    if (repeats)
+        size = offsetof(struct piece_event, bytes);
+
     uint64_t *words = vec_grow(&feed->waiting.events, 1 + words_for(size));
 
     words[0] = size;
     memcpy(words + 1, event, size);
+    if (repeats)
+        ((struct event *)(words + 1))->type = EVENT_SAME_PIECE;
     return before / WORDS_PER_DRAIN == feed->waiting.events.count / WORDS_PER_DRAIN ? 0 : -1;
 }
 
@@ -41,7 +49,7 @@ static void *read_on(void *context)
     struct feed *feed = context;
     struct epoll_event ready[8];
 
-    thread_hurry();
+    thread_run_first();
     for (int timeout = 0; eventfd_read(feed->stop_bell, &(eventfd_t){0});) {
         epoll_wait(feed->epoll, ready, ARRAY_SIZE(ready), timeout);
 
@@ -92,6 +100,7 @@ void feed_deinit(struct feed *feed)
     ring_buffer__free(feed->ring);
     sideband_deinit(&feed->sideband);
     batch_deinit(&feed->waiting);
+    piece_cache_deinit(&feed->pieces);
     close_pointer(&feed->bell);
     close_pointer(&feed->stop_bell);
     close_pointer(&feed->epoll);
@@ -102,6 +111,7 @@ int feed_set_ring(struct feed *feed, int ring_fd, struct error *err)
     LOCKED(&feed->lock);
     ring_buffer__free(TAKE(feed->ring));
     vec_deinit(&feed->waiting.events);
+    piece_cache_deinit(&feed->pieces);
     feed->paused = false;
     if (ring_fd < 0)
         return 0;

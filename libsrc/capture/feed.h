@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "bpf/layout.h"
+#include "capture/piece_cache.h"
 #include "capture/sideband.h"
 
 /* Events of the ring, each after a word that gives its size. */
@@ -23,6 +23,7 @@ struct feed {
     struct sideband sideband;
     struct ring_buffer *ring;
     struct batch waiting;
+    struct piece_cache pieces;
     bool paused;
 };
 

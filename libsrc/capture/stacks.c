@@ -24,6 +24,7 @@ static void drop_copies(struct stack_store *store)
 void stack_store_deinit(struct stack_store *store)
 {
     drop_copies(store);
+    piece_cache_deinit(&store->pieces);
     map_deinit(&store->by_id);
     map_deinit(&store->kernel_names);
     pool_deinit(&store->texts);
@@ -39,11 +40,11 @@ void stack_store_add_piece(struct stack_store *store, const struct piece_event *
 
     uint64_t *entry = map_insert(&store->copies, piece->stack, NULL);
     struct stack_reader *copy = (struct stack_reader *)*entry ?: xcalloc(1, sizeof(*copy));
-    struct stack_piece *added = vec_grow(&copy->pieces, 1);
 
     *entry = (uintptr_t)copy;
-    added->address = piece->address;
-    memcpy(added->bytes, piece->bytes, PIECE_SIZE);
+    if (piece->event.type == EVENT_PIECE)
+        piece_cache_put(&store->pieces, piece);
+    vec_append(&copy->pieces, piece_cache_get(&store->pieces, piece->address), 1);
 }
 
 void stack_store_add_name(struct stack_store *store, const struct name_event *event)

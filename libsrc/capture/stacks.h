@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/pool.h"
+#include "capture/piece_cache.h"
 #include "capture/process_image.h"
-#include "unwind/walk.h"
 
 /* These three are interned as bytes, so they have no padding. */
 
@@ -33,6 +33,7 @@ struct stack_store {
     struct pool modules, places, stacks;
     struct map by_id;
     struct map copies; /* stack id: struct stack_reader *, until the stack itself comes */
+    struct piece_cache pieces;
     uint64_t finished_copies;
     struct map kernel_names; /* a return address: the kernel's own text for it, in `texts` */
     struct pool texts;
@@ -59,8 +60,3 @@ static inline const struct kept_stack *stack_store_at(const struct stack_store *
 {
     return pool_bytes(&store->stacks, index);
 }
-
-/* The `end` of a stack with no frames. */
-enum {
-    END_LOST = END_COPIED + 1
-};

@@ -29,6 +29,16 @@ void thread_hurry(void)
     setpriority(PRIO_PROCESS, gettid(), HURRIED_NICENESS);
 }
 
+void thread_run_first(void)
+{
+    struct rlimit burst;
+
+    /* A desktop may limit a real-time thread's bursts, and kill the process for a longer one. */
+    if (getrlimit(RLIMIT_RTTIME, &burst) || burst.rlim_cur != RLIM_INFINITY ||
+        pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1}))
+        thread_hurry();
+}
+
 void unlock_pointer(pthread_mutex_t **mutex)
 {
     pthread_mutex_unlock(*mutex);

@@ -11,6 +11,9 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 /* Lets the calling thread keep up with a target that has more threads than there are CPUs. */
 void thread_hurry(void);
 
+/* For one that does little, and cannot wait for a time slice to end. Falls back on the above. */
+void thread_run_first(void);
+
 void unlock_pointer(pthread_mutex_t **mutex);
 
 /* Holds the mutex to the end of the scope. */

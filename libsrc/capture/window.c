@@ -211,7 +211,7 @@ static void take_event(struct window *window, const struct event *event)
     if (event->type == EVENT_STACK)
         stack_store_add(&window->stacks, (const struct stack_event *)event,
                         spaces_image(window, event->space, event->time));
-    else if (event->type == EVENT_PIECE)
+    else if (event->type == EVENT_PIECE || event->type == EVENT_SAME_PIECE)
         stack_store_add_piece(&window->stacks, (const struct piece_event *)event);
     else if (event->type == EVENT_NAME)
         stack_store_add_name(&window->stacks, (const struct name_event *)event);

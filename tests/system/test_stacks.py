@@ -1,6 +1,7 @@
 """Stacks are whole in code that is built as distributions build it."""
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.bpf
                                    ["-fno-omit-frame-pointer", "-no-pie"]])
 def test_awkward_frames(flags):
     plugins = {name.upper(): build("frames.c", "-shared", "-fPIC", f"-DPLUGIN={name}",
-                                   f"-DBYTES={size}")
+                                   f"-DBYTES={size}", "-DCALLS=1")
                for name, size in (("alpha", 601), ("beta", 907))}
     target = Target(build("frames.c", *flags), "all", **plugins)
     with Window([target.pid], ["export folded out", "export json json"]):
@@ -31,6 +32,21 @@ def test_awkward_frames(flags):
     assert under(stacks, "leaf", "fibre")[0] == 2029
     assert under(stacks, "leaf", "coroutine")[0] == 2053
     assert load("json")["losses"] == {}
+
+
+@pytest.mark.parametrize("ring, losses", [("64M", set()), ("32K", {"stack-events"})])
+def test_a_burst_in_a_library_that_is_not_known_yet(ring, losses):
+    """The tool is paused, so every stack has to be copied."""
+    plugin = build("frames.c", "-shared", "-fPIC", "-DPLUGIN=alpha", "-DBYTES=601", "-DCALLS=503")
+    target = Target(build("frames.c"), "load_from_afar", ALPHA=plugin)
+    with Window([target.pid], ["export folded out", "export json json"],
+                ["--ring-size", ring]) as tool:
+        tool.popen.send_signal(signal.SIGSTOP)
+        target.work()
+        tool.popen.send_signal(signal.SIGCONT)
+    assert set(load("json")["losses"]) == losses
+    chain = ["[lost]"] if losses else ["alpha", "load_from_afar", "main"]
+    assert 503 * 601 <= under(folded("out"), *chain)[0] < 503 * 601 + (10000 if losses else 1)
 
 
 def test_a_stack_goes_on_from_c_into_go():

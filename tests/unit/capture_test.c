@@ -5,6 +5,7 @@
 
 #include "capture/mappings.h"
 #include "capture/page_names.h"
+#include "capture/piece_cache.h"
 #include "capture/process_image.h"
 #include "profile/profile.h"
 
@@ -110,6 +111,21 @@ TEST(gfp_flags_are_named_as_the_kernels_format_names_them)
     kernel_deinit(&kernel);
 }
 
+TEST(a_piece_repeats_only_with_its_address_and_all_its_bytes)
+{
+    CLEANUP(piece_cache_deinit) struct piece_cache cache = {0};
+    struct piece_event piece = {.bytes = {7}};
+
+    for (int round = 0; round < 2; round++)
+        for (piece.address = 1 << 30; piece.address < (1 << 30) + (1 << 19);
+             piece.address += PIECE_SIZE)
+            assert_int_equal(piece_cache_put(&cache, &piece), round == 0);
+    piece.address = 1 << 30;
+    piece.bytes[PIECE_SIZE - 1] = 11;
+    assert_true(piece_cache_put(&cache, &piece));
+    assert_memory_equal(piece_cache_get(&cache, piece.address)->bytes, piece.bytes, PIECE_SIZE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -117,6 +133,7 @@ int main(void)
         cmocka_unit_test(an_unmap_that_is_reported_late_spares_the_next_owner),
         cmocka_unit_test(an_address_belongs_to_the_library_that_was_there_at_the_time),
         cmocka_unit_test(gfp_flags_are_named_as_the_kernels_format_names_them),
+        cmocka_unit_test(a_piece_repeats_only_with_its_address_and_all_its_bytes),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

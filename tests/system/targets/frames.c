@@ -17,7 +17,8 @@ FRAME void PLUGIN(void)
     char frame[BYTES];
 
     USE(frame);
-    USE(malloc(BYTES));
+    for (int i = 0; i < CALLS; i++)
+        USE(malloc(BYTES));
 }
 
 FRAME __attribute__((constructor)) static void plugin_init(void)
@@ -150,6 +151,15 @@ FRAME void all(void)
     }
 }
 
-SCENARIOS(SCENARIO(all))
+/* Each copy of this stack is large, and differs from the last only at its inner end. */
+FRAME void load_from_afar(void)
+{
+    char large[60000];
+
+    USE(memset(large, 1, sizeof(large)));
+    USE(dlopen(getenv("ALPHA"), RTLD_NOW));
+}
+
+SCENARIOS(SCENARIO(all), SCENARIO(load_from_afar))
 
 #endif
