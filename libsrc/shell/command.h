@@ -22,6 +22,7 @@ enum {
     TAKES_REPORT = 1 << 7,
     TAKES_TABLE = 1 << 8,
     TAKES_TEXT_OUTPUT = 1 << 9,
+    TAKES_SUCCESS = 1 << 10,
 };
 
 enum command_syntax {
@@ -68,7 +69,7 @@ struct call {
     const char *name, *other_name, *path, *function, *raw;
     struct target target;
     uint64_t duration_ns;
-    bool help, pointers;
+    bool help, pointers, success;
     enum table_type table;
     enum export_format format;
     enum comparison comparison;

@@ -33,6 +33,8 @@ const struct option_spec command_options[] = {
      FIELD(function, set_text), .scope = TAKES_AT},
     {"pointers", 0, NULL, "Keep totals by address too, for 'table alloc'.",
      FIELD(pointers, set_flag), .scope = TAKES_POINTERS},
+    {"success", 0, NULL, "Wait for the launched program's exit, and fail unless its status is 0.",
+     FIELD(success, set_flag), .scope = TAKES_SUCCESS},
 
     {"view", 0, "VIEW", "tree (the default), callers, flat or stacks.",
      FIELD(view.view, set_choice), .scope = TAKES_REPORT, .choices = CHOICES(report_view_names)},

@@ -113,9 +113,10 @@ const struct command commands[] = {
         .run = run_wait,
         .summary = "Wait until the window closes or the target exits.",
         .details = "With no window open or armed, it waits for the exit. It gives up after "
-                   "DURATION, which is no error.",
+                   "DURATION, which is an error only with --success.",
         .example = "wait 30s",
         .operands = {OPERAND("DURATION", duration_ns, set_duration)},
+        .takes = TAKES_SUCCESS,
     },
     {
         .name = "sleep",

@@ -197,6 +197,27 @@ static enum status pass_time(struct session *session, enum awaited awaited, uint
     }
 }
 
+static enum status await_success(struct session *session, uint64_t ns, struct error *err)
+{
+    struct capture_state state = capture_state(session->capture);
+
+    if (state.target == TARGET_NONE || !state.launched)
+        return refuse(err, "only a launched program's status is known; leave out --success");
+    if (pass_time(session, AWAIT_EXIT, ns, err))
+        return STATUS_FAILED;
+    state = capture_state(session->capture);
+    if (state.target != TARGET_EXITED)
+        return refuse(err, "the target did not succeed: it has not exited in time");
+    session->end_was_seen = true;
+    if (WIFSIGNALED(state.wait_status))
+        return refuse(err, "the target did not succeed: it was ended by signal %d",
+                      WTERMSIG(state.wait_status));
+    if (WEXITSTATUS(state.wait_status))
+        return refuse(err, "the target did not succeed: it exited with status %d",
+                      WEXITSTATUS(state.wait_status));
+    return STATUS_DONE;
+}
+
 enum status run_wait(struct session *session, const struct call *call, struct error *err)
 {
     enum target_state target = capture_state(session->capture).target;
@@ -205,6 +226,8 @@ enum status run_wait(struct session *session, const struct call *call, struct er
 
     if (target == TARGET_HELD && call->duration_ns == NO_DEADLINE)
         return refuse(err, "the target is held, so this would wait for ever; 'run' it first");
+    if (call->success)
+        return await_success(session, call->duration_ns, err);
     if (target == TARGET_NONE && !for_window)
         return refuse(err, "there is no target and no open window to wait for");
     return pass_time(session, for_window ? AWAIT_WINDOW : AWAIT_EXIT, call->duration_ns, err);

@@ -152,3 +152,18 @@ def test_the_example_for_a_budget():
                     "--", *job("fes"), status=3)
     assert done.out.count("Peak:") == 2 and "failed: peak is 100000007" in done.err
     memscope("assert", "budget.pb.gz", "peak == 100000007")
+
+
+@bpf
+@pytest.mark.parametrize("line, said", [("exit 5", "it exited with status 5"),
+                                        ("kill -9 $$", "it was ended by signal 9")])
+def test_a_job_that_fails_breaks_the_budget(line, said):
+    done = memscope("-x", EXAMPLES / "budget.memscope", "--", "sh", "-c", line, status=1)
+    assert f"did not succeed: {said}" in done.err and Path("budget.pb.gz").exists()
+
+
+@bpf
+def test_success_takes_the_exit_of_a_launched_program():
+    script(["run", "wait --success"], "true")
+    assert "in time" in script(["run", "wait 10ms --success"], "sleep", "3600", status=1).err
+    assert "launched" in memscope("-e", "wait --success", "-p", Process(server()).pid, status=1).err
