@@ -7,6 +7,7 @@
 #include "shell/draft.h"
 #include "shell/events.h"
 #include "shell/handlers.h"
+#include "shell/messages.h"
 #include "shell/terminal.h"
 #include "views/numbers.h"
 #include "views/views.h"
@@ -51,6 +52,13 @@ static int draw_in_file(struct session *session, struct canvas *canvas, draw_fun
     return draw(canvas, call, err) ?: output_commit(output, err);
 }
 
+static void warn_if_held(const struct session *session)
+{
+    if (session->current == session->window &&
+        capture_state(session->capture).target == TARGET_HELD)
+        say(session->messages, "warning: the target has never been released; 'run' does that");
+}
+
 static enum status show(struct session *session, const struct call *call, draw_function *draw,
                         bool needs_blocks, struct error *err)
 {
@@ -78,6 +86,7 @@ static enum status show(struct session *session, const struct call *call, draw_f
         return STATUS_FAILED;
     draft_show(&text, session);
     draft_write(&warnings, session->messages);
+    warn_if_held(session);
     if (to_file)
         session_tell(session, "Wrote %s.", call->path);
     return STATUS_DONE;
@@ -146,6 +155,8 @@ static bool holds(int64_t total, enum comparison comparison, int64_t limit)
 
 enum status run_assert(struct session *session, const struct call *call, struct error *err)
 {
+    bool is_open = session->current == session->window &&
+                   window_is_open(capture_state(session->capture).window);
     const struct profile *profile =
         session_profile(session, session->current, call->view.older_ns, err);
     const char *metric = metric_names[call->view.metric];
@@ -153,6 +164,12 @@ enum status run_assert(struct session *session, const struct call *call, struct 
 
     if (!profile || view_total(&total, session->messages, profile, &call->view, err))
         return STATUS_FAILED;
+    warn_if_held(session);
+    if (is_open && !session->at_prompt)
+        say(session->messages,
+            "warning: window '%s' is still open, so this checks it as it stands; 'wait' or 'stop' "
+            "first to check all of it",
+            session->window->name);
     AUTO_FREE char *claim =
         xasprintf("assert %s %s %" PRId64, metric, comparison_names[call->comparison], call->limit);
     AUTO_FREE char *fact =

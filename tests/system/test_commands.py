@@ -167,3 +167,11 @@ def test_success_takes_the_exit_of_a_launched_program():
     script(["run", "wait --success"], "true")
     assert "in time" in script(["run", "wait 10ms --success"], "sleep", "3600", status=1).err
     assert "launched" in memscope("-e", "wait --success", "-p", Process(server()).pid, status=1).err
+
+
+@bpf
+def test_a_check_that_comes_too_early_is_warned_of():
+    done = script(["start", "report", "assert peak < 1M", "run", "assert peak < 1M", "stop",
+                   "assert peak < 1M"], server())
+    assert done.err.count("never been released; 'run'") == 2
+    assert done.err.count("'window1' is still open") == 2 and "warning" not in done.out
