@@ -1,5 +1,6 @@
 /* `memscope record`: one window, or a series of them, saved. */
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -58,6 +59,9 @@ static int check_writable(const struct recorder *recorder, struct error *err)
 {
     struct stat file;
 
+    if (*recorder->path && recorder->path[strlen(recorder->path) - 1] == '/' &&
+        stat(recorder->path, &file) && errno == ENOENT)
+        return fail(err, "there is no folder %s; make it first, with mkdir -p", recorder->path);
     if (stat(recorder->path, &file) == 0 && S_ISFIFO(file.st_mode))
         return 0;
     AUTO_OUTPUT struct output *output = output_open(recorder->path, err);
@@ -67,12 +71,34 @@ static int check_writable(const struct recorder *recorder, struct error *err)
     return output ? 0 : -1;
 }
 
+static bool is_standard_output(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
+/* A command that shared standard output with the profile would corrupt it. */
+static int acquire(const struct recorder *recorder, struct error *err)
+{
+    const struct target *target = &recorder->arguments->target;
+
+    if (!is_standard_output(recorder->path))
+        return target_acquire(recorder->capture, target, false, err);
+    CLEANUP(close_pointer) int ours = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+
+    if (ours < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        return fail(err, "cannot set standard output aside: %m");
+    int failed = target_acquire(recorder->capture, target, false, err);
+
+    dup2(ours, STDOUT_FILENO);
+    return failed;
+}
+
 static int begin(struct recorder *recorder, struct error *err)
 {
     const struct arguments *arguments = recorder->arguments;
     struct capture *capture = recorder->capture;
 
-    if (check_writable(recorder, err) || target_acquire(capture, &arguments->target, false, err))
+    if (check_writable(recorder, err) || acquire(recorder, err))
         return -1;
     struct busy *busy = busy_begin(stderr, "placing the probes");
     int failed = capture_start(capture, NULL, false, err);
@@ -151,7 +177,7 @@ static int print_summary(const struct profile *profile, FILE *out, struct error 
 
 static int record_one(struct recorder *recorder, struct error *err)
 {
-    bool to_output = strcmp(recorder->path, "-") == 0;
+    bool to_output = is_standard_output(recorder->path);
     struct error unsaved;
 
     record_until(recorder, NO_DEADLINE);

@@ -52,3 +52,14 @@ def test_a_series_keeps_the_newest_and_labels_them():
     data = gzip.decompress(Path(kept[0]).read_bytes())
     assert b"checkout" in data and socket.gethostname().encode() in data
     assert "status 7" in tool.err and "unrecorded" in tool.err
+
+
+def test_a_missing_folder_gets_its_remedy():
+    assert "mkdir" in memscope("record", "--every=1s", "-o", "new/", "--", "true", status=1).err
+
+
+@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+def test_a_profile_on_standard_output_has_it_to_itself(output):
+    done = memscope("record", "-o", output, "--", "sh", "-c", "echo $((5 * 7))th")
+    assert "35th\n" in done.err
+    memscope("report", "process0.out")
