@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "profile/location.h"
 #include "profile/metric.h"
 
 /* One of the two profiles, and where its records begin in the diff. */
@@ -148,6 +149,42 @@ static struct side side_of(struct profile *to, const struct profile *from, bool 
     };
 }
 
+/*
+ * Unnamed JIT code lies elsewhere in every run, and takes more or fewer frames as it is compiled.
+ * So each stretch of it becomes one frame, with the name of its module alone.
+ */
+static void merge_jit_frames(struct profile *diff)
+{
+    AUTO_FREE bool *is_jit = xcalloc(diff->locations.count, sizeof(*is_jit));
+    __typeof__(diff->stack_locations) merged = {0};
+    bool any = false;
+
+    vec_each (location, &diff->locations) {
+        const struct profile_module *module = &diff->modules.items[location->module];
+
+        if (module->origin != MODULE_ANONYMOUS || location_frame(diff, location, 0).function ||
+            strcmp(profile_text(diff, module->path), "anonymous") != 0)
+            continue;
+        any = is_jit[location - diff->locations.items] = true;
+        location->first_frame = diff->frames.count;
+        location->frame_count = 1;
+        vec_push(&diff->frames, {.function = module->path});
+    }
+    if (!any)
+        return;
+    vec_each (stack, &diff->stacks) {
+        const uint32_t *ids = diff->stack_locations.items + stack->first;
+
+        stack->first = merged.count;
+        for (uint32_t i = 0; i < stack->depth; i++)
+            if (i <= stack->allocator_depth || !is_jit[ids[i]] || !is_jit[ids[i - 1]])
+                vec_push(&merged, ids[i]);
+        stack->depth = merged.count - stack->first;
+    }
+    vec_deinit(&diff->stack_locations);
+    diff->stack_locations = merged;
+}
+
 static void describe(struct profile *diff, const struct profile *before,
                      const struct profile *after)
 {
@@ -193,5 +230,6 @@ struct profile *profile_diff(const struct profile *before, const struct profile 
         copy_amounts(&side);
         add_losses(&side, before->start_unix_ns == after->start_unix_ns);
     }
+    merge_jit_frames(diff);
     return diff;
 }

@@ -236,6 +236,21 @@ TEST(diff_matches_runs_at_other_addresses)
     assert_contains(err.message, "no kind of memory in common");
 }
 
+TEST(diff_matches_unnamed_jit_frames)
+{
+    AUTO_PROFILE struct profile *before = build_profile(), *after = build_profile();
+    struct error err;
+
+    before->modules.items[0].origin = after->modules.items[0].origin = MODULE_ANONYMOUS;
+    before->modules.items[0].path = profile_intern(before, "anonymous");
+    after->modules.items[0].path = profile_intern(after, "anonymous");
+    build_leak(before, "main;?1f;?2f;named;?3f", 5, 10);
+    build_leak(after, "main;?71f;named;?73f", 6, 10);
+    AUTO_PROFILE struct profile *diff = profile_diff(before, after, &err);
+
+    assert_folded(diff, "main;anonymous;named;anonymous 10\n", .depth = 0);
+}
+
 TEST(every_view_states_losses_and_sampling)
 {
     static const char *const views[] = {"report",      "folded", "json",     "caller",
@@ -321,6 +336,7 @@ int main(void)
         cmocka_unit_test(processes_are_merged_or_apart),
         cmocka_unit_test(what_a_profile_lacks_is_refused),
         cmocka_unit_test(diff_matches_runs_at_other_addresses),
+        cmocka_unit_test(diff_matches_unnamed_jit_frames),
         cmocka_unit_test(every_view_states_losses_and_sampling),
         cmocka_unit_test(sampling_error_follows_the_sizes),
         cmocka_unit_test(one_loss_is_not_a_plural),
