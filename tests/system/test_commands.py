@@ -175,3 +175,13 @@ def test_a_check_that_comes_too_early_is_warned_of():
                    "assert peak < 1M"], server())
     assert done.err.count("never been released; 'run'") == 2
     assert done.err.count("'window1' is still open") == 2 and "warning" not in done.out
+
+
+@bpf
+@pytest.mark.parametrize("where, status", [("nowhere", 0), ("thread", 3), ("constructor", 3)])
+def test_the_budget_excuses_the_pool_of_libstdcxx_alone(where, status):
+    library = build("keeper.cc", "-shared", "-fPIC", "-DLIBRARY")
+    done = memscope("-x", EXAMPLES / "budget.memscope", "--",
+                    build("keeper.cc", "-Wl,--no-as-needed", library),
+                    env={**os.environ, "LEAK": where}, status=status)
+    assert ("failed: live is" in done.err) == bool(status)
