@@ -94,9 +94,18 @@ enum status run_use(struct session *session, const struct call *call, struct err
     return STATUS_DONE;
 }
 
+static struct profile *read_input(struct session *session, const char *path, struct error *err)
+{
+    struct profile *profile = open_with_progress(path, session->messages, err);
+
+    if (profile)
+        vec_push(&session->inputs, xstrdup(strcmp(path, "-") == 0 ? "/dev/stdin" : path));
+    return profile;
+}
+
 enum status run_open(struct session *session, const struct call *call, struct error *err)
 {
-    struct profile *profile = open_with_progress(call->path, session->messages, err);
+    struct profile *profile = read_input(session, call->path, err);
 
     if (!profile)
         return STATUS_FAILED;
@@ -123,7 +132,7 @@ static const struct profile *find_operand(struct session *session, const char *n
     bool is_file = access(name, F_OK) == 0 || errno != ENOENT || strcmp(name, "-") == 0;
 
     if (!session_find(session, name) && (is_file || !session->entries.count))
-        return *opened = open_with_progress(name, session->messages, err);
+        return *opened = read_input(session, name, err);
     struct entry *entry = find_entry(session, name, "profile or file", err);
 
     return entry ? session_profile(session, entry, false, err) : NULL;

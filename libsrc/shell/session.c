@@ -32,6 +32,9 @@ void session_destroy(struct session *session)
         free(*entry);
     }
     vec_deinit(&session->entries);
+    vec_each (path, &session->inputs)
+        free(*path);
+    vec_deinit(&session->inputs);
     forget_marks(session);
     free(session);
 }

@@ -38,6 +38,7 @@ struct session {
 
     VEC(struct entry *) entries;
     struct entry *current;
+    VEC(char *) inputs; /* the paths of the profiles that were read */
 
     /* The newest window, while the engine holds its tables. */
     struct entry *window;

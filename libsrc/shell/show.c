@@ -1,5 +1,6 @@
 /* The commands that look at the current profile. */
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/output.h"
@@ -35,6 +36,20 @@ static int draw_on_terminal(struct session *session, struct canvas *canvas, draw
     if (draw(canvas, call, err))
         return -1;
     return interrupted() ? fail(err, "interrupted") : 0;
+}
+
+static int check_not_input(const struct session *session, const char *path, struct error *err)
+{
+    struct stat output, input;
+
+    if (stat(path, &output) || !S_ISREG(output.st_mode))
+        return 0;
+    vec_each (known, &session->inputs)
+        if (stat(*known, &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return fail(err, "writing %s would destroy the profile %s; name another file", path,
+                        *known);
+    return 0;
 }
 
 static int draw_in_file(struct session *session, struct canvas *canvas, draw_function *draw,
@@ -77,7 +92,8 @@ static enum status show(struct session *session, const struct call *call, draw_f
     int failed = -1;
 
     if (canvas.profile && to_file)
-        failed = draw_in_file(session, &canvas, draw, call, err);
+        failed = check_not_input(session, call->path, err)
+                     ?: draw_in_file(session, &canvas, draw, call, err);
     else if (canvas.profile && isatty(fileno(session->out)))
         failed = draw_on_terminal(session, &canvas, draw, call, &text, err);
     else if (canvas.profile)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from actions import ask, is_running, job, request, server, value
+from profiles import FORMAT_1
 from support import ROOT, TOOL, Process, memscope, script, until, whole_run
 
 EXAMPLES = ROOT / "tools/examples"
@@ -185,3 +186,13 @@ def test_the_budget_excuses_the_pool_of_libstdcxx_alone(where, status):
                     build("keeper.cc", "-Wl,--no-as-needed", library),
                     env={**os.environ, "LEAK": where}, status=status)
     assert ("failed: live is" in done.err) == bool(status)
+
+
+@pytest.mark.parametrize("words", ["export in html in", "table in size --output link",
+                                   "diff in in --output ./in"])
+def test_a_view_does_not_overwrite_its_input(words):
+    saved = Path(FORMAT_1).read_bytes()
+    Path("in").write_bytes(saved)
+    os.symlink("in", "link")
+    assert "would destroy" in memscope(*words.split(), status=1).err
+    assert Path("in").read_bytes() == saved
