@@ -165,12 +165,13 @@ static struct profile *close_window(const struct recorder *recorder, struct erro
 
 static int print_summary(const struct profile *profile, FILE *out, struct error *err)
 {
-    struct view_options options = {.metric = METRIC_PEAK};
+    struct metrics total = {0};
 
-    /* Of a program that freed all it had, only the peak has anything to show. */
     vec_each (sample, &profile->samples)
-        if (sample->metrics.live.count)
-            options.metric = METRIC_LIVE;
+        if (profile->stacks.items[sample->stack].kind == profile_first_kind(profile))
+            metrics_add(&total, &sample->metrics);
+    struct view_options options = {.metric = metric_of_interest(&total)};
+
     terminal_style(out, &options);
     return view_report(out, profile, &options, err) ?: flush_output(out, err);
 }

@@ -42,6 +42,12 @@ static void amount_subtract(struct amount *from, struct amount less)
     amount_add(from, (struct amount){-less.bytes, -less.count});
 }
 
+enum metric metric_of_interest(const struct metrics *total)
+{
+    return total->peak.bytes > 0 && total->live.bytes <= total->peak.bytes / 20 ? METRIC_PEAK
+                                                                                : METRIC_LIVE;
+}
+
 void metrics_subtract(struct metrics *from, const struct metrics *less)
 {
     amount_subtract(&from->live, less->live);

@@ -36,5 +36,8 @@ struct amount metric_amount(enum metric metric, const struct metrics *metrics);
 /* Their bytes or their count, whichever the metric means. */
 int64_t metric_value(enum metric metric, const struct metrics *metrics);
 
+/* For a first look: live, or the peak if next to nothing is left of it, as after an exit. */
+enum metric metric_of_interest(const struct metrics *total);
+
 void metrics_subtract(struct metrics *from, const struct metrics *less);
 bool metrics_are_zero(const struct metrics *metrics);

@@ -123,6 +123,7 @@ static int finish_view(struct call *call, const struct option_parser *parser, st
     view->ignore = (struct text_list){call->ignore.items, call->ignore.count};
     view->suppress = (struct text_list){call->suppress.items, call->suppress.count};
     view->processes = (struct text_list){call->processes.items, call->processes.count};
+    view->has_metric = option_given(parser, "metric");
     view->has_kind = option_given(parser, "kind");
     view->has_min_percent = option_given(parser, "min-percent");
     if (view->sort && table_check_sort(call->table, view->sort, err))

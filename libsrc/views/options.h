@@ -43,7 +43,8 @@ struct text_list {
 struct view_options {
     /* Which memory. */
     enum metric metric;
-    bool has_kind; /* else heap or slab, whichever was traced */
+    bool has_metric; /* else the HTML page may open on the peak in place of live */
+    bool has_kind;   /* else heap or slab, whichever was traced */
     enum memory_kind kind;
     uint64_t older_ns;          /* needs the profile's blocks, and a live metric */
     struct text_list focus;     /* keep the stacks where a function matches one of these */

@@ -63,3 +63,11 @@ def test_a_profile_on_standard_output_has_it_to_itself(output):
     done = memscope("record", "-o", output, "--", "sh", "-c", "echo $((5 * 7))th")
     assert "35th\n" in done.err
     memscope("report", "process0.out")
+
+
+def test_leftovers_do_not_hide_the_peak():
+    assert "spike" in memscope("record", *job("ls")).out
+    assert "spike" not in memscope("report", "memscope.pb.gz").out
+    for options, metric in ([], 2), (["--metric=live"], 0), (["--older=1ms"], 0):
+        page = memscope("export", "memscope.pb.gz", "html", "-", *options).out
+        assert f'"kind":"heap","metric":{metric},' in page

@@ -262,10 +262,15 @@ static void print_fallback(FILE *out, const struct selection *selection)
 int view_html(FILE *out, FILE *warnings, const struct profile *profile,
               const struct view_options *options, struct error *err)
 {
-    AUTO_SELECTION struct selection *selection = selection_create(profile, options, err);
+    struct view_options first = *options;
+    AUTO_SELECTION struct selection *selection = selection_create(profile, &first, err);
     CLEANUP(sections_deinit) struct sections sections = {0};
 
-    if (!selection || sections_init(&sections, selection, err) < 0)
+    if (!selection)
+        return -1;
+    if (!first.has_metric && first.metric == METRIC_LIVE && !first.older_ns && !profile->is_diff)
+        first.metric = metric_of_interest(&selection->totals[selection->kind]);
+    if (sections_init(&sections, selection, err) < 0)
         return -1;
     summary_warn(warnings, selection);
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
