@@ -148,11 +148,15 @@ enum status run_stop(struct session *session, const struct call *call, struct er
     if (window_close(session->capture, call->function, err))
         return STATUS_FAILED;
     session->end_was_seen |= !call->function;
-    if (!call->function || is_closed(session))
-        session_tell(session, "Window '%s' is closed. 'report' shows it.", session->window->name);
+    const char *name = session->window->name;
+
+    if (call->function && !is_closed(session))
+        session_tell(session, "Window '%s' closes when the target enters %s.", name,
+                     call->function);
+    else if (session->current == session->window)
+        session_tell(session, "Window '%s' is closed. 'report' shows it.", name);
     else
-        session_tell(session, "Window '%s' closes when the target enters %s.",
-                     session->window->name, call->function);
+        session_tell(session, "Window '%s' is closed. 'use %s' makes it current.", name, name);
     return STATUS_DONE;
 }
 

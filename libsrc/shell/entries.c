@@ -154,8 +154,9 @@ enum status run_diff(struct session *session, const struct call *call, struct er
     if (!diff)
         return STATUS_FAILED;
     AUTO_FREE char *name = xasprintf("%s..%s", call->name, call->other_name);
+    AUTO_FREE char *title = xasprintf("%s minus %s", call->other_name, call->name);
 
-    diff->name = profile_intern(diff, name);
+    diff->name = profile_intern(diff, title);
     session->current = session_add(session, ENTRY_DIFF, name, diff);
     return run_report(session, call, err);
 }

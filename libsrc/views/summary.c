@@ -31,8 +31,29 @@ static void add_amount(struct summary *summary, const struct profile *profile, c
     add_line(summary, label, xasprintf("%s%s", text, tail));
 }
 
-static void add_origin(struct summary *summary, const struct profile *profile)
+/* As `table process` has them: those that allocated, and one for each pid and name. */
+static size_t count_processes(const struct selection *selection)
 {
+    const struct profile *profile = selection->profile;
+    struct pool seen = {0};
+    size_t count = 0;
+
+    vec_each (sample, &profile->samples) {
+        uint32_t process = profile->stacks.items[sample->stack].process;
+        bool added = false;
+
+        if (selection_has_stack(selection, sample->stack) && !metrics_are_zero(&sample->metrics))
+            pool_add(&seen, &profile->processes.items[process], sizeof(struct profile_process),
+                     &added);
+        count += added;
+    }
+    pool_deinit(&seen);
+    return count;
+}
+
+static void add_origin(struct summary *summary, const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
     time_t seconds = profile->start_unix_ns / (int64_t)NS_PER_SECOND;
     char date[64] = "";
     struct tm utc;
@@ -42,7 +63,9 @@ static void add_origin(struct summary *summary, const struct profile *profile)
     if (!strstr(profile_text(profile, profile->command), profile_text(profile, profile->service)))
         add_line(summary, "Service", xstrdup(profile_text(profile, profile->service)));
     if (profile->is_diff) {
-        add_line(summary, "Diff", xstrdup("the second profile minus the first"));
+        add_line(summary, "Diff",
+                 xstrdup(profile->name ? profile_text(profile, profile->name)
+                                       : "the second profile minus the first"));
         return;
     }
     if (seconds && gmtime_r(&seconds, &utc))
@@ -56,10 +79,12 @@ static void add_origin(struct summary *summary, const struct profile *profile)
                            *date ? " from " : "", origin));
     else if (*date)
         add_line(summary, "Taken", TAKE(origin));
-    if (profile->processes.count > 1)
+    size_t processes = profile->processes.count > 1 ? count_processes(selection) : 0;
+
+    if (processes > 1)
         add_line(summary, "Processes",
                  xasprintf("%s; see `table process`, --by-process and --process",
-                           format_count(profile->processes.count, false).text));
+                           format_count(processes, false).text));
 }
 
 static void add_totals(struct summary *summary, const struct selection *selection)
@@ -195,7 +220,7 @@ struct summary summary_of(const struct selection *selection)
     const struct profile *profile = selection->profile;
     struct summary summary = warnings_of(selection);
 
-    add_origin(&summary, profile);
+    add_origin(&summary, selection);
     add_totals(&summary, selection);
     add_filters(&summary, selection);
     add_surroundings(&summary, selection);

@@ -99,6 +99,10 @@ static int add_samples(struct table *table, struct error *err)
 
     if (table->type == TABLE_SIZE && profile->lacks & LACKS_SIZES)
         return fail(err, "this profile does not have the sizes of its blocks; try `table caller`");
+    if (table->type == TABLE_PROCESS && selection->options->format == FORMAT_TEXT &&
+        profile->processes.count > 1 && profile_has_metric(profile, METRIC_PEAK))
+        table->note = xstrdup("Peak is what each process held when the total of all was highest, "
+                              "not its own highest");
     vec_each (sample, &profile->samples) {
         if (!selection_has_stack(selection, sample->stack))
             continue;

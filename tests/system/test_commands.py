@@ -196,3 +196,19 @@ def test_a_view_does_not_overwrite_its_input(words):
     os.symlink("in", "link")
     assert "would destroy" in memscope(*words.split(), status=1).err
     assert Path("in").read_bytes() == saved
+
+
+@bpf
+def test_the_summary_counts_the_rows_of_the_table_of_processes():
+    done = whole_run(["report", "table process", "table process --format json --output rows"],
+                     "sh", "-c", "exec sh -c 'exec {} {}'".format(*job("l")))
+    assert len(json.loads(Path("rows").read_text())) == 2 and "Processes:  2;" in done.out
+    assert "Note: Peak is" in done.out and "Peak is" not in done.err
+
+
+@bpf
+def test_a_diff_names_its_sides_and_stays_current():
+    Path("typed").write_text("start all\nrun\nmark one\nmark two\ndiff one two\nstop\n")
+    with open("typed") as typed:
+        done = memscope("-i", "--", server(), stdin=typed)
+    assert "two minus one" in done.out and "'use all'" in done.err

@@ -292,3 +292,11 @@ def test_svg_zooms_and_searches(browser):
     assert widths()["open_accounts"] == widths()["all"] and "read_statements" not in widths()
     browser.press(Keys.ESCAPE)
     assert "read_statements" in widths() and browser.each(".match") == []
+
+
+def test_the_side_panel_tells_a_type_from_its_wrapped_self(page):
+    labels = page.driver.execute_script("""
+        const parts = arguments[0].map((name) => ({name, bytes: 1, count: 1, value: 1}));
+        return Array.from(makeParts("Types", parts, false)[1].rows, (r) => r.cells[0].textContent);
+        """, ["Emp", "Emp in std::__detail::_Hash_node"])
+    assert labels == ["Emp", "Emp in _Hash_node"]

@@ -100,8 +100,12 @@ function makeParts(title, all, isDiff, shorten = (name) => fitName(name, 22)) {
         const name = `${formatCount(rest.length)} more`;
         parts.push({name, bytes: sum("bytes"), count: sum("count"), value: sum("value")});
     }
-    const rows = parts.map(({name, bytes, count, value}) => {
-        const label = withAttributes(make("td.code.text", shorten(name)), {title: name});
+    const shortNames = parts.map(({name}) => shorten(name));
+    const rows = parts.map(({name, bytes, count, value}, row) => {
+        // Two rows of one type differ only in the wrapper, which is the first thing to be cut.
+        const isTwin = shortNames.filter((other) => other === shortNames[row]).length > 1;
+        const text = isTwin ? name.replace(/ in (\w+::)+/, " in ") : shortNames[row];
+        const label = withAttributes(make("td.code.text", text), {title: name});
         // "3 ×" beside a type would be taken for its objects.
         const times =
             title === "Types" ? formatBlocks(count, isDiff) : `${formatCount(count, isDiff)} ×`;
