@@ -9,6 +9,14 @@
 #include "shell/messages.h"
 #include "views/table.h"
 
+/* Words from other tools, for which the nearest name would mislead. */
+static const struct {
+    const char *word, *meant;
+} hints[] = {
+    {"top", "report --view flat"}, {"leaks", "report"}, {"peak", "report --metric peak"},
+    {"continue", "run"},           {"?", "help"},
+};
+
 const struct command *command_find(const char *word, struct error *err)
 {
     struct match match = {.word = word};
@@ -21,6 +29,12 @@ const struct command *command_find(const char *word, struct error *err)
         match_offer(&match, command->name, 0, command);
         if (command->alias && strncasecmp(word, command->alias, strlen(word)) == 0)
             match_offer(&match, command->alias, 1, command);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(hints) && !match.rivals; i++) {
+        if (strcasecmp(word, hints[i].word) == 0) {
+            error_format(err, "unknown command '%s'; try '%s'", word, hints[i].meant);
+            return NULL;
+        }
     }
     return match_result(&match, "command", err);
 }
@@ -53,9 +67,23 @@ static int refuse_usage(const struct call *call, const char *extra, struct error
 {
     AUTO_FREE char *usage = command_usage(call->command, call->saved_profile != NULL);
     const char *program = call->saved_profile ? "memscope " : "";
+    const struct option_spec *first = call->command->operands;
+    bool is_view = call->command->takes & TAKES_TEXT_OUTPUT;
 
+    if (extra && is_view && *extra == '>')
+        return fail(err, "'%.80s' is not expected; to write to a file, add --output FILE", extra);
+    if (extra && is_view && call->command->reading == READS_FILE && !call->saved_profile)
+        return fail(
+            err, "'%.80s' is not expected; the form is: %s; to choose a profile, 'use %.80s' first",
+            extra, usage, extra);
     if (extra)
         return fail(err, "'%.80s' is not expected; the form is: %s%s", extra, program, usage);
+    if (first->choices.count) {
+        AUTO_FREE char *all = choices_join(first->choices);
+
+        return fail(err, "something is missing; the form is: %s%s, where %s is %s", program, usage,
+                    first->value, all);
+    }
     return fail(err, "something is missing; the form is: %s%s", program, usage);
 }
 

@@ -89,19 +89,39 @@ const void *match_result(const struct match *match, const char *what, struct err
     return NULL;
 }
 
+char *choices_join(struct choices choices)
+{
+    char all[512] = "";
+
+    for (size_t i = 0; i < choices.count; i++)
+        append(all, sizeof(all), i + 1 < choices.count ? ", " : " or ", NULL, choices.names[i]);
+    return xstrdup(all);
+}
+
+static bool is_plural(const char *word, const char *name)
+{
+    size_t length = strlen(name);
+
+    return strncasecmp(word, name, length) == 0 &&
+           strcasecmp(word + length, name[length - 1] == 's' ? "es" : "s") == 0;
+}
+
 int match_choice(const char *word, struct choices choices, struct error *err)
 {
     struct match match = {.word = word};
-    char all[512] = "";
 
     for (size_t i = 0; i < choices.count; i++) {
         const char *name = choices.names[i];
 
         /* "li" means "live" rather than "live-count". */
         match_offer(&match, name, strchr(name, '-') != NULL, &choices.names[i]);
-        append(all, sizeof(all), i + 1 < choices.count ? ", " : " or ", NULL, name);
     }
     if (match.rivals == 1)
         return (const char *const *)match.item - choices.names;
+    for (size_t i = 0; i < choices.count; i++)
+        if (is_plural(word, choices.names[i]))
+            return (int)i;
+    AUTO_FREE char *all = choices_join(choices);
+
     return fail(err, "'%.80s' is not one of %s", word, all);
 }

@@ -32,5 +32,8 @@ struct choices {
 #define CHOICES(array) {array, ARRAY_SIZE(array)}
 /* clang-format on */
 
-/* The index of the choice meant, or -1. The message names them all. */
+/* "a, b or c". The caller frees it. */
+char *choices_join(struct choices choices);
+
+/* The index of the choice meant, which may be in the plural, or -1. The message names them all. */
 int match_choice(const char *word, struct choices choices, struct error *err);

@@ -135,6 +135,11 @@ static int parse_long(struct option_parser *parser, const char *word, char *cons
     for (spec = parser->table; spec->name && !match.rivals; spec++)
         if (strcasecmp(spec->name, name) == 0)
             return fail(err, "--%s has no meaning here", spec->name);
+    for (spec = parser->table; spec->name && !match.rivals; spec++)
+        for (size_t i = 0; i < spec->choices.count && spec->scope & parser->scope; i++)
+            if (strcasecmp(spec->choices.names[i], name) == 0)
+                return fail(err, "unknown option '--%s'; did you mean '--%s %s'?", name, spec->name,
+                            spec->choices.names[i]);
     spec = match_result(&match, "option", err);
     return spec ? apply(parser, spec, equals ? equals + 1 : NULL, rest, err) : -1;
 }

@@ -212,3 +212,9 @@ def test_a_diff_names_its_sides_and_stays_current():
     with open("typed") as typed:
         done = memscope("-i", "--", server(), stdin=typed)
     assert "two minus one" in done.out and "'use all'" in done.err
+
+
+@pytest.mark.parametrize("one, many", [("type", "types"), ("process", "Processes")])
+def test_a_table_may_be_named_in_the_plural(one, many):
+    wanted = memscope("table", FORMAT_1, one).out
+    assert memscope("table", FORMAT_1, many).out == memscope("table", many, FORMAT_1).out == wanted
