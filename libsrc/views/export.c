@@ -214,5 +214,7 @@ int view_total(int64_t *total, FILE *warnings, const struct profile *profile,
         return -1;
     *total = metric_value(options->metric, &selection->totals[selection->kind]);
     summary_warn(warnings, selection);
+    if (options->focus.count && !selection->found_focus)
+        fputs("memscope: warning: no frame matched --focus, so the total is 0\n", warnings);
     return 0;
 }

@@ -29,6 +29,7 @@ struct filter {
     struct expressions focus, ignore;
     struct suppressions suppressions;
     uint8_t *locations; /* enum match */
+    bool found_focus;
     struct pool functions;
     VEC(uint8_t) function_matches; /* a function has many locations, and matching is slow */
 };
@@ -203,7 +204,13 @@ enum verdict filter_judge(struct filter *filter, const struct profile_stack *sta
             filter->locations[id] = MATCH_TRIED | match_location(filter, id, 0);
         matches |= filter->locations[id];
     }
+    filter->found_focus |= (matches & MATCH_FOCUS) != 0;
     if (matches & MATCH_IGNORE || (filter->focus.count && !(matches & MATCH_FOCUS)))
         return VERDICT_LEFT_OUT;
     return matches & MATCH_SUPPRESS ? VERDICT_SUPPRESSED : VERDICT_KEPT;
+}
+
+bool filter_found_focus(const struct filter *filter)
+{
+    return filter->found_focus;
 }

@@ -17,6 +17,9 @@ void filter_destroy(struct filter *filter);
 
 enum verdict filter_judge(struct filter *filter, const struct profile_stack *stack);
 
+/* Whether --focus matched a frame of any stack judged so far. */
+bool filter_found_focus(const struct filter *filter);
+
 /* Checks the regular expressions alone. */
 int filter_check(const struct view_options *options, struct error *err);
 

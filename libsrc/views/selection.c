@@ -114,6 +114,7 @@ static int choose_stacks(struct selection *selection, struct error *err)
             verdicts[i] = filter_judge(filter, stack);
         selection->passes[i] = verdicts[i] == VERDICT_KEPT;
     }
+    selection->found_focus = filter_found_focus(filter);
     filter_destroy(filter);
     add_totals(selection, verdicts);
     return 0;

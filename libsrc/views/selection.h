@@ -10,6 +10,7 @@ struct selection {
     struct metrics totals[KIND_COUNT]; /* of what passes the filters */
     struct metrics left_out;           /* of this kind, by --focus, --ignore and --process */
     struct metrics suppressed;         /* of this kind */
+    bool found_focus;                  /* --focus matched some frame */
 
     bool *passes;         /* for each stack, of whatever kind */
     bool *process_passes; /* for each process */

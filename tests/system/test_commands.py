@@ -218,3 +218,8 @@ def test_a_diff_names_its_sides_and_stays_current():
 def test_a_table_may_be_named_in_the_plural(one, many):
     wanted = memscope("table", FORMAT_1, one).out
     assert memscope("table", FORMAT_1, many).out == memscope("table", many, FORMAT_1).out == wanted
+
+
+def test_an_assertion_warns_of_a_focus_that_matches_nothing():
+    assert "no frame matched" in memscope("assert", FORMAT_1, "live < 1G", "--focus=nosuchfn").err
+    assert memscope("assert", FORMAT_1, "live < 1G", "--focus=main").err == ""
