@@ -65,6 +65,14 @@ def test_the_man_page_draws_no_warning():
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_the_man_page_fits_80_columns():
+    # man sets lines of 78 on a terminal of 80.
+    done = subprocess.run(["groff", "-man", "-t", "-Tascii", "-P-cbou", "-rLL=78n", MAN],
+                          capture_output=True, text=True, check=True)
+    assert [line for line in done.stdout.splitlines() if len(line) > 80] == []
+    assert done.stderr == ""
+
+
 def test_help_fits_80_columns_and_ends_in_examples():
     usage = memscope("-h").out
     assert usage.split("\n\n")[-1].startswith("Examples:")
