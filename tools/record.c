@@ -83,7 +83,7 @@ static int acquire(const struct recorder *recorder, struct error *err)
 
     if (!is_standard_output(recorder->path))
         return target_acquire(recorder->capture, target, false, err);
-    CLEANUP(close_pointer) int ours = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    AUTO_CLOSE int ours = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 
     if (ours < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
         return fail(err, "cannot set standard output aside: %m");
