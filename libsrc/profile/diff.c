@@ -173,11 +173,11 @@ static void merge_jit_frames(struct profile *diff)
     if (!any)
         return;
     vec_each (stack, &diff->stacks) {
-        const uint32_t *ids = diff->stack_locations.items + stack->first;
+        const uint32_t *ids = diff->stack_locations.items, first = stack->first;
 
         stack->first = merged.count;
-        for (uint32_t i = 0; i < stack->depth; i++)
-            if (i <= stack->allocator_depth || !is_jit[ids[i]] || !is_jit[ids[i - 1]])
+        for (uint32_t i = first; i < first + stack->depth; i++)
+            if (i <= first + stack->allocator_depth || !is_jit[ids[i]] || !is_jit[ids[i - 1]])
                 vec_push(&merged, ids[i]);
         stack->depth = merged.count - stack->first;
     }
