@@ -9,7 +9,7 @@ import pytest
 
 from actions import ask, is_running, job, request, server, value
 from profiles import FORMAT_1
-from support import ROOT, TOOL, Process, memscope, script, until, whole_run
+from support import ROOT, TOOL, Process, build, memscope, script, until, whole_run
 
 EXAMPLES = ROOT / "tools/examples"
 bpf = pytest.mark.bpf
@@ -204,14 +204,6 @@ def test_the_summary_counts_the_rows_of_the_table_of_processes():
                      "sh", "-c", "exec sh -c 'exec {} {}'".format(*job("l")))
     assert len(json.loads(Path("rows").read_text())) == 2 and "Processes:  2;" in done.out
     assert "Note: Peak is" in done.out and "Peak is" not in done.err
-
-
-@bpf
-def test_a_diff_names_its_sides_and_stays_current():
-    Path("typed").write_text("start all\nrun\nmark one\nmark two\ndiff one two\nstop\n")
-    with open("typed") as typed:
-        done = memscope("-i", "--", server(), stdin=typed)
-    assert "two minus one" in done.out and "'use all'" in done.err
 
 
 @pytest.mark.parametrize("one, many", [("type", "types"), ("process", "Processes")])

@@ -133,3 +133,12 @@ def test_colour_is_for_a_terminal_that_wants_it():
         terminal = Terminal("report", "saved", **env)
         terminal.finish()
         assert b"leak" in terminal.received and (b"\x1b[" in terminal.received) == coloured
+
+
+@pytest.mark.bpf
+def test_a_diff_names_its_sides_and_stays_current():
+    terminal = Terminal("-i", "-e", "start all", "-e", "run", "-e", "mark one", "-e", "mark two",
+                        "-e", "diff one two", "--", server())
+    terminal.expect(PROMPT)
+    assert b"two minus one" in terminal.received
+    terminal.press("stop\n", "Window 'all' is closed. 'use all' makes it current.", PROMPT)
