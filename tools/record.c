@@ -165,11 +165,7 @@ static struct profile *close_window(const struct recorder *recorder, struct erro
 
 static int print_summary(const struct profile *profile, FILE *out, struct error *err)
 {
-    struct metrics total = {0};
-
-    vec_each (sample, &profile->samples)
-        if (profile->stacks.items[sample->stack].kind == profile_first_kind(profile))
-            metrics_add(&total, &sample->metrics);
+    struct metrics total = profile_total(profile);
     struct view_options options = {.metric = metric_of_interest(&total)};
 
     terminal_style(out, &options);

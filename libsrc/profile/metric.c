@@ -42,6 +42,16 @@ static void amount_subtract(struct amount *from, struct amount less)
     amount_add(from, (struct amount){-less.bytes, -less.count});
 }
 
+struct metrics profile_total(const struct profile *profile)
+{
+    struct metrics total = {0};
+
+    vec_each (sample, &profile->samples)
+        if (profile->stacks.items[sample->stack].kind == profile_first_kind(profile))
+            metrics_add(&total, &sample->metrics);
+    return total;
+}
+
 enum metric metric_of_interest(const struct metrics *total)
 {
     return total->peak.bytes > 0 && total->live.bytes <= total->peak.bytes / 20 ? METRIC_PEAK

@@ -36,6 +36,9 @@ struct amount metric_amount(enum metric metric, const struct metrics *metrics);
 /* Their bytes or their count, whichever the metric means. */
 int64_t metric_value(enum metric metric, const struct metrics *metrics);
 
+/* Of the profile's first kind. */
+struct metrics profile_total(const struct profile *profile);
+
 /* For a first look: live, or the peak if next to nothing is left of it, as after an exit. */
 enum metric metric_of_interest(const struct metrics *total);
 

@@ -33,12 +33,8 @@ static void list_entry(struct session *session, struct entry *entry)
     struct number_text duration = {"-"}, live = {"-"}, peak = {"-"};
 
     if (profile) {
-        enum memory_kind kind = profile_first_kind(profile);
-        struct metrics total = {0};
+        struct metrics total = profile_total(profile);
 
-        vec_each (sample, &profile->samples)
-            if (profile->stacks.items[sample->stack].kind == kind)
-                metrics_add(&total, &sample->metrics);
         if (!profile->is_diff)
             duration = format_duration(profile->duration_ns);
         if (!(profile->lacks & LACKS_LIVE))
