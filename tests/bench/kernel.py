@@ -91,4 +91,4 @@ def phantom() -> None:
             sys.exit(guest.out + guest.err)
         rows.append([name, *json.loads(guest.out.splitlines()[-1])])
     table(["", "connections", "files", "slab reported, MB", "slab's real growth, MB",
-           "pages reported, MB"], rows)
+           "pages reported, MB", "their real growth, MB"], rows)

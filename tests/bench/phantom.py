@@ -51,6 +51,12 @@ def slab_bytes() -> int:
     return sum(int(row[1]) * int(row[3]) for row in rows)
 
 
+def free_bytes() -> int:
+    """Of the page allocator, with the lists that each CPU keeps."""
+    counts = re.findall(r"(?:pages free|count:) +(\d+)", Path("/proc/zoneinfo").read_text())
+    return sum(map(int, counts)) * os.sysconf("SC_PAGE_SIZE")
+
+
 def start(name: str) -> tuple[support.Process, signal.Signals]:
     """The tool, and the signal at which it reports and ends."""
     everything = "-o", 0, "-T", 1_000_000
@@ -67,19 +73,19 @@ def main(name: str) -> None:
     with concurrent.futures.ProcessPoolExecutor(2) as pool:
         pool.submit(os.getpid).result()
         tool, report_signal = start(name)
-        before = slab_bytes()
+        before, free = slab_bytes(), free_bytes()
         deadline = time.monotonic() + BUSY
         loads = [pool.submit(load, deadline) for load in (connect_until, churn_files_until)]
         counts = [load.result() for load in loads]
         time.sleep(IDLE)
-        growth = slab_bytes() - before
+        growth, taken = slab_bytes() - before, free - free_bytes()
         tool.popen.send_signal(report_signal)
         stacks = support.last_report(tool.finish().out)
 
     pages = sum(stack.bytes for stack in stacks
                 if re.search(r"alloc_(frozen_)?pages", " ".join(stack.frames[:3])))
     slab = sum(stack.bytes for stack in stacks) - pages
-    print(json.dumps([*counts, slab / MB, growth / MB, pages / MB]))
+    print(json.dumps([*counts, slab / MB, growth / MB, pages / MB, taken / MB]))
 
 
 if __name__ == "__main__":
