@@ -1,7 +1,6 @@
 /* The kernel's allocators. Argument numbers and offsets come from the running kernel's BTF. */
 
 #define ZERO_SIZE_POINTER 16
-#define USUAL_DEPTH 40
 #define GIGABYTE (1ULL << 30)
 
 static inline bool in_interrupt(void)
@@ -15,24 +14,6 @@ static inline bool in_interrupt(void)
 #else
     return false;
 #endif
-}
-
-static inline void read_kernel_stack(void *context, struct scratch *scratch)
-{
-    /* The helper clears what it leaves unfilled, so ask for no more than most stacks need. */
-    long size = bpf_get_stack(context, scratch->frames, 8 * USUAL_DEPTH, 0);
-
-    if (size == 8 * USUAL_DEPTH)
-        size = bpf_get_stack(context, scratch->frames, 8 * KERNEL_DEPTH, 0);
-
-    u32 depth = size > 0 ? (u64)size / 8 : 0;
-
-    scratch->stack.kernel_depth = scratch->stack.depth = depth;
-    if (!depth)
-        scratch->stack.end = END_STUCK;
-#pragma nounroll
-    for (u32 i = 0; i < KERNEL_DEPTH && i < ONCE(scratch->stack.depth); i++)
-        scratch->hash = hash_mix(scratch->hash, scratch->frames[i]);
 }
 
 struct kernel_allocation {
@@ -99,7 +80,7 @@ static inline void allocated(void *context, struct kernel_allocation *made)
     scratch->block.extra = made->bytes - made->requested;
     scratch->stack.call_site = made->call_site;
     begin_stack(scratch, thread ? thread->space : 0, made->kind, made->detail);
-    read_kernel_stack(context, scratch);
+    read_kernel_stack(context, scratch, made->area);
 #if HAS_TARGET
     walk_into_program(context, scratch);
 #else

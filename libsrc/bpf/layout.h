@@ -25,6 +25,8 @@ enum table {
     TABLE_WALKER,    /* the program that walks a stack, for tail calls */
     TABLE_NAMED,     /* the kernel's return addresses whose name has been sent */
     TABLE_FORMAT,    /* NAME_FORMAT, which the kernel takes only from a frozen map */
+    TABLE_COPIES,    /* struct kernel_copy, by CPU and program */
+    TABLE_MEMOS,     /* struct memo */
     TABLE_COUNT
 };
 
@@ -221,6 +223,30 @@ struct rule_node {
 /* `check` covers the place and the other two, so that a torn entry is a miss. */
 struct cached_rule {
     uint64_t check, rule, identity, unused;
+};
+
+/* What the kernel's unwinder has said of a stack; see kernel_stack.bpf.c. */
+
+enum {
+    MEMO_BITS = 15,
+    MEMO_DEPTH = 32,
+    MEMO_WITNESSES = 64,
+    MEMO_WORDS = 512,
+};
+
+struct memo {
+    uint64_t version; /* odd while it is being written */
+    uint64_t key;
+    uint64_t layout; /* a hash of the key, the frames, and where each was first found */
+    uint32_t depth, witness_count;
+    int32_t frames[MEMO_DEPTH]; /* all code lies in the top 2 GiB */
+    uint64_t witnesses[MEMO_WITNESSES];
+};
+
+struct kernel_copy {
+    uint64_t key, layout, count, found, seen;
+    uint64_t words[MEMO_WORDS];
+    uint64_t witnesses[MEMO_WITNESSES];
 };
 
 /* Events. */

@@ -24,6 +24,7 @@ EMBED_FILE(bpf_step, "bpf/step.h");
 EMBED_FILE(bpf_walk, "bpf/walk.bpf.c");
 EMBED_FILE(bpf_triggers, "bpf/triggers.bpf.c");
 EMBED_FILE(bpf_calls, "bpf/calls.bpf.c");
+EMBED_FILE(bpf_kernel_stack, "bpf/kernel_stack.bpf.c");
 EMBED_FILE(bpf_kernel, "bpf/kernel.bpf.c");
 EMBED_FILE(bpf_processes, "bpf/processes.bpf.c");
 
@@ -218,6 +219,7 @@ char *source_generate(const struct capture_options *options, const struct shape 
         {bpf_walk, shape->has_target},
         {bpf_triggers, shape->has_target},
         {bpf_calls, !shape->in_kernel},
+        {bpf_kernel_stack, shape->in_kernel},
         {bpf_kernel, shape->in_kernel},
         {bpf_processes, true},
     };

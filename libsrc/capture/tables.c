@@ -101,6 +101,10 @@ static int create_all(struct tables *tables, const struct capture_options *optio
         [TABLE_WALKER] = {"walker", BPF_MAP_TYPE_PROG_ARRAY, 4, 4, 1, 0},
         [TABLE_NAMED] = HASH("named", 8, 1, shape->in_kernel ? MAX_NAMED : 1),
         [TABLE_FORMAT] = ARRAY("format", sizeof(NAME_FORMAT), 1, BPF_F_RDONLY_PROG),
+        [TABLE_COPIES] = {"copies", BPF_MAP_TYPE_PERCPU_ARRAY, 4, sizeof(struct kernel_copy),
+                          shape->in_kernel ? SCRATCH_AREAS : 1, 0},
+        [TABLE_MEMOS] =
+            ARRAY("memos", sizeof(struct memo), shape->in_kernel ? 1 << MEMO_BITS : 1, 0),
     };
 
     for (int i = 0; i < TABLE_COUNT; i++) {

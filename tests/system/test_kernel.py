@@ -2,7 +2,7 @@
 import pytest
 
 from session import Window, load
-from support import Target, build, folded, script, under
+from support import Target, build, folded, last_report, memscope, script, under
 
 pytestmark = pytest.mark.bpf
 
@@ -51,6 +51,13 @@ def test_the_whole_kernel():
     assert under(folded("all"), "net_rx_action")[0] > 0
     tids = {row["tid"] for row in load("threads")}
     assert target.pid in tids and tool.pid not in tids
+
+
+def test_stacks_that_differ_in_one_return_address_stay_apart():
+    tool = memscope(*SMALL, "-T", 1000, 9999, 1, "-c", f"{build('kernel_work.c')} make_pairs")
+    inodes = [stack.count for stack in last_report(tool.out)
+              if "sock_alloc_inode" in stack.frames[:3] and "make_pairs" in stack.frames]
+    assert inodes == [401, 401]
 
 
 def test_a_window_between_two_of_the_programs_functions():

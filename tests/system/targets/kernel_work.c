@@ -59,4 +59,17 @@ FRAME void all(void)
     make_thread();
 }
 
-SCENARIOS(SCENARIO(all))
+/* Each half of a pair is made by the same functions, called from another place. */
+FRAME void make_pairs(void)
+{
+    int pair[2];
+
+    for (int left = 5003; left--;) {
+        if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair))
+            _exit(91);
+        for (int half = 0; half < 2 && left >= 401; half++)
+            close(pair[half]);
+    }
+}
+
+SCENARIOS(SCENARIO(all), SCENARIO(make_pairs))
