@@ -40,13 +40,12 @@ def churn_files_until(deadline: float) -> int:
     return count
 
 
-def slab_bytes() -> int:
+def slab_bytes(shrinkers: list[int]) -> int:
     """The kernel's own count of the objects in use, once its caches are dropped."""
     Path("/proc/sys/vm/drop_caches").write_text("3")
     time.sleep(3)
-    for shrink in Path("/sys/kernel/slab").glob("*/shrink"):
-        if not shrink.parent.is_symlink():
-            shrink.write_text("1")
+    for shrinker in shrinkers:
+        os.write(shrinker, b"1")
     rows = [line.split() for line in Path("/proc/slabinfo").read_text().splitlines()[2:]]
     return sum(int(row[1]) * int(row[3]) for row in rows)
 
@@ -70,15 +69,19 @@ def start(name: str) -> tuple[support.Process, signal.Signals]:
 
 def main(name: str) -> None:
     Path("/proc/sys/net/ipv4/tcp_max_tw_buckets").write_text("0")
+    # Neither huge pages nor the opening of these files should show as growth.
+    Path("/sys/kernel/mm/transparent_hugepage/enabled").write_text("never")
+    shrinkers = [os.open(path, os.O_WRONLY) for path in Path("/sys/kernel/slab").glob("*/shrink")
+                 if not path.parent.is_symlink()]
     with concurrent.futures.ProcessPoolExecutor(2) as pool:
         pool.submit(os.getpid).result()
         tool, report_signal = start(name)
-        before, free = slab_bytes(), free_bytes()
+        before, free = slab_bytes(shrinkers), free_bytes()
         deadline = time.monotonic() + BUSY
         loads = [pool.submit(load, deadline) for load in (connect_until, churn_files_until)]
         counts = [load.result() for load in loads]
         time.sleep(IDLE)
-        growth, taken = slab_bytes() - before, free - free_bytes()
+        growth, taken = slab_bytes(shrinkers) - before, free - free_bytes()
         tool.popen.send_signal(report_signal)
         stacks = support.last_report(tool.finish().out)
 
