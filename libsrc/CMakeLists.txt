@@ -1,22 +1,31 @@
-# memscope_layer(NAME LIBRARY...): the C files of this folder, as the library memscope_NAME.
-function(memscope_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS *.c)
-  add_library(memscope_${name} STATIC ${sources})
-  target_include_directories(memscope_${name} PUBLIC ${PROJECT_SOURCE_DIR}/libsrc)
-  target_compile_options(memscope_${name} PRIVATE -Wa,-I${PROJECT_SOURCE_DIR}/libsrc)
-  target_link_libraries(memscope_${name} PUBLIC ${ARGN})
-  set_property(GLOBAL APPEND PROPERTY MEMSCOPE_LAYERS memscope_${name})
-endfunction()
+# One static library, of all the C here that runs in memscope itself.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "\\.bpf\\.c$|/libsrc/sampler/")
+add_library(memscope_core STATIC ${sources} pprof.pb-c.c pprof.pb-c.h)
+target_include_directories(memscope_core PUBLIC . ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_options(memscope_core PRIVATE -Wa,-I${CMAKE_CURRENT_SOURCE_DIR})
 
-# memscope_embeds(SOURCE GLOB...): SOURCE holds these files through EMBED_FILE.
-function(memscope_embeds source)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+  readline libdw libelf capstone liblzma zlib libprotobuf-c jansson)
+find_library(IBERTY iberty REQUIRED)
+# libbcc brings libedit, which has functions of the same names: readline must come first.
+target_link_libraries(memscope_core PUBLIC
+  PkgConfig::LIBRARIES memscope_libbcc ${IBERTY} Threads::Threads ${CMAKE_DL_LIBS} m)
+
+find_program(PROTOC_C protoc-c REQUIRED)
+add_custom_command(
+  OUTPUT pprof.pb-c.c pprof.pb-c.h
+  COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR}/profile/file --c_out=. pprof.proto
+  DEPENDS profile/file/pprof.proto)
+
+# embeds(SOURCE GLOB...): SOURCE holds these files through EMBED_FILE.
+function(embeds source)
   file(GLOB files CONFIGURE_DEPENDS ${ARGN})
   set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${files}")
 endfunction()
 
-file(GLOB_RECURSE layers CONFIGURE_DEPENDS */CMakeLists.txt)
-list(REMOVE_ITEM layers ${CMAKE_CURRENT_LIST_FILE})
-foreach(layer ${layers})
-  get_filename_component(folder ${layer} DIRECTORY)
-  add_subdirectory(${folder})
-endforeach()
+embeds(capture/source.c bpf/*)
+embeds(capture/compiler.c bpf/kconfig.h)
+embeds(views/web/assets.c views/web/assets/*)
+
+add_subdirectory(sampler)

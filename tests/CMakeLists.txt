@@ -1,5 +1,3 @@
-get_property(layers GLOBAL PROPERTY MEMSCOPE_LAYERS)
-
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 if(MEMSCOPE_SANITIZE)
   add_subdirectory(fuzz)

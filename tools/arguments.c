@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/units.h"
-#include "shell/messages.h"
+#include "cli/messages.h"
 
 static bool is_number(const char *word)
 {

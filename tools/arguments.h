@@ -2,10 +2,10 @@
 #pragma once
 
 #include "capture/options.h"
-#include "shell/option.h"
-#include "shell/status.h"
+#include "cli/option.h"
+#include "cli/status.h"
+#include "cli/words.h"
 #include "shell/target.h"
-#include "shell/words.h"
 
 enum mode {
     MODE_PERIODIC, /* memleak's */

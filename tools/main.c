@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "cli/messages.h"
 #include "modes.h"
-#include "shell/messages.h"
 
 static void out_of_memory(void)
 {

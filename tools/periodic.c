@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
 #include "modes.h"
-#include "shell/events.h"
-#include "shell/messages.h"
-#include "views/memleak.h"
+#include "views/text/memleak.h"
 
 enum {
     CALLS_PER_FLUSH = 4096

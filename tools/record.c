@@ -7,14 +7,14 @@
 
 #include "base/output.h"
 #include "base/units.h"
+#include "cli/busy.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
+#include "cli/terminal.h"
 #include "modes.h"
 #include "profile/file/file.h"
-#include "shell/busy.h"
-#include "shell/events.h"
-#include "shell/messages.h"
 #include "shell/profile_file.h"
-#include "shell/terminal.h"
-#include "views/numbers.h"
+#include "views/text/numbers.h"
 #include "views/views.h"
 
 static const char suffix[] = ".pb.gz";

@@ -1,7 +1,7 @@
 /* The modes that run commands: the prompt, scripts, and one command on a saved profile. */
+#include "cli/signals.h"
 #include "modes.h"
 #include "shell/command.h"
-#include "shell/events.h"
 #include "shell/prompt.h"
 #include "shell/script.h"
 

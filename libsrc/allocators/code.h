@@ -2,9 +2,9 @@
 #pragma once
 
 #include "allocators/cpu.h"
-#include "allocators/extents.h"
 #include "base/map.h"
-#include "symbols/relocations.h"
+#include "elf/extents.h"
+#include "elf/relocations.h"
 
 struct code {
     struct module *module;

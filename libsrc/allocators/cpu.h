@@ -1,7 +1,7 @@
 /* What the placing of probes needs to know of machine code. Each CPU has one file behind this. */
 #pragma once
 
-#include "symbols/module.h"
+#include "elf/module.h"
 
 enum {
     LONGEST_INSTRUCTION = 15,

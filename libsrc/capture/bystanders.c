@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "base/units.h"
 #include "capture/kernel.h"
-#include "capture/thread.h"
 
 /* Most children call exec or exit before this, and need nothing. */
 enum {

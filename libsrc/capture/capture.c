@@ -1,9 +1,9 @@
 #include "capture/capture.h"
 
+#include "base/thread.h"
 #include "capture/follower.h"
 #include "capture/snapshot.h"
 #include "capture/status.h"
-#include "capture/thread.h"
 
 struct capture *capture_create(const struct capture_options *options)
 {

@@ -1,7 +1,7 @@
 /* Tells BPF what code a space has, and how to unwind it. */
 #pragma once
 
-#include "capture/process_image.h"
+#include "process/process_image.h"
 
 /* TABLE_NODES, which all windows share. */
 struct rule_store {

@@ -3,7 +3,7 @@
 
 #include "capture/news.h"
 #include "capture/probes.h"
-#include "capture/tracker.h"
+#include "process/tracker.h"
 
 struct coverage {
     struct tracker *tracker;

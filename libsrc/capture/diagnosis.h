@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/news.h"
-#include "capture/tracker.h"
+#include "process/tracker.h"
 
 /* Fails for a program that is not for x86-64. */
 int diagnose_program(const struct process_image *image, struct error *err);

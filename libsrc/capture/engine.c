@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "capture/child.h"
 #include "capture/tracefs.h"
+#include "process/child.h"
 
 void engine_init(struct engine *engine, const struct capture_options *options)
 {

@@ -7,7 +7,7 @@
 #include "capture/news.h"
 #include "capture/page_names.h"
 #include "capture/source.h"
-#include "capture/tracker.h"
+#include "process/tracker.h"
 
 struct engine {
     const struct capture_options *options;

@@ -5,8 +5,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "capture/kernel.h"
-#include "capture/thread.h"
 
 enum {
     MAX_QUEUED_WORDS = (512 << 20) / 8,

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "capture/piece_cache.h"
-#include "capture/sideband.h"
+#include "process/sideband.h"
 
 /* Events of the ring, each after a word that gives its size. */
 typedef VEC(uint64_t) event_queue;

@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/wait.h>
 
-#include "capture/thread.h"
+#include "base/thread.h"
 
 enum {
     MAX_ROUNDS = 3

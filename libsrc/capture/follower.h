@@ -1,8 +1,8 @@
 /* The inside of a capture, and the thread that keeps it up to date. */
 #pragma once
 
-#include "capture/launcher.h"
 #include "capture/window.h"
+#include "process/launcher.h"
 
 struct capture {
     struct capture_options options;

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <sys/eventfd.h>
 
-#include "capture/thread.h"
+#include "base/thread.h"
 
 enum {
     MAX_NOTICES = 1000,

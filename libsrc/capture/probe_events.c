@@ -7,8 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "capture/procfs.h"
 #include "capture/tracefs.h"
+#include "process/procfs.h"
 
 enum {
     THREAD_PASSES = 4

@@ -1,8 +1,8 @@
 /* The probes that a file needs. */
 #pragma once
 
-#include "capture/library.h"
 #include "capture/probes.h"
+#include "process/binaries.h"
 
 /* A trigger's purpose is PURPOSE_WRAPPED plus its number, from 1. */
 enum {

@@ -6,12 +6,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "capture/kernel.h"
 #include "capture/multi_link.h"
 #include "capture/probe_events.h"
-#include "capture/procfs.h"
-#include "capture/thread.h"
 #include "capture/tracefs.h"
+#include "process/procfs.h"
 
 enum {
     CLOSING_THREADS = 15

@@ -3,7 +3,7 @@
 
 #include "base/pool.h"
 #include "capture/piece_cache.h"
-#include "capture/process_image.h"
+#include "process/process_image.h"
 
 /* These three are interned as bytes, so they have no padding. */
 

@@ -1,9 +1,9 @@
 /* The half of capture.h that chooses targets and lets them go. */
 #include <signal.h>
 
+#include "base/thread.h"
 #include "capture/diagnosis.h"
 #include "capture/follower.h"
-#include "capture/thread.h"
 
 /* Called without the lock. */
 static int make_room_for_target(struct capture *capture, bool launching, struct error *err)

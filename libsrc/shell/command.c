@@ -4,10 +4,10 @@
 #include <ctype.h>
 #include <unistd.h>
 
-#include "shell/events.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
 #include "shell/handlers.h"
-#include "shell/messages.h"
-#include "views/table.h"
+#include "views/table/table.h"
 
 /* Words from other tools, for which the nearest name would mislead. */
 static const struct {

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "shell/option.h"
+#include "cli/option.h"
+#include "cli/status.h"
+#include "cli/words.h"
 #include "shell/session.h"
-#include "shell/status.h"
-#include "shell/words.h"
-#include "views/options.h"
+#include "views/model/view_options.h"
 
 /* The scopes of command_options. */
 enum {

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "shell/command.h"
-#include "views/table.h"
+#include "views/table/table.h"
 
 struct search {
     struct session *session;

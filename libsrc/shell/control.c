@@ -2,11 +2,11 @@
 #include <sys/wait.h>
 
 #include "base/units.h"
-#include "shell/busy.h"
-#include "shell/events.h"
+#include "cli/busy.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
+#include "cli/subshell.h"
 #include "shell/handlers.h"
-#include "shell/messages.h"
-#include "shell/subshell.h"
 
 static const char no_target[] = "there is no target; 'attach' to a process or 'launch' one";
 

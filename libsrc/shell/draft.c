@@ -1,6 +1,6 @@
 #include "shell/draft.h"
 
-#include "shell/terminal.h"
+#include "cli/terminal.h"
 
 /* Unlike open_memstream(), this meets a lack of memory as the rest of the program does. */
 static ssize_t append(void *cookie, const char *bytes, size_t size)

@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "cli/messages.h"
 #include "profile/diff.h"
 #include "shell/handlers.h"
-#include "shell/messages.h"
 #include "shell/profile_file.h"
-#include "views/numbers.h"
+#include "views/text/numbers.h"
 
 static const char *describe_type(const struct session *session, const struct entry *entry)
 {

@@ -1,8 +1,8 @@
 #include "shell/profile_file.h"
 
+#include "cli/busy.h"
+#include "cli/signals.h"
 #include "profile/file/file.h"
-#include "shell/busy.h"
-#include "shell/events.h"
 
 struct profile *open_with_progress(const char *path, FILE *messages, struct error *err)
 {

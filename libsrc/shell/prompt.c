@@ -12,10 +12,10 @@
 #include <readline/readline.h>
 
 #include "base/units.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
 #include "shell/command.h"
 #include "shell/complete.h"
-#include "shell/events.h"
-#include "shell/messages.h"
 
 enum {
     HISTORY_LINES = 1000

@@ -2,10 +2,10 @@
 
 #include <sys/stat.h>
 
-#include "shell/events.h"
+#include "base/text_file.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
 #include "shell/handlers.h"
-#include "shell/messages.h"
-#include "shell/text_file.h"
 
 enum {
     MISTAKES_SHOWN = 10

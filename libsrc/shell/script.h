@@ -1,8 +1,8 @@
 /* Commands from files and from -e: checked whole, then run. */
 #pragma once
 
+#include "cli/status.h"
 #include "shell/session.h"
-#include "shell/status.h"
 
 enum {
     LIMIT_SCRIPT_BYTES = 16 << 20, /* of one file, and of all that are sourced together */

@@ -1,8 +1,8 @@
 #include "shell/session.h"
 
-#include "shell/busy.h"
-#include "shell/events.h"
-#include "shell/messages.h"
+#include "cli/busy.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
 
 struct session *session_create(const struct capture_options *options, FILE *out, FILE *messages)
 {

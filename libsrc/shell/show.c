@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "base/output.h"
-#include "shell/busy.h"
+#include "cli/busy.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
+#include "cli/terminal.h"
 #include "shell/draft.h"
-#include "shell/events.h"
 #include "shell/handlers.h"
-#include "shell/messages.h"
-#include "shell/terminal.h"
-#include "views/numbers.h"
+#include "views/text/numbers.h"
 #include "views/views.h"
 #include "views/web/web.h"
 

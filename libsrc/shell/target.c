@@ -1,6 +1,6 @@
 #include "shell/target.h"
 
-#include "shell/messages.h"
+#include "cli/messages.h"
 
 int add_pid(const struct option_spec *spec, const char *text, void *field, struct error *err)
 {

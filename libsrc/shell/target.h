@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "shell/option.h"
+#include "cli/option.h"
 
 struct target {
     VEC(pid_t) pids;

@@ -8,8 +8,8 @@
 #include <zlib.h>
 
 #include "base/text.h"
+#include "elf/root_file.h"
 #include "symbols/download.h"
-#include "symbols/root_file.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define MAX_CHECKED_BYTES (16LL << 30)

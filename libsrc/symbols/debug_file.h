@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/progress.h"
-#include "symbols/module.h"
+#include "elf/module.h"
 
 /*
  * By build id or debug link, in the target's root and in ours, and then from debuginfod if

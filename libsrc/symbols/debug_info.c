@@ -5,8 +5,8 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "elf/root_file.h"
 #include "symbols/ranges.h"
-#include "symbols/root_file.h"
 
 enum {
     SPARE_RANGES = 1 << 20,

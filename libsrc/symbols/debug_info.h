@@ -1,8 +1,8 @@
 /* A module's DWARF, indexed one unit at a time as addresses are asked for. */
 #pragma once
 
+#include "elf/module.h"
 #include "symbols/die.h"
-#include "symbols/module.h"
 
 struct debug_info;
 

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "symbols/root_file.h"
+#include "elf/root_file.h"
 
 enum {
     MAX_FILE_BYTES = 512 << 20,

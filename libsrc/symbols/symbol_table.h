@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "symbols/module.h"
+#include "elf/module.h"
 #include "symbols/ranges.h"
 
 struct symbol {

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/progress.h"
+#include "elf/module.h"
 #include "profile/profile.h"
-#include "symbols/module.h"
 
 struct symbolizer;
 

@@ -6,7 +6,7 @@
 #include "symbols/perf_map.h"
 #include "symbols/source_frames.h"
 #include "symbols/symbolizer.h"
-#include "symbols/types/typer.h"
+#include "types/typer.h"
 
 /* What is known of one address. Its text is in the symbolizer's `texts`. */
 struct name {

@@ -4,7 +4,7 @@
 #include <capstone/capstone.h>
 
 #include "base/map.h"
-#include "symbols/module.h"
+#include "elf/module.h"
 
 /* As DWARF numbers them. */
 enum x86_register {

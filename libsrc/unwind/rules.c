@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "unwind/eh_frame.h"
+#include "elf/eh_frame.h"
 #include "unwind/x86_64.h"
 
 enum {

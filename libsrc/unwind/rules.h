@@ -3,7 +3,7 @@
 
 #include "base/vec.h"
 #include "bpf/rule.h"
-#include "symbols/module.h"
+#include "elf/module.h"
 
 /* Holds from `address` up to the next row's. */
 struct rule_row {

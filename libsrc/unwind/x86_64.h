@@ -5,7 +5,7 @@
 #pragma once
 
 #include "bpf/rule.h"
-#include "unwind/cursor.h"
+#include "elf/cursor.h"
 
 #define SYSTEM_CALL_CODE "\x0f\x05"
 

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "views/options.h"
+#include "views/model/view_options.h"
 
 int view_report(FILE *out, const struct profile *profile, const struct view_options *options,
                 struct error *err);

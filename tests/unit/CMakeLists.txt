@@ -6,7 +6,7 @@ file(GLOB tests CONFIGURE_DEPENDS *_test.c)
 file(GLOB support CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM support ${tests})
 add_library(test_support STATIC ${support})
-target_link_libraries(test_support PUBLIC ${layers} PkgConfig::CMOCKA)
+target_link_libraries(test_support PUBLIC memscope_core PkgConfig::CMOCKA)
 target_compile_definitions(test_support PUBLIC TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
 
 foreach(source ${tests})

@@ -6,7 +6,7 @@
 #include "capture/mappings.h"
 #include "capture/page_names.h"
 #include "capture/piece_cache.h"
-#include "capture/process_image.h"
+#include "process/process_image.h"
 #include "profile/profile.h"
 
 #define PAGE 4096UL

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "views/memleak.h"
+#include "views/text/memleak.h"
 
 enum {
     IN_MAIN,

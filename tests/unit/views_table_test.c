@@ -2,7 +2,7 @@
 
 #include "builder.h"
 #include "profile/diff.h"
-#include "views/table.h"
+#include "views/table/table.h"
 
 /* A call site that allocated `hits` objects of 64 bytes, and kept `kept`. */
 static void add_slab(struct profile *profile, const char *site, int64_t hits, int64_t kept,

@@ -3,9 +3,9 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "views/escape.h"
-#include "views/summary.h"
-#include "views/table.h"
+#include "views/table/table.h"
+#include "views/text/escape.h"
+#include "views/text/summary.h"
 #include "views/web/assets.h"
 #include "views/web/page_stacks.h"
 #include "views/web/web.h"

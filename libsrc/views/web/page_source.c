@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "views/names.h"
-#include "views/numbers.h"
+#include "views/model/names.h"
+#include "views/text/numbers.h"
 
 double page_importance(const struct page_source *source, const struct metrics *metrics)
 {

@@ -1,7 +1,7 @@
 /* What page_stacks.c prints: stacks, with their sizes and types, and how much each matters. */
 #pragma once
 
-#include "views/call_tree.h"
+#include "views/model/call_tree.h"
 
 /* A sample of one of the set's stacks. */
 struct piece {

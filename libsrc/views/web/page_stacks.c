@@ -4,7 +4,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "views/escape.h"
+#include "views/text/escape.h"
 #include "views/web/page_source.h"
 
 /* The page walks every frame of every sample; a byte of the budget pays for so many steps. */

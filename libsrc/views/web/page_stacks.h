@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "views/selection.h"
+#include "views/model/selection.h"
 
 /*
  * Prints the members "down" and "up" of a JSON object, in about `budget` bytes at most. "up" is

@@ -4,11 +4,11 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "views/call_tree.h"
-#include "views/escape.h"
-#include "views/numbers.h"
-#include "views/short_name.h"
-#include "views/summary.h"
+#include "views/model/call_tree.h"
+#include "views/model/short_name.h"
+#include "views/text/escape.h"
+#include "views/text/numbers.h"
+#include "views/text/summary.h"
 #include "views/web/assets.h"
 #include "views/web/web.h"
 

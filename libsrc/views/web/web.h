@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "views/options.h"
+#include "views/model/view_options.h"
 
 /* A flame graph of one metric and kind. */
 int view_svg(FILE *out, FILE *warnings, const struct profile *profile,

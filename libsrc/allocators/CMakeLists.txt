@@ -1,1 +1,0 @@
-memscope_layer(allocators memscope_unwind)

@@ -1,0 +1,240 @@
+#include "process/binaries.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define DELETED " (deleted)"
+#define VDSO "[vdso]"
+
+void library_init(struct library *library, const struct capture_options *options)
+{
+    struct custom_allocator custom;
+    struct error ignored; /* the command line has checked them */
+
+    *library = (struct library){
+        .options = options, .symbolizer = symbolizer_create(), .namer = symbolizer_create()};
+    vec_each (text, &options->allocators)
+        if (custom_allocator_parse(*text, &custom, &ignored) == 0)
+            vec_push(&library->customs, custom);
+}
+
+void library_deinit(struct library *library)
+{
+    symbolizer_destroy(library->symbolizer);
+    symbolizer_destroy(library->namer);
+    vec_each (entry, &library->binaries) {
+        struct binary *binary = *entry;
+
+        rules_deinit(&binary->rules);
+        module_sites_deinit(&binary->sites);
+        module_close(binary->module);
+        module_close(binary->for_naming);
+        free(binary->path);
+        free(binary);
+    }
+    map_each (entry, &library->root_fds)
+        close(entry->value);
+    vec_deinit(&library->binaries);
+    vec_deinit(&library->customs);
+    map_deinit(&library->by_file);
+    map_deinit(&library->root_fds);
+}
+
+int library_root(struct library *library, pid_t tid)
+{
+    AUTO_CLOSE int fd = proc_open(tid, "root", O_PATH | O_DIRECTORY);
+    struct statx status;
+    bool added;
+
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status))
+        return -1;
+    uint64_t *kept =
+        map_insert(&library->root_fds, hash_number(status.stx_mnt_id) ^ status.stx_ino, &added);
+
+    if (added)
+        *kept = TAKE_FD(fd);
+    return *kept;
+}
+
+/* `place` is an O_PATH descriptor, so that a device or a FIFO there is never opened. */
+static int open_if_same(int place, const struct region *region)
+{
+    AUTO_CLOSE int owned = place;
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", owned);
+    struct stat status;
+
+    if (fstat(owned, &status) || !S_ISREG(status.st_mode) || status.st_ino != region->inode)
+        return -1;
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+/* Through the process, if it still has the file there; otherwise by name, in its root. */
+static int open_region(pid_t pid, int root_fd, const struct region *region)
+{
+    AUTO_FREE char *link = xasprintf("map_files/%" PRIx64 "-%" PRIx64, region->start, region->end);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    pid_t tid = proc_live_thread(pid);
+    int fd = open_if_same(proc_open(tid, link, O_PATH), region);
+
+    if (fd < 0)
+        fd = open_if_same(syscall(SYS_openat2, root_fd, region->path, &how, sizeof(how)), region);
+    if (fd < 0)
+        fd = open_if_same(open(region->path, O_PATH | O_CLOEXEC), region);
+    return fd < 0 ? open_if_same(proc_open(tid, "exe", O_PATH), region) : fd;
+}
+
+/* Every process has the same one as ours. */
+static int copy_vdso(void)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    AUTO_CLOSE int fd = memfd_create(VDSO, MFD_CLOEXEC);
+
+    if (!header || write(fd, header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)) < 0)
+        return -1;
+    return TAKE_FD(fd);
+}
+
+static bool unchanged(const struct binary *binary)
+{
+    struct stat now;
+
+    return binary->module && fstat(binary->module->fd, &now) == 0 &&
+           now.st_size == binary->status.st_size &&
+           !memcmp(&now.st_mtim, &binary->status.st_mtim, sizeof(now.st_mtim));
+}
+
+static struct binary *add_binary(struct library *library, const char *path, int fd, int root_fd)
+{
+    struct binary *binary = xcalloc(1, sizeof(*binary));
+    size_t length = strlen(path);
+    struct error not_elf;
+
+    binary->path = xstrdup(path);
+    if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
+        binary->path[length - strlen(DELETED)] = '\0';
+    if (fd >= 0 && fstat(fd, &binary->status) == 0)
+        binary->module = module_open(fd, binary->path, root_fd, &not_elf);
+    vec_push(&library->binaries, binary);
+    binary->id = library->binaries.count;
+    return binary;
+}
+
+struct binary *library_find(struct library *library, pid_t pid, int root_fd,
+                            const struct region *region)
+{
+    bool is_vdso = !strcmp(region->path, VDSO);
+
+    if (!is_vdso && (!region->inode || region->path[0] != '/'))
+        return NULL;
+    uint64_t key = hash_number(region->device) ^ region->inode;
+    const uint64_t *index = map_find(&library->by_file, key);
+    struct binary *binary = index ? library->binaries.items[*index] : NULL;
+
+    /* Opened, and found not to be ELF: a JIT's. */
+    if (binary && !binary->module && binary->status.st_ino &&
+        !strncmp(binary->path, region->path, strlen(binary->path)))
+        return NULL;
+    if (binary && unchanged(binary))
+        return binary;
+    int fd = is_vdso ? copy_vdso() : open_region(pid, root_fd, region);
+
+    if (fd >= 0 || !binary || binary->module) {
+        binary = add_binary(library, region->path, fd, root_fd);
+        *map_insert(&library->by_file, key, NULL) = binary->id - 1;
+    }
+    return fd >= 0 && !binary->module ? NULL : binary;
+}
+
+struct module *binary_for_naming(struct binary *binary)
+{
+    const struct module *module = binary->module;
+    int fd = module && !binary->for_naming ? fcntl(module->fd, F_DUPFD_CLOEXEC, 0) : -1;
+    struct error ignored;
+
+    if (fd >= 0)
+        binary->for_naming = module_open(fd, module->path, module->root_fd, &ignored);
+    return binary->for_naming;
+}
+
+const struct rules *binary_rules(struct binary *binary)
+{
+    if (!binary->has_rules && binary->module)
+        rules_read(&binary->rules, binary->module);
+    binary->has_rules = true;
+    return &binary->rules;
+}
+
+bool binary_is_object(const struct binary *binary, const char *object)
+{
+    const char *name = base_name(binary->path);
+    struct stat status;
+
+    if (!strcmp(object, binary->path) || !strcmp(object, name))
+        return true;
+    if (stat(object, &status) == 0 && status.st_dev == binary->status.st_dev &&
+        status.st_ino == binary->status.st_ino)
+        return true;
+    /* As a linker's -l takes it: "c" is libc.so.6, and once was libc-2.31.so. */
+    if (!strncmp(name, "lib", 3) && strncmp(object, name, strlen(object)) != 0)
+        name += 3;
+    return !strncmp(name, object, strlen(object)) && name[strlen(object)] &&
+           strchr(".-", name[strlen(object)]);
+}
+
+const struct module_sites *binary_sites(struct library *library, struct binary *binary)
+{
+    const struct capture_options *options = library->options;
+
+    if (!binary->has_sites && binary->module && !options->kernel_kinds) {
+        struct site_request request = {
+            .standard = !options->object || binary_is_object(binary, options->object),
+            .prefix = options->symbols_prefix,
+            .customs = library->customs.items,
+            .custom_count = library->customs.count,
+            .sample_bytes = options->sample_bytes,
+        };
+
+        sites_find(library->symbolizer, binary->module, &request, &binary->sites);
+    }
+    binary->has_sites = true;
+    return &binary->sites;
+}
+
+bool binary_is_loader(const struct binary *binary)
+{
+    return !strncmp(base_name(binary->path), "ld-", 3);
+}
+
+bool binary_is_dynamic(const struct binary *binary)
+{
+    if (binary->module)
+        vec_each (segment, &binary->module->segments)
+            if (segment->p_type == PT_INTERP)
+                return true;
+    return binary_is_loader(binary);
+}
+
+bool binary_may_exec(const struct binary *binary)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = binary->module ? module_section(binary->module, ".dynsym", &header) : NULL;
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    GElf_Sym symbol;
+
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        const char *name = symbol.st_shndx == SHN_UNDEF
+                               ? elf_strptr(binary->module->elf, header.sh_link, symbol.st_name)
+                               : NULL;
+
+        if (name && (!strncmp(name, "execv", 5) || !strncmp(name, "execl", 5)))
+            return true;
+    }
+    return false;
+}

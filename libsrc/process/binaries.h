@@ -1,0 +1,59 @@
+/* The files that targets have mapped, each opened once, with what we have learnt of it. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "allocators/sites.h"
+#include "base/map.h"
+#include "capture/options.h"
+#include "process/procfs.h"
+#include "unwind/rules.h"
+
+struct binary {
+    uint32_t id; /* from 1 */
+    char *path;
+    struct module *module; /* NULL if it could not be opened */
+    struct module *for_naming;
+    struct stat status;
+
+    bool has_rules, has_sites;
+    struct rules rules;
+    struct module_sites sites;
+    uint32_t top_node; /* of its rules in the kernel; 0 until they are there */
+};
+
+struct library {
+    const struct capture_options *options;
+    VEC(struct custom_allocator) customs;
+    struct symbolizer *symbolizer;
+    /* Naming is slow, so the caller's thread does it unlocked, with this and modules of its own. */
+    struct symbolizer *namer;
+    VEC(struct binary *) binaries;
+    struct map by_file, root_fds;
+};
+
+void library_init(struct library *library, const struct capture_options *options);
+void library_deinit(struct library *library);
+
+/* The root folder of a live thread, or -1. It stays open as long as the library. */
+int library_root(struct library *library, pid_t tid);
+
+/* NULL for code that no file backs. */
+struct binary *library_find(struct library *library, pid_t pid, int root_fd,
+                            const struct region *region);
+
+/* For the namer. NULL if the file could not be opened. */
+struct module *binary_for_naming(struct binary *binary);
+
+const struct rules *binary_rules(struct binary *binary);
+const struct module_sites *binary_sites(struct library *library, struct binary *binary);
+
+/* Whether it is the one that -O names. */
+bool binary_is_object(const struct binary *binary, const char *object);
+
+/* Whether it names a loader, or is one. */
+bool binary_is_dynamic(const struct binary *binary);
+bool binary_is_loader(const struct binary *binary);
+
+/* Whether it imports a function of the exec family. */
+bool binary_may_exec(const struct binary *binary);

@@ -1,0 +1,40 @@
+/* The code of one address space, now and as it was: stacks reach us after the fact. */
+#pragma once
+
+#include "process/binaries.h"
+
+struct mapping {
+    uint64_t start, end, offset;
+    struct binary *binary; /* NULL if no file backs it */
+    uint64_t bias;         /* an address minus the ELF file's number for it */
+    bool is_void;          /* a place where a walk has looked, and there is no code */
+    uint64_t since, until;
+};
+
+struct process_image {
+    pid_t pid, inner_pid; /* the second as the process sees it */
+    char name[16];
+    int root_fd; /* the library's */
+    uint64_t since;
+    struct binary *program;
+    VEC(struct mapping) mappings; /* in order of address */
+    VEC(struct mapping) retired;
+    uint64_t version; /* changes with `mappings`, and differs between images */
+    size_t voids;
+    struct process_image *previous; /* with the same pid */
+};
+
+/* With the code of `parent`, if that is not NULL. */
+struct process_image *process_image_create(pid_t pid, uint64_t since,
+                                           const struct process_image *parent);
+void process_image_destroy(struct process_image *image);
+
+void process_image_add_region(struct process_image *image, const struct region *region,
+                              struct binary *binary, uint64_t time);
+
+/* So that BPF does not ask about the place again. */
+void process_image_add_void(struct process_image *image, uint64_t address);
+
+/* NULL if there was no code there. */
+const struct mapping *process_image_find(const struct process_image *image, uint64_t address,
+                                         uint64_t time);

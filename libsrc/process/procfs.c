@@ -1,0 +1,158 @@
+#include "process/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/map.h"
+
+enum {
+    MAX_TEXT = 8192
+};
+
+int proc_open(pid_t pid, const char *file, int flags)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, file);
+
+    return open(path, flags | O_CLOEXEC);
+}
+
+static FILE *open_stream(pid_t pid, const char *file)
+{
+    int fd = proc_open(pid, file, O_RDONLY);
+
+    return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+static void list_numbers(const char *path, pid_list *numbers)
+{
+    DIR *folder = opendir(path);
+
+    for (struct dirent *entry; folder && (entry = readdir(folder));)
+        if (atoi(entry->d_name) > 0)
+            vec_push(numbers, atoi(entry->d_name));
+    if (folder)
+        closedir(folder);
+}
+
+void proc_threads(pid_t pid, pid_list *threads)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
+
+    list_numbers(path, threads);
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+    AUTO_VEC pid_list threads = {0};
+
+    /* A thread that has exited has no memory. */
+    if (proc_status(pid, "VmSize") >= 0)
+        return pid;
+    proc_threads(pid, &threads);
+    vec_each (tid, &threads)
+        if (proc_status(*tid, "VmSize") >= 0)
+            return *tid;
+    return 0;
+}
+
+void proc_add_descendants(pid_list *pids)
+{
+    AUTO_VEC pid_list all = {0}, parents = {0};
+    struct map listed = {0};
+
+    list_numbers("/proc", &all);
+    vec_each (pid, &all)
+        vec_push(&parents, proc_status(*pid, "PPid"));
+    vec_each (pid, pids)
+        map_insert(&listed, *pid, NULL);
+    for (size_t known = 0; pids->items && known < pids->count; known++)
+        for (size_t i = 0; i < parents.count; i++)
+            if (parents.items[i] == pids->items[known] && !map_find(&listed, all.items[i]) &&
+                all.items[i] != getpid()) {
+                map_insert(&listed, all.items[i], NULL);
+                vec_push(pids, all.items[i]);
+            }
+    map_deinit(&listed);
+}
+
+int64_t proc_status(pid_t pid, const char *field)
+{
+    AUTO_FCLOSE FILE *file = open_stream(pid, "status");
+    AUTO_FREE char *line = NULL;
+    size_t size, length = strlen(field);
+
+    while (file && getline(&line, &size, file) > 0)
+        if (!strncmp(line, field, length) && line[length] == ':')
+            return strtoll(strrchr(line, '\t') ?: line + length + 1, NULL, 10);
+    return -1;
+}
+
+char *proc_text(pid_t pid, const char *file)
+{
+    AUTO_CLOSE int fd = proc_open(pid, file, O_RDONLY);
+    char text[MAX_TEXT];
+    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
+
+    while (size > 0 && (text[size - 1] == '\0' || text[size - 1] == '\n'))
+        size--;
+    if (size <= 0)
+        return NULL;
+    for (ssize_t i = 0; i < size; i++)
+        text[i] = text[i] ?: ' ';
+    text[size] = '\0';
+    return xstrdup(text);
+}
+
+uint64_t proc_auxv(pid_t pid, uint64_t type)
+{
+    AUTO_FCLOSE FILE *file = open_stream(pid, "auxv");
+    uint64_t entry[2];
+
+    while (file && fread(entry, sizeof(entry), 1, file) == 1)
+        if (entry[0] == type)
+            return entry[1];
+    return 0;
+}
+
+char *proc_variable(pid_t pid, const char *name)
+{
+    AUTO_FCLOSE FILE *file = open_stream(pid, "environ");
+    AUTO_FREE char *entry = NULL;
+    size_t size, length = strlen(name);
+
+    while (file && getdelim(&entry, &size, '\0', file) > 0)
+        if (!strncmp(entry, name, length) && entry[length] == '=')
+            return xstrdup(entry + length + 1);
+    return NULL;
+}
+
+int proc_each_region(pid_t tid, void (*visit)(const struct region *region, void *context),
+                     void *context)
+{
+    AUTO_FCLOSE FILE *file = open_stream(tid, "maps");
+    AUTO_FREE char *line = NULL;
+    size_t size;
+
+    if (!file)
+        return -1;
+    while (getline(&line, &size, file) > 0) {
+        struct region region;
+        char access[5];
+        unsigned major, minor;
+        int path = 0;
+
+        line[strcspn(line, "\n")] = '\0';
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+                   &region.start, &region.end, access, &region.offset, &major, &minor,
+                   &region.inode, &path) != 7 ||
+            access[2] != 'x')
+            continue;
+        region.device = makedev(major, minor);
+        region.path = line + path;
+        visit(&region, context);
+    }
+    return 0;
+}

@@ -1,0 +1,57 @@
+/* The processes that we follow, and their images. It needs no BPF, so it works between windows. */
+#pragma once
+
+#include "process/process_image.h"
+#include "process/sideband.h"
+
+struct process {
+    pid_t pid;
+    int pidfd;      /* -1 if it was gone already, or if someone else reports its exit */
+    uint64_t since; /* earlier changes are in its image already */
+    pid_t parent;   /* if we saw its fork */
+    struct process_image *image;
+    bool is_stub; /* a launched command before its exec */
+    bool exiting; /* it has exited, but changes of its may still be on their way */
+
+    /* The open window's. */
+    uint32_t space;
+    uint64_t covered_version, pinned_at;
+};
+
+struct tracker {
+    struct library *library;
+    bool follow_children;
+    int exits_fd; /* readable when a process has exited */
+    VEC(struct process) processes;
+    struct map images; /* pid: its latest */
+};
+
+int tracker_init(struct tracker *tracker, struct library *library, bool follow_children,
+                 struct error *err);
+void tracker_deinit(struct tracker *tracker);
+
+/* Pointers to processes hold until one is added or removed. */
+struct process *tracker_add(struct tracker *tracker, pid_t pid, bool watch_exit, struct error *err);
+struct process *tracker_find(const struct tracker *tracker, pid_t pid);
+
+/* With follow_children, adds those that were born before we watched. */
+void tracker_add_descendants(struct tracker *tracker);
+
+/* Whether some process lives on without one. */
+bool tracker_lacks_a_main_thread(const struct tracker *tracker);
+
+/* To each process whose exit the tracker watches. */
+void tracker_signal(const struct tracker *tracker, int signal);
+
+/* Gives the process that it concerns, or NULL. */
+struct process *tracker_apply(struct tracker *tracker, const struct change *change);
+
+/* Sets `exiting` where it has become true. */
+void tracker_notice_exits(struct tracker *tracker);
+void tracker_remove(struct tracker *tracker, pid_t pid);
+
+/* NULL if we did not follow the process then. */
+struct process_image *tracker_image(const struct tracker *tracker, pid_t pid, uint64_t time);
+
+/* Forgets all that is past. */
+void tracker_prune(struct tracker *tracker);

@@ -1,1 +1,0 @@
-memscope_layer(profile memscope_base)

@@ -1,0 +1,136 @@
+#include "types/calls.h"
+
+#include <fnmatch.h>
+
+static bool matches(const char *name, const char *patterns)
+{
+    return fnmatch(patterns, name, FNM_EXTMATCH) == 0;
+}
+
+bool calls_return_block(struct callee callee)
+{
+    return !strstr(callee.name, "posix_memalign");
+}
+
+int calls_returned_argument(struct code *code, struct callee callee)
+{
+    /* Unoptimised code calls the placement form, which does nothing else. */
+    if (strcmp(callee.name, "operator new") == 0 && callee.function.addr &&
+        type_tag(function_parameter(code, &callee.function, 1)) == DW_TAG_pointer_type)
+        return 1;
+    return matches(callee.name, "?(__)@(memset|memcpy|memmove|strcpy|strncpy)?(_chk)") ? 0 : -1;
+}
+
+bool calls_never_return(struct callee callee)
+{
+    return (callee.function.addr && dwarf_hasattr_integrate(&callee.function, DW_AT_noreturn)) ||
+           matches(callee.name, "@(abort|exit|_exit|_Exit|err|errx|*longjmp*|pthread_exit|"
+                                "__assert_fail|__stack_chk_fail|_Unwind_Resume|__cxa_*throw*|"
+                                "__cxa_bad_*|std::terminate|std::*__throw_*)");
+}
+
+static enum request request_of(const char *name)
+{
+    const char *found = strstr(name, "operator new");
+
+    if (!found)
+        return REQUEST_BYTES;
+    return strcmp(found, "operator new") == 0     ? REQUEST_NEW
+           : strcmp(found, "operator new[]") == 0 ? REQUEST_NEW_ARRAY
+                                                  : REQUEST_BYTES;
+}
+
+static struct value size_asked(const char *name, const struct value arguments[ARGUMENT_COUNT])
+{
+    struct value unknown = value_unknown(0);
+
+    if (strstr(name, "calloc")) {
+        int fixed = value_is_exact(arguments[1], FROM_ZERO);
+
+        if (!value_is_exact(arguments[fixed], FROM_ZERO))
+            return unknown;
+        return value_multiply(arguments[!fixed], arguments[fixed].offset, 0);
+    }
+    if (matches(name, "*@(realloc|aligned_alloc|memalign)"))
+        return arguments[1];
+    return request_of(name) || strstr(name, "malloc") ? arguments[0] : unknown;
+}
+
+void calls_note_request(struct code *code, struct callee callee,
+                        const struct value arguments[ARGUMENT_COUNT], bool innermost,
+                        struct clues *clues)
+{
+    struct value size = size_asked(callee.name, arguments);
+    bool known = !size.origin && (size.step != 1 || size.offset);
+    enum request request = request_of(callee.name);
+
+    if (innermost || request || (known && !clues->size.offset))
+        clues->size = size.origin ? value_unknown(0) : size;
+    if (innermost || request)
+        clues->request = request;
+    if (!innermost || !callee.function.addr)
+        return;
+    /* A function that ends by jumping to the allocator is not on the stack. */
+    struct type returned = type_pointee(type_of(code, &callee.function));
+
+    clues_add(clues, (struct claim){returned, 0, BY_RETURN});
+    clues->single |= type_is_class(returned) && !die_is_c(&callee.function);
+}
+
+/* For a constructor in another module: "ns::Name::Name". */
+static struct type class_constructed_by(struct code *code, const char *name)
+{
+    const char *last = strrchr(name, ':');
+    struct type type = {.code = code};
+
+    if (!code->info || !last)
+        return (struct type){0};
+    size_t length = strlen(last + 1);
+
+    if ((size_t)(last - name) <= length || memcmp(last - 1 - length, last + 1, length) != 0)
+        return (struct type){0};
+    AUTO_FREE char *class_name = xasprintf("%.*s", (int)(last - 1 - name), name);
+
+    return definitions_class(&code->definitions, class_name, &type.die) ? type : (struct type){0};
+}
+
+static bool takes_one_register(struct type type)
+{
+    uint64_t encoding;
+
+    type = type_bare(type);
+    if (type_tag(type) == DW_TAG_base_type)
+        return type_size(type) <= WORD && die_number(&type.die, DW_AT_encoding, &encoding) &&
+               encoding != DW_ATE_float && encoding != DW_ATE_complex_float;
+    return type.code && !type_is_class(type) && type_tag(type) != DW_TAG_ptr_to_member_type;
+}
+
+static void note_parameters(struct code *code, Dwarf_Die *function,
+                            const struct value arguments[ARGUMENT_COUNT], struct clues *clues)
+{
+    /* The place for a result may come before the arguments. */
+    if (type_is_class(type_of(code, function)))
+        return;
+    for (int i = 0; i < ARGUMENT_COUNT; i++) {
+        struct type type = function_parameter(code, function, i);
+
+        if (!takes_one_register(type))
+            return;
+        if (value_is_exact(arguments[i], FROM_BLOCK))
+            clues_add(clues, (struct claim){type_pointee(type), arguments[i].offset, BY_PARAMETER});
+    }
+}
+
+void calls_note_arguments(struct code *code, struct callee callee,
+                          const struct value arguments[ARGUMENT_COUNT], struct clues *clues)
+{
+    struct type constructed = {0};
+
+    if (value_is_exact(arguments[0], FROM_BLOCK))
+        constructed = callee.function.addr ? function_constructs(code, &callee.function)
+                                           : class_constructed_by(code, callee.name);
+    if (constructed.code)
+        clues_add(clues, (struct claim){constructed, arguments[0].offset, BY_CONSTRUCTOR});
+    else if (callee.function.addr && !callee.is_clone)
+        note_parameters(code, &callee.function, arguments, clues);
+}

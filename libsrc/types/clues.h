@@ -1,0 +1,70 @@
+/* What the code after an allocation says about the block, and the conclusion drawn from it. */
+#pragma once
+
+#include "types/value.h"
+
+/* The strongest first. */
+enum evidence {
+    BY_ALLOCATOR,
+    BY_CONSTRUCTOR,
+    BY_VARIABLE,
+    BY_RETURN,
+    BY_MEMBER,
+    BY_PARAMETER,
+    BY_FUNCTION,
+    EVIDENCE_COUNT
+};
+
+/* The code takes the block, at an offset, for an object of a type. */
+struct claim {
+    struct type type;
+    uint64_t offset;
+    enum evidence evidence;
+};
+
+enum request {
+    REQUEST_BYTES, /* malloc and its like */
+    REQUEST_NEW,
+    REQUEST_NEW_ARRAY,
+};
+
+enum {
+    MAX_CLAIMS = 32
+};
+
+struct clues {
+    enum request request;
+    struct value size; /* that was asked for */
+    struct claim claims[MAX_CLAIMS];
+    size_t count;
+    uint64_t reach;  /* the highest offset that was written to or computed */
+    uint64_t cookie; /* the offset just past the first word that the allocating code wrote */
+    bool carved;     /* a pointer into the block was kept without a type, as an arena does */
+    bool kept;       /* it was stored, or handed to another function */
+    bool returned;
+    bool single; /* nothing but a block of exactly one object can be trusted */
+};
+
+enum extent {
+    EXTENT_ONE,
+    EXTENT_ARRAY,
+    EXTENT_OPEN, /* one object that runs past its size */
+};
+
+struct verdict {
+    struct type type;    /* none if it is unknown, or is one of `builtin` */
+    const char *builtin; /* the name of a character type, known without DWARF */
+    const char *wrapper; /* a library's name for what holds the objects; may be NULL */
+    uint64_t size;       /* 0 if the type is unknown */
+    uint64_t header;
+    uint64_t unit; /* what the request was computed as a multiple of; 0 if it is not known */
+    enum extent extent;
+    enum evidence evidence;
+};
+
+void clues_add(struct clues *clues, struct claim claim);
+
+/* Whether some claim says more than that the block is bytes. */
+bool clues_name_a_type(const struct clues *clues, enum evidence weakest);
+
+struct verdict clues_weigh(const struct clues *clues);

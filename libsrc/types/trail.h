@@ -1,0 +1,42 @@
+/* The innermost frames of one stack, read as they are asked for. */
+#pragma once
+
+#include "profile/profile.h"
+#include "types/code.h"
+
+enum {
+    TRAIL_MAX_LEVELS = 16
+};
+
+struct trail {
+    const struct profile *profile;
+    const struct profile_stack *stack;
+    struct image *const *images; /* for each of the profile's modules; NULL if it has no file */
+    struct map *codes;           /* struct image * to struct code *, added to as needed */
+    uint32_t levels_read;        /* so a conclusion holds for any stack that begins with as many */
+};
+
+/* A machine frame. */
+struct trail_level {
+    struct code *code;
+    uint64_t return_address;
+    const struct profile_location *location;
+};
+
+/* False past the stack's end, and at a frame that is no call from a file's code. */
+bool trail_read(struct trail *trail, uint32_t level, struct trail_level *found);
+
+/* A function, inlined or not. Begin with all zeros. */
+struct trail_function {
+    uint32_t level;
+    struct trail_level at;
+    struct scopes scopes; /* those that are left at this level */
+    uint32_t frame;       /* how many of the location's were passed */
+
+    const char *name; /* "" if it has none */
+    Dwarf_Die die;    /* all zeros without DWARF */
+    bool inlined;
+};
+
+/* Goes one function outwards. */
+bool trail_next(struct trail *trail, struct trail_function *function);

@@ -1,0 +1,206 @@
+#include "types/typer.h"
+
+#include "types/export.h"
+#include "types/flow.h"
+#include "types/library.h"
+#include "types/members.h"
+
+enum {
+    MAX_WRAPPERS = 4
+};
+
+struct typer {
+    struct map codes; /* struct image * to struct code * */
+    VEC(struct verdict) verdicts;
+    struct map by_frames; /* the hash of a stack's innermost frames to an index into `verdicts` */
+    struct map larger_types; /* a verdict and a size to the answer of may_be_larger_type() */
+};
+
+/* A verdict's part in one profile. */
+struct use {
+    struct profile_type type; /* has no name until it is described */
+    bool doubted;             /* some of its blocks are no array of the type, so none may be */
+};
+
+struct typer *typer_create(void)
+{
+    struct typer *typer = xcalloc(1, sizeof(*typer));
+
+    vec_push(&typer->verdicts, {0});
+    return typer;
+}
+
+void typer_destroy(struct typer *typer)
+{
+    map_each (entry, &typer->codes)
+        code_destroy((struct code *)entry->value);
+    map_deinit(&typer->codes);
+    vec_deinit(&typer->verdicts);
+    map_deinit(&typer->by_frames);
+    map_deinit(&typer->larger_types);
+    free(typer);
+}
+
+static bool is_operator_new(const struct trail *trail, const struct trail_level *level)
+{
+    return strncmp(profile_text(trail->profile, level->location->symbol), "operator new", 12) == 0;
+}
+
+static bool has_dwarf(struct trail *trail, uint32_t first)
+{
+    struct trail_level at;
+
+    for (uint32_t level = first; level <= first + MAX_WRAPPERS && trail_read(trail, level, &at);
+         level++)
+        if (at.code->info)
+            return true;
+    return false;
+}
+
+/* Follows the block outwards for as long as functions only hand it on. */
+static struct verdict judge_callers(struct trail *trail, struct clues clues)
+{
+    struct trail_level at;
+    uint32_t first = 0;
+
+    while (trail_read(trail, first, &at) && is_operator_new(trail, &at))
+        first++;
+    if (!has_dwarf(trail, first))
+        return (struct verdict){0};
+    for (uint32_t level = first; level <= first + MAX_WRAPPERS && trail_read(trail, level, &at);
+         level++) {
+        if (at.code->info && image_is_shared(at.code->image, at.return_address - 1))
+            break;
+        flow_follow(at.code, at.return_address, level == first, &clues);
+        if (!TAKE_LEAVING(clues.returned, false) || clues_name_a_type(&clues, BY_MEMBER))
+            break;
+        /* A pool hands out the start of a chunk of its own choosing, and remembers it. */
+        if (!clues.count)
+            clues.single |= clues.kept || (level == first && !clues.size.step);
+    }
+    return clues_weigh(&clues);
+}
+
+static uint64_t hash_level(const struct trail *trail, uint32_t level, uint64_t hash)
+{
+    if (level >= trail->stack->depth)
+        return hash_number(hash);
+    const struct profile_location *location =
+        profile_stack_location(trail->profile, trail->stack, level);
+
+    hash = hash_number(hash ^ (uintptr_t)trail->images[location->module] ^ location->interrupted);
+    return hash_number(hash ^ location->module_address);
+}
+
+static size_t verdict_of(struct typer *typer, struct trail trail)
+{
+    uint64_t hashes[TRAIL_MAX_LEVELS], hash = 0;
+    struct verdict verdict = {0};
+
+    if (trail.stack->kind != KIND_HEAP)
+        return 0;
+    for (uint32_t level = 0; level < TRAIL_MAX_LEVELS; level++) {
+        hashes[level] = hash = hash_level(&trail, level, hash);
+        const uint64_t *known = map_find(&typer->by_frames, hash);
+
+        if (known)
+            return *known;
+    }
+    struct clues clues = {0};
+
+    if (!library_judge(&trail, &clues, &verdict))
+        verdict = judge_callers(&trail, clues);
+    if (verdict.size)
+        vec_push(&typer->verdicts, verdict);
+    return *map_insert(&typer->by_frames, hashes[trail.levels_read - 1], NULL) =
+               verdict.size ? typer->verdicts.count - 1 : 0;
+}
+
+static bool is_array_of(const struct verdict *verdict, const struct profile *profile,
+                        const struct profile_sample *sample)
+{
+    struct amount all = sample->metrics.alloc;
+
+    if (sample->min_size == sample->max_size)
+        all = (struct amount){sample->min_size, 1};
+    else if (profile->sample_bytes)
+        return verdict->evidence == BY_ALLOCATOR || verdict->size == 1; /* amounts are scaled */
+    uint64_t headers = all.count * verdict->header;
+
+    return (uint64_t)all.bytes >= headers && (all.bytes - headers) % verdict->size == 0;
+}
+
+/* `struct base *p = malloc(sizeof(struct derived))` looks just like an array. */
+static bool may_be_larger_type(struct typer *typer, size_t index, uint64_t block_size)
+{
+    const struct verdict *verdict = &typer->verdicts.items[index];
+    uint64_t size = verdict->unit ?: block_size - verdict->header;
+    bool added;
+
+    if (verdict->extent != EXTENT_ARRAY || size <= verdict->size || size > INT32_MAX ||
+        verdict->evidence == BY_CONSTRUCTOR)
+        return false;
+    uint64_t *known = map_insert(&typer->larger_types, index << 32 | size, &added);
+
+    if (added)
+        *known = members_extend_to(verdict->type, size);
+    return *known;
+}
+
+/* The bytes that each object takes in the sample's blocks; 0 if they are not of the type. */
+static uint64_t stride_in(const struct verdict *verdict, const struct use *use,
+                          const struct profile *profile, const struct profile_sample *sample)
+{
+    bool exact = sample->min_size == sample->max_size;
+
+    if (exact && sample->min_size == verdict->header + verdict->size)
+        return verdict->size;
+    if (verdict->extent == EXTENT_OPEN && exact && sample->min_size > verdict->size)
+        return sample->min_size;
+    if (verdict->extent == EXTENT_ARRAY && !use->doubted && is_array_of(verdict, profile, sample))
+        return verdict->size;
+    return 0;
+}
+
+static void type_samples(struct typer *typer, struct profile *profile, const size_t *verdict_at)
+{
+    AUTO_FREE struct use *uses = xcalloc(typer->verdicts.count, sizeof(*uses));
+    struct exporter exporter = {.profile = profile};
+
+    vec_each (sample, &profile->samples) {
+        const struct verdict *verdict = &typer->verdicts.items[verdict_at[sample->stack]];
+
+        if (verdict->size && verdict->evidence != BY_ALLOCATOR &&
+            sample->min_size == sample->max_size && sample->min_size > verdict->size &&
+            (!is_array_of(verdict, profile, sample) ||
+             may_be_larger_type(typer, verdict_at[sample->stack], sample->min_size)))
+            uses[verdict_at[sample->stack]].doubted = true;
+    }
+    vec_each (sample, &profile->samples) {
+        const struct verdict *verdict = &typer->verdicts.items[verdict_at[sample->stack]];
+        struct use *use = &uses[verdict_at[sample->stack]];
+        uint64_t stride = verdict->size ? stride_in(verdict, use, profile, sample) : 0;
+
+        if (!stride)
+            continue;
+        if (!use->type.name)
+            use->type = exporter_describe(&exporter, verdict);
+        use->type.stride = stride;
+        sample->type = exporter_add(&exporter, &use->type);
+    }
+    exporter_deinit(&exporter);
+}
+
+void typer_run(struct typer *typer, struct profile *profile, struct image *const *images,
+               struct progress *progress)
+{
+    size_t count = profile->stacks.count;
+    AUTO_FREE size_t *verdict_at = xcalloc(count + 1, sizeof(*verdict_at));
+
+    for (size_t i = 0; i < count && progress_step(progress, "naming types", i, count); i++)
+        verdict_at[i] = verdict_of(typer, (struct trail){.profile = profile,
+                                                         .stack = &profile->stacks.items[i],
+                                                         .images = images,
+                                                         .codes = &typer->codes});
+    type_samples(typer, profile, verdict_at);
+}

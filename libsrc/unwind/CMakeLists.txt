@@ -1,1 +1,0 @@
-memscope_layer(unwind memscope_symbols)

@@ -1,1 +1,0 @@
-memscope_layer(views memscope_profile)

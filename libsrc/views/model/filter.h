@@ -1,0 +1,29 @@
+/* --focus, --ignore and --suppress: judging a stack by the names in it. */
+#pragma once
+
+#include "views/model/view_options.h"
+
+enum verdict {
+    VERDICT_KEPT,
+    VERDICT_LEFT_OUT,
+    VERDICT_SUPPRESSED,
+};
+
+struct filter;
+
+struct filter *filter_create(const struct profile *profile, const struct view_options *options,
+                             struct error *err);
+void filter_destroy(struct filter *filter);
+
+enum verdict filter_judge(struct filter *filter, const struct profile_stack *stack);
+
+/* Whether --focus matched a frame of any stack judged so far. */
+bool filter_found_focus(const struct filter *filter);
+
+/* Checks the regular expressions alone. */
+int filter_check(const struct view_options *options, struct error *err);
+
+static inline bool filter_is_asked(const struct view_options *options)
+{
+    return options->focus.count || options->ignore.count || options->suppress.count;
+}

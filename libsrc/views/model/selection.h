@@ -1,0 +1,34 @@
+/* The part of a profile that the options choose. Every view starts here. */
+#pragma once
+
+#include "views/model/view_options.h"
+
+struct selection {
+    const struct profile *profile; /* these two must outlive the selection */
+    const struct view_options *options;
+    enum memory_kind kind;
+    struct metrics totals[KIND_COUNT]; /* of what passes the filters */
+    struct metrics left_out;           /* of this kind, by --focus, --ignore and --process */
+    struct metrics suppressed;         /* of this kind */
+    bool found_focus;                  /* --focus matched some frame */
+
+    bool *passes;         /* for each stack, of whatever kind */
+    bool *process_passes; /* for each process */
+    struct amount *aged;  /* with --older, for each sample: its live blocks that are old enough */
+};
+
+struct selection *selection_create(const struct profile *profile,
+                                   const struct view_options *options, struct error *err);
+void selection_destroy(struct selection *selection);
+void selection_destroy_pointer(struct selection **selection);
+#define AUTO_SELECTION CLEANUP(selection_destroy_pointer)
+
+static inline bool selection_has_stack(const struct selection *selection, uint32_t stack)
+{
+    return selection->passes[stack] &&
+           selection->profile->stacks.items[stack].kind == selection->kind;
+}
+
+/* The metrics of one of the profile's samples, with --older applied. */
+struct metrics selection_metrics(const struct selection *selection,
+                                 const struct profile_sample *sample);

@@ -1,0 +1,21 @@
+#include "views/model/view_options.h"
+
+#include "views/model/filter.h"
+
+const char *const report_view_names[REPORT_VIEW_COUNT] = {"tree", "callers", "flat", "stacks"};
+
+const char *const table_type_names[TABLE_TYPE_COUNT] = {
+    "caller", "alloc", "size", "type", "lifetime", "thread", "process",
+};
+
+const char *const table_format_names[TABLE_FORMAT_COUNT] = {"text", "csv", "json"};
+
+int view_options_check(const struct view_options *options, struct error *err)
+{
+    if (options->older_ns && !metric_is_live(options->metric))
+        return fail(err, "--older is about live blocks, not %s; use --metric live or live-count",
+                    metric_names[options->metric]);
+    if (options->has_min_percent && !(options->min_percent >= 0 && options->min_percent <= 100))
+        return fail(err, "--min-percent is out of range; give 0 to 100");
+    return filter_check(options, err);
+}

@@ -1,0 +1,269 @@
+#include "views/text/summary.h"
+
+#include <math.h>
+#include <time.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "views/text/numbers.h"
+
+/* Standard deviations that cover 19 cases in 20. */
+#define DEVIATIONS 1.96
+
+/* Both take `text` over. */
+static void add_line(struct summary *summary, const char *label, char *text)
+{
+    vec_push(&summary->lines, {label, text_safe(text)});
+    free(text);
+}
+
+static void add_warning(struct summary *summary, char *text)
+{
+    vec_push(&summary->warnings, text_safe(text));
+    free(text);
+}
+
+static void add_amount(struct summary *summary, const struct profile *profile, const char *label,
+                       struct amount amount, const char *tail)
+{
+    AUTO_FREE char *text = format_amount(profile, amount);
+
+    add_line(summary, label, xasprintf("%s%s", text, tail));
+}
+
+/* As `table process` has them: those that allocated, and one for each pid and name. */
+static size_t count_processes(const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    struct pool seen = {0};
+    size_t count = 0;
+
+    vec_each (sample, &profile->samples) {
+        uint32_t process = profile->stacks.items[sample->stack].process;
+        bool added = false;
+
+        if (selection_has_stack(selection, sample->stack) && !metrics_are_zero(&sample->metrics))
+            pool_add(&seen, &profile->processes.items[process], sizeof(struct profile_process),
+                     &added);
+        count += added;
+    }
+    pool_deinit(&seen);
+    return count;
+}
+
+static void add_origin(struct summary *summary, const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    time_t seconds = profile->start_unix_ns / (int64_t)NS_PER_SECOND;
+    char date[64] = "";
+    struct tm utc;
+
+    if (profile->command)
+        add_line(summary, "Command", xstrdup(profile_text(profile, profile->command)));
+    if (!strstr(profile_text(profile, profile->command), profile_text(profile, profile->service)))
+        add_line(summary, "Service", xstrdup(profile_text(profile, profile->service)));
+    if (profile->is_diff) {
+        add_line(summary, "Diff",
+                 xstrdup(profile->name ? profile_text(profile, profile->name)
+                                       : "the second profile minus the first"));
+        return;
+    }
+    if (seconds && gmtime_r(&seconds, &utc))
+        strftime(date, sizeof(date), "%F %T UTC", &utc);
+    AUTO_FREE char *origin = xasprintf("%s%s%s", date, profile->host ? " on " : "",
+                                       profile_text(profile, profile->host));
+
+    if (profile->duration_ns)
+        add_line(summary, "Window",
+                 xasprintf("%s%s%s", format_duration(profile->duration_ns).text,
+                           *date ? " from " : "", origin));
+    else if (*date)
+        add_line(summary, "Taken", TAKE(origin));
+    size_t processes = profile->processes.count > 1 ? count_processes(selection) : 0;
+
+    if (processes > 1)
+        add_line(summary, "Processes",
+                 xasprintf("%s; see `table process`, --by-process and --process",
+                           format_count(processes, false).text));
+}
+
+static void add_totals(struct summary *summary, const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    const struct metrics *total = &selection->totals[selection->kind];
+    uint64_t older = selection->options->older_ns, peak = profile->peak_time_ns[selection->kind];
+    AUTO_FREE char *age = xasprintf(" older than %s", format_duration(older).text);
+    AUTO_FREE char *when = xasprintf(", at %s", format_duration(peak).text);
+    AUTO_FREE char *temporary =
+        xasprintf(", %s temporary", format_count(total->temporary, profile->is_diff).text);
+
+    add_line(summary, "Kind", xstrdup(memory_kind_names[selection->kind]));
+    if (profile_has_metric(profile, METRIC_LIVE))
+        add_amount(summary, profile, "Live", total->live, older ? age : "");
+    if (profile_has_metric(profile, METRIC_PEAK))
+        add_amount(summary, profile, "Peak", total->peak, peak ? when : "");
+    if (profile_has_metric(profile, METRIC_ALLOC))
+        add_amount(summary, profile, "Allocated", total->alloc,
+                   profile_has_metric(profile, METRIC_TEMPORARY) ? temporary : "");
+}
+
+static void add_filters(struct summary *summary, const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    const struct view_options *options = selection->options;
+
+    if (options->focus.count || options->ignore.count || options->processes.count)
+        add_amount(summary, profile, "Left out",
+                   metric_amount(options->metric, &selection->left_out), "");
+    if (options->suppress.count)
+        add_amount(summary, profile, "Suppressed",
+                   metric_amount(options->metric, &selection->suppressed), "");
+}
+
+static void add_surroundings(struct summary *summary, const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    bool sign = profile->is_diff;
+    int64_t tracked = 0;
+
+    for (enum memory_kind kind = 0; kind < KIND_COUNT; kind++) {
+        const struct metrics *total = &selection->totals[kind];
+
+        if (kind == selection->kind || !(profile->kinds & 1U << kind))
+            continue;
+        add_line(summary, "Other kind",
+                 metrics_are_zero(total)
+                     ? xasprintf("%s: %s", memory_kind_names[kind], sign ? "no change" : "none")
+                     : xasprintf("%s: %s live, %s peak, %s allocated", memory_kind_names[kind],
+                                 format_size(total->live.bytes, sign).text,
+                                 format_size(total->peak.bytes, sign).text,
+                                 format_size(total->alloc.bytes, sign).text));
+    }
+    if (!profile->resident_bytes || selection->kind > KIND_MMAP)
+        return;
+    vec_each (sample, &profile->samples)
+        tracked += sample->metrics.live.bytes;
+    add_line(summary, "Resident",
+             xasprintf("%s when last seen, beside %s tracked and live",
+                       format_size(profile->resident_bytes, sign).text,
+                       format_size(tracked, sign).text));
+}
+
+/* A block that is sampled with chance p, and weighed 1 / p, adds (1 - p) / p to the variance. */
+static int64_t sampling_margin(const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    enum metric metric = selection->options->metric;
+    __int128 variance = 0; /* whole, so that the order of the samples does not matter */
+
+    vec_each (sample, &profile->samples) {
+        struct metrics metrics = selection_metrics(selection, sample);
+        double value = fabs((double)metric_value(metric, &metrics));
+        double size = fmax(1, ((double)sample->min_size + (double)sample->max_size) / 2);
+        double odds = 1 / expm1(size / (double)profile->sample_bytes);
+
+        if (selection_has_stack(selection, sample->stack))
+            variance += (__int128)fmin(value * odds * (metric_is_bytes(metric) ? size : 1), 1e28);
+    }
+    return llround(DEVIATIONS * sqrt((double)variance));
+}
+
+static void warn_of_sampling(struct summary *summary, const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    enum metric metric = selection->options->metric;
+    int64_t total = llabs(metric_value(metric, &selection->totals[selection->kind]));
+    double tenth = 100 * DEVIATIONS * DEVIATIONS * (double)profile->sample_bytes;
+
+    summary->margin = sampling_margin(selection);
+    AUTO_FREE char *of_total =
+        xasprintf("the total is within %s (%s) of the truth, and ",
+                  metric_is_bytes(metric) ? format_size(summary->margin, false).text
+                                          : format_count(summary->margin, false).text,
+                  format_share(summary->margin, total, false).text);
+
+    add_warning(summary,
+                xasprintf("sampled once per %s, so amounts are estimates: 19 times in 20, "
+                          "%san amount above %s is within 10%%",
+                          format_size(profile->sample_bytes, false).text, total ? of_total : "",
+                          format_size(fmin(tenth, 1e18), false).text));
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static struct summary warnings_of(const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    struct summary summary = {0};
+
+    vec_each (loss, &profile->losses)
+        add_warning(&summary, loss_describe(format_count(loss->count, false).text,
+                                            profile_text(profile, loss->what),
+                                            profile_text(profile, loss->remedy)));
+    vec_sort(&summary.warnings, compare_texts);
+    if (profile->sample_bytes)
+        warn_of_sampling(&summary, selection);
+    if (profile->sample_every > 1)
+        add_warning(&summary, xasprintf("sampled: about 1 allocation in %s was kept (-s), and "
+                                        "amounts are not scaled; a count of 400 is within 10%% of "
+                                        "its share, 19 times in 20",
+                                        format_count(profile->sample_every, false).text));
+    summary.exact = !summary.warnings.count && selection->kind != KIND_SLAB;
+    return summary;
+}
+
+struct summary summary_of(const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    struct summary summary = warnings_of(selection);
+
+    add_origin(&summary, selection);
+    add_totals(&summary, selection);
+    add_filters(&summary, selection);
+    add_surroundings(&summary, selection);
+    if (profile->min_size || profile->max_size)
+        add_line(&summary, "Sizes",
+                 xasprintf("only blocks of %s B %s%s%s were recorded",
+                           format_count(profile->min_size, false).text,
+                           profile->max_size ? "to " : "or more",
+                           profile->max_size ? format_count(profile->max_size, false).text : "",
+                           profile->max_size ? " B" : ""));
+    if (selection->kind == KIND_SLAB)
+        add_line(&summary, "Note",
+                 xstrdup("the kernel hides some slab frees, so live amounts can be too high"));
+    return summary;
+}
+
+void summary_deinit(struct summary *summary)
+{
+    vec_each (line, &summary->lines)
+        free(line->text);
+    vec_each (warning, &summary->warnings)
+        free(*warning);
+    vec_deinit(&summary->lines);
+    vec_deinit(&summary->warnings);
+}
+
+void summary_warn(FILE *out, const struct selection *selection)
+{
+    AUTO_SUMMARY struct summary summary = warnings_of(selection);
+
+    vec_each (warning, &summary.warnings)
+        fprintf(out, "memscope: warning: %s\n", *warning);
+}
+
+char *summary_subject(const struct selection *selection)
+{
+    static const char *const words[METRIC_COUNT][2] = {
+        {"live ", "bytes"},         {"live ", "blocks"},     {"", "bytes at the peak"},
+        {"", "blocks at the peak"}, {"", "bytes allocated"}, {"", "blocks allocated"},
+        {"temporary ", "blocks"},
+    };
+    const char *const *pair = words[selection->options->metric];
+
+    return xasprintf("%s%s%s %s", selection->profile->is_diff ? "change in " : "", pair[0],
+                     memory_kind_names[selection->kind], pair[1]);
+}

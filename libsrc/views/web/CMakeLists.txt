@@ -1,2 +1,0 @@
-memscope_layer(web memscope_views)
-memscope_embeds(assets.c assets/*)
