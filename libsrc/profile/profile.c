@@ -16,6 +16,7 @@ void metrics_add(struct metrics *sum, const struct metrics *more)
     amount_add(&sum->live, more->live);
     amount_add(&sum->peak, more->peak);
     amount_add(&sum->alloc, more->alloc);
+    amount_add(&sum->at_exit, more->at_exit);
     sum->temporary += more->temporary;
     sum->requested += more->requested;
     sum->pingpong += more->pingpong;

@@ -44,6 +44,7 @@ extern const uint64_t lifetime_limits_ns[LIFETIME_BUCKETS];
 
 struct metrics {
     struct amount live, peak, alloc;
+    struct amount at_exit; /* what processes left when they exited */
     int64_t temporary;
     int64_t requested; /* of alloc.bytes; less than that only where the kernel rounds up */
     int64_t pingpong;  /* frees on another CPU than the allocation's */
@@ -113,6 +114,12 @@ struct profile_sample {
     uint32_t type; /* 1 + an index into `types`; 0 if unknown */
     uint64_t min_size, max_size;
     struct metrics metrics;
+    /*
+     * The most bytes, and the most blocks, that this sample held at any one time, lie between
+     * these two. They are equal unless the sample was added up from several. metrics.peak, by
+     * contrast, is what it held at the moment of the overall peak.
+     */
+    struct amount own_peak_least, own_peak_most;
     struct amount lifetimes[LIFETIME_BUCKETS]; /* of the freed blocks */
 };
 
@@ -196,6 +203,17 @@ enum profile_lack {
     LACKS_OFFSETS = 128, /* symbol_offset */
 };
 
+/* How a launched target ended. */
+struct profile_ending {
+    enum {
+        ENDED_UNKNOWN, /* it still ran, or it was not launched */
+        ENDED_BY_EXIT,
+        ENDED_BY_SIGNAL,
+    } how;
+    int32_t number;     /* of the exit status or the signal */
+    bool out_of_memory; /* the kernel killed it for its size */
+};
+
 struct profile {
     struct pool strings;
 
@@ -205,8 +223,14 @@ struct profile {
     uint32_t kinds; /* those traced, a bit for each */
     uint64_t peak_time_ns[KIND_COUNT];
     int64_t resident_bytes;      /* of the targets, when last seen; 0 if unknown */
-    uint64_t sample_bytes;       /* --sample-bytes; amounts are already scaled. 0 if not used. */
-    uint64_t sample_every;       /* -s; amounts are not scaled. 0 or 1 if not used. */
+    int64_t resident_peak_bytes; /* their high-water mark; 0 if unknown */
+    int64_t resident_growth;     /* of anonymous and shared memory, from the start to its highest */
+    int64_t peak_ceiling; /* under --sample-bytes: the highest that the heap's estimate was */
+    struct profile_ending ended;
+    bool live_is_left;     /* the target has exited, so `live` is what all its processes left */
+    text_id left_running;  /* the descendants that outlived the target, in words; 0 if none */
+    uint64_t sample_bytes; /* --sample-bytes; amounts are already scaled. 0 if not used. */
+    uint64_t sample_every; /* -s; amounts are not scaled. 0 or 1 if not used. */
     uint64_t min_size, max_size; /* -z and -Z; max_size is 0 if there is no limit */
     uint32_t lacks;              /* enum profile_lack */
     bool is_diff;
