@@ -24,7 +24,7 @@ function(embeds source)
   set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${files}")
 endfunction()
 
-embeds(capture/source.c bpf/*)
+embeds(capture/source.c bpf/* arch/*/*.h)
 embeds(capture/compiler.c bpf/kconfig.h)
 embeds(views/web/assets.c views/web/assets/*)
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "bpf/rule.h"
+#include "arch/arch.h"
 
 enum table {
     TABLE_GLOBALS,   /* one struct globals */

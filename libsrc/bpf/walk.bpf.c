@@ -35,7 +35,7 @@ static inline bool look_up_rule(struct scratch *scratch, u64 place)
     struct space *space = find32(TABLE(SPACES), scratch->stack.event.space);
 
     scratch->identity = 0;
-    if (!space || place >> 47)
+    if (!space || place >> ARCH_ADDRESS_BITS)
         return true;
     struct code_key key = {64, __builtin_bswap64((u64)space->code << 48 | place)};
     bool synced = ONCE(space->synced) == scratch->version;

@@ -11,7 +11,8 @@
 
 _Static_assert((int)KINDS == KIND_COUNT && (int)LIFETIMES == LIFETIME_BUCKETS, "layout.h");
 
-EMBED_FILE(bpf_rule, "bpf/rule.h");
+EMBED_FILE(bpf_abi, ARCH_FOLDER "abi.h");
+EMBED_FILE(bpf_rule, ARCH_FOLDER "rule.h");
 EMBED_FILE(bpf_layout, "bpf/layout.h");
 EMBED_FILE(bpf_tables, "bpf/tables.bpf.c");
 EMBED_FILE(bpf_threads, "bpf/threads.bpf.c");
@@ -20,7 +21,7 @@ EMBED_FILE(bpf_blocks, "bpf/blocks.bpf.c");
 EMBED_FILE(bpf_modules, "bpf/modules.bpf.c");
 EMBED_FILE(bpf_record, "bpf/record.bpf.c");
 EMBED_FILE(bpf_reader, "bpf/reader.bpf.c");
-EMBED_FILE(bpf_step, "bpf/step.h");
+EMBED_FILE(bpf_step, ARCH_STEP_HEADER);
 EMBED_FILE(bpf_walk, "bpf/walk.bpf.c");
 EMBED_FILE(bpf_triggers, "bpf/triggers.bpf.c");
 EMBED_FILE(bpf_calls, "bpf/calls.bpf.c");
@@ -206,6 +207,7 @@ char *source_generate(const struct capture_options *options, const struct shape 
         const char *text;
         bool used;
     } files[] = {
+        {bpf_abi, true},
         {bpf_rule, true},
         {bpf_layout, true},
         {bpf_tables, true},

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
+
 enum {
     MAX_SEGMENTS = 1024,
     MAX_OVERLAP = 8, /* a sound file is covered little more than twice */
@@ -151,6 +153,12 @@ bool module_has_dwarf(const struct module *module)
     return (module_section(module, ".debug_info", &header) ||
             module_section(module, ".zdebug_info", &header)) &&
            header.sh_type != SHT_NOBITS;
+}
+
+bool module_is_native(const struct module *module)
+{
+    return module->header.e_machine == ARCH_ELF_MACHINE &&
+           module->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
 bool module_is_go(const struct module *module)

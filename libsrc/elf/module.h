@@ -41,10 +41,7 @@ Elf_Scn *module_section(const struct module *module, const char *name, GElf_Shdr
 bool module_has_dwarf(const struct module *module);
 
 /* Whether its code is for the CPU that memscope supports. */
-static inline bool module_is_native(const struct module *module)
-{
-    return module->header.e_machine == EM_X86_64 && module->header.e_ident[EI_CLASS] == ELFCLASS64;
-}
+bool module_is_native(const struct module *module);
 
 /* Whether Go's linker made it. It may hold C code too. */
 bool module_is_go(const struct module *module);

@@ -1,8 +1,8 @@
 /* A module's .eh_frame, as a sorted table of rules. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/vec.h"
-#include "bpf/rule.h"
 #include "elf/module.h"
 
 /* Holds from `address` up to the next row's. */

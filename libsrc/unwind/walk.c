@@ -37,7 +37,7 @@ static bool stack_has(const struct stack_reader *reader, uint64_t address)
 }
 
 #define stack_peek stack_word
-#include "bpf/step.h"
+#include ARCH_STEP_HEADER
 
 enum stack_end walk_copy(struct walk *walk, struct stack_reader *reader, size_t limit,
                          frame_list *frames, rule_finder *find_rule, void *context)

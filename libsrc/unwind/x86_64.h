@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/rule.h"
+#include "arch/arch.h"
 #include "elf/cursor.h"
 
 #define SYSTEM_CALL_CODE "\x0f\x05"

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bpf/rule.h"
+#include "arch/x86_64/rule.h"
 
 enum {
     UCONTEXT_BP = 120,

@@ -1,0 +1,19 @@
+/*
+ * All that depends on the CPU. Each CPU has a folder here, and no code outside this folder names
+ * one. This header and those that it brings need neither libc nor libelf, since they are also
+ * compiled as BPF and into the preloaded library.
+ *
+ * abi.h    The ARCH_ constants.
+ * rule.h   A rule: one 64-bit word that says how to get from a frame to its caller's.
+ *          `struct walk`: the registers that a walk carries from frame to frame.
+ * step.h   walk_step(), which applies a rule. It calls its includer's functions to read the stack,
+ *          so it is included apart, after those: #include ARCH_STEP_HEADER.
+ */
+#pragma once
+
+#if defined(__x86_64__)
+#include "arch/x86_64/abi.h"
+#include "arch/x86_64/rule.h"
+#else
+#error "memscope does not support this CPU"
+#endif

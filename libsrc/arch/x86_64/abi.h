@@ -1,0 +1,18 @@
+/* The constants of x86-64 Linux. Those that name ELF's need <elf.h> only where they are used. */
+#pragma once
+
+#define ARCH_NAME "x86-64"
+#define ARCH_FOLDER "arch/x86_64/"
+#define ARCH_STEP_HEADER "arch/x86_64/step.h"
+
+/* A program's addresses fit in this many bits. */
+#define ARCH_ADDRESS_BITS 47
+
+#define ARCH_ELF_MACHINE EM_X86_64
+
+/* What the loader writes into a slot. */
+#define ARCH_RELOCATION_PLT R_X86_64_JUMP_SLOT     /* a function's address, for a PLT entry */
+#define ARCH_RELOCATION_GOT R_X86_64_GLOB_DAT      /* a symbol's address */
+#define ARCH_RELOCATION_ABSOLUTE R_X86_64_64       /* a symbol's address plus the addend */
+#define ARCH_RELOCATION_RELATIVE R_X86_64_RELATIVE /* the file's load address plus the addend */
+#define ARCH_RELOCATION_IFUNC R_X86_64_IRELATIVE   /* what the resolver at the addend returns */
