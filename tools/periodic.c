@@ -59,23 +59,21 @@ static bool has_exited(struct capture *capture)
     return capture_state(capture).target == TARGET_EXITED;
 }
 
-/* Passes on the news until the interval is over, a signal comes or the target exits. */
-static int pass_interval(struct capture *capture, const struct arguments *arguments,
-                         struct error *err)
+struct interval {
+    struct capture *capture;
+    struct error *err;
+    int failed;
+};
+
+/* Passes on the news. True if that failed, or if the target has exited. */
+static bool ends_early(void *context)
 {
-    uint64_t deadline = deadline_after(arguments->periodic.interval * NS_PER_SECOND);
+    struct interval *interval = context;
 
-    for (;;) {
-        bool more = arguments->capture.trace_calls && print_some_calls(capture);
-
-        print_notices(capture, stderr);
-        if (flush_output(stdout, err))
-            return -1;
-        if (interrupted() || has_exited(capture) || monotonic_ns() >= deadline)
-            return 0;
-        if (!more)
-            await_event(capture, -1, deadline);
-    }
+    print_some_calls(interval->capture);
+    print_notices(interval->capture, stderr);
+    interval->failed = flush_output(stdout, interval->err);
+    return interval->failed || has_exited(interval->capture);
 }
 
 static int print_report(struct capture *capture, const struct arguments *arguments, bool any_age,
@@ -121,7 +119,11 @@ static int watch(struct capture *capture, const struct arguments *arguments, str
     bool tracing = arguments->capture.trace_calls, last = false;
 
     for (int64_t done = 1; !last; done++) {
-        if (pass_interval(capture, arguments, err))
+        struct interval interval = {capture, err, 0};
+
+        await_condition(ends_early, &interval, capture_news_fd(capture),
+                        deadline_after(arguments->periodic.interval * NS_PER_SECOND));
+        if (interval.failed)
             return -1;
         bool exited = has_exited(capture);
 
@@ -130,7 +132,7 @@ static int watch(struct capture *capture, const struct arguments *arguments, str
             return -1;
         /* With an interval of 0, nothing else would ever sleep. */
         if (tracing && !last && !arguments->periodic.interval && !arguments->periodic.count)
-            await_event(capture, -1, NO_DEADLINE);
+            await_event(capture_news_fd(capture), -1, NO_DEADLINE);
     }
     print_notices(capture, stderr);
     return tracing ? end_trace(capture, err) : 0;

@@ -125,13 +125,8 @@ static bool is_over(const struct recorder *recorder)
 
 static void record_until(const struct recorder *recorder, uint64_t deadline)
 {
-    for (;;) {
-        print_notices(recorder->capture, stderr);
-        if (is_over(recorder) || monotonic_ns() >= deadline)
-            return;
-        await_event(recorder->capture, -1,
-                    deadline < recorder->end_ns ? deadline : recorder->end_ns);
-    }
+    target_await(recorder->capture, AWAIT_EXIT,
+                 deadline < recorder->end_ns ? deadline : recorder->end_ns, stderr);
 }
 
 /* By default the service is the program that the first target ran last, after any wrapper. */

@@ -26,12 +26,6 @@ void print_line(FILE *out, const char *format, ...)
     va_end(arguments);
 }
 
-void print_notices(struct capture *capture, FILE *out)
-{
-    for (char *notice; (notice = capture_next_notice(capture)); free(notice))
-        say(out, "%s", notice);
-}
-
 void print_losses(const struct profile *profile, FILE *out)
 {
     vec_each (loss, &profile->losses) {

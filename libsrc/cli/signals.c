@@ -78,12 +78,9 @@ int signals_seen(void)
     return seen;
 }
 
-bool await_event(struct capture *capture, int input, uint64_t deadline_ns)
+bool await_event(int news, int input, uint64_t deadline_ns)
 {
-    struct pollfd watched[] = {
-        {.fd = input, .events = POLLIN},
-        {.fd = capture ? capture_news_fd(capture) : -1, .events = POLLIN},
-    };
+    struct pollfd watched[] = {{.fd = input, .events = POLLIN}, {.fd = news, .events = POLLIN}};
     uint64_t now = monotonic_ns();
     struct timespec timeout = timespec_of(deadline_ns > now ? deadline_ns - now : 0);
     sigset_t blocked, before;
@@ -97,6 +94,16 @@ bool await_event(struct capture *capture, int input, uint64_t deadline_ns)
         ppoll(watched, ARRAY_SIZE(watched), deadline_ns == NO_DEADLINE ? NULL : &timeout, &before);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return watched[0].revents != 0;
+}
+
+bool await_condition(bool (*is_done)(void *context), void *context, int news, uint64_t deadline_ns)
+{
+    while (!is_done(context)) {
+        if (interrupted() || monotonic_ns() >= deadline_ns)
+            return false;
+        await_event(news, -1, deadline_ns);
+    }
+    return true;
 }
 
 uint64_t deadline_after(uint64_t ns)

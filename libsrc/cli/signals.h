@@ -1,11 +1,10 @@
-/* What ends a wait: a signal, news from the engine, input, or the time. */
+/* What ends a wait: a signal, a descriptor that is readable, or the time. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/memory.h"
-#include "capture/capture.h"
 
 #define NO_DEADLINE UINT64_MAX
 
@@ -33,10 +32,16 @@ void clear_interrupt(void);
 int signals_seen(void);
 
 /*
- * Sleeps until a signal, news (unless `capture` is NULL), input (unless `input` is -1), or a time
- * on monotonic_ns(). It may wake early. Returns whether there is input.
+ * Sleeps until a signal, news, input, or a time on monotonic_ns(). Either descriptor may be -1. It
+ * may wake early. Returns whether there is input.
  */
-bool await_event(struct capture *capture, int input, uint64_t deadline_ns);
+bool await_event(int news, int input, uint64_t deadline_ns);
+
+/*
+ * The wait loop. It asks is_done() at once, and again whenever `news` is readable. It gives false
+ * if an interrupt or the deadline comes first.
+ */
+bool await_condition(bool (*is_done)(void *context), void *context, int news, uint64_t deadline_ns);
 
 /* The time that lies `ns` ahead, or NO_DEADLINE. */
 uint64_t deadline_after(uint64_t ns);

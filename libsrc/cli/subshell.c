@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,7 +23,7 @@ static int await_child(pid_t pid, struct error *err)
     AUTO_CLOSE int exited = (int)syscall(SYS_pidfd_open, pid, 0);
     int status;
 
-    while (exited >= 0 && !interrupted() && !await_event(NULL, exited, NO_DEADLINE))
+    while (exited >= 0 && !interrupted() && !await_event(-1, exited, NO_DEADLINE))
         continue;
     if (told_to_end() || (interrupted() && !in_foreground()))
         kill(pid, SIGTERM);

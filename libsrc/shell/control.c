@@ -174,31 +174,14 @@ enum status run_mark(struct session *session, const struct call *call, struct er
     return STATUS_DONE;
 }
 
-enum awaited {
-    AWAIT_TIME,
-    AWAIT_WINDOW,
-    AWAIT_EXIT,
-};
-
 static enum status pass_time(struct session *session, enum awaited awaited, uint64_t ns,
                              struct error *err)
 {
-    uint64_t deadline = deadline_after(ns);
-
-    for (;;) {
-        print_notices(session->capture, session->messages);
-        if (awaited == AWAIT_WINDOW && is_closed(session)) {
-            session->end_was_seen = true;
-            return STATUS_DONE;
-        }
-        if (awaited != AWAIT_TIME && capture_state(session->capture).target == TARGET_EXITED)
-            return STATUS_DONE;
-        if (interrupted())
-            return refuse(err, "interrupted");
-        if (monotonic_ns() >= deadline)
-            return STATUS_DONE;
-        await_event(session->capture, -1, deadline);
-    }
+    if (target_await(session->capture, awaited, deadline_after(ns), session->messages))
+        session->end_was_seen |= awaited == AWAIT_WINDOW;
+    else if (interrupted())
+        return refuse(err, "interrupted");
+    return STATUS_DONE;
 }
 
 static enum status await_success(struct session *session, uint64_t ns, struct error *err)

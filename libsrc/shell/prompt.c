@@ -162,7 +162,8 @@ static char *read_line(struct session *session)
     rl_callback_handler_install(prompt_text, take_line);
     while (!reading.has_line && !told_to_end()) {
         /* A signal that readline catches just before the wait does not end it: hence the limit. */
-        bool has_input = await_event(session->capture, STDIN_FILENO, deadline_after(NS_PER_SECOND));
+        bool has_input = await_event(capture_news_fd(session->capture), STDIN_FILENO,
+                                     deadline_after(NS_PER_SECOND));
 
         handle_signals();
         announce_news(session);

@@ -1,6 +1,7 @@
 #include "shell/target.h"
 
 #include "cli/messages.h"
+#include "cli/signals.h"
 
 int add_pid(const struct option_spec *spec, const char *text, void *field, struct error *err)
 {
@@ -30,6 +31,36 @@ int target_acquire(struct capture *capture, const struct target *target, bool ow
         if (capture_attach(capture, *pid, err))
             return -1;
     return 0;
+}
+
+void print_notices(struct capture *capture, FILE *out)
+{
+    for (char *notice; (notice = capture_next_notice(capture)); free(notice))
+        say(out, "%s", notice);
+}
+
+struct waiter {
+    struct capture *capture;
+    enum awaited awaited;
+    FILE *messages;
+};
+
+static bool has_happened(void *context)
+{
+    const struct waiter *waiter = context;
+
+    print_notices(waiter->capture, waiter->messages);
+    struct capture_state state = capture_state(waiter->capture);
+
+    return (waiter->awaited == AWAIT_WINDOW && state.window == WINDOW_CLOSED) ||
+           (waiter->awaited != AWAIT_TIME && state.target == TARGET_EXITED);
+}
+
+bool target_await(struct capture *capture, enum awaited awaited, uint64_t deadline_ns,
+                  FILE *messages)
+{
+    return await_condition(has_happened, &(struct waiter){capture, awaited, messages},
+                           capture_news_fd(capture), deadline_ns);
 }
 
 void target_release(struct capture *capture, FILE *messages)

@@ -21,6 +21,18 @@ option_setter add_pid;
 int target_acquire(struct capture *capture, const struct target *target, bool own_session,
                    struct error *err);
 
+void print_notices(struct capture *capture, FILE *out);
+
+enum awaited {
+    AWAIT_TIME,
+    AWAIT_WINDOW, /* its closing, or the target's exit */
+    AWAIT_EXIT,
+};
+
+/* Passes on the news while it waits. False if an interrupt or the deadline came first. */
+bool target_await(struct capture *capture, enum awaited awaited, uint64_t deadline_ns,
+                  FILE *messages);
+
 /* Passes on the last news, ends a launched target, and destroys the capture. */
 void target_release(struct capture *capture, FILE *messages);
 
