@@ -19,7 +19,7 @@ static void fill_closed_streams(void)
             _exit(STATUS_FAILED);
 }
 
-static enum status run_mode(const struct arguments *arguments, struct error *err)
+static int run_mode(const struct arguments *arguments, struct error *err)
 {
     int failed = 0;
 
@@ -30,13 +30,13 @@ static enum status run_mode(const struct arguments *arguments, struct error *err
     else if (arguments->mode == MODE_SESSION)
         return run_session(arguments, err);
     else if (arguments->mode == MODE_RECORD)
-        failed = run_record(arguments, err);
+        return run_record(arguments, err);
     else
         failed = run_periodic(arguments, err);
     return status_of(failed ?: flush_output(stdout, err));
 }
 
-static enum status run(char *const argv[], struct error *err)
+static int run(char *const argv[], struct error *err)
 {
     struct arguments arguments;
 
@@ -45,7 +45,7 @@ static enum status run(char *const argv[], struct error *err)
         return run((char *[]){"--help", NULL}, err);
     if (*argv && isalpha((unsigned char)**argv) && !is_record(*argv))
         return run_reading(argv, err);
-    enum status status = arguments_parse(&arguments, argv, err);
+    int status = arguments_parse(&arguments, argv, err);
 
     if (status == STATUS_DONE)
         status = run_mode(&arguments, err);
@@ -59,7 +59,7 @@ int main(int argc, char **argv)
 
     fill_closed_streams();
     on_out_of_memory(out_of_memory);
-    enum status status = run(argv + (argc > 0), &err);
+    int status = run(argv + (argc > 0), &err);
 
     if (status != STATUS_DONE && *err.message)
         say(stderr, "%s", err.message);

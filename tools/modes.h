@@ -4,8 +4,10 @@
 #include "arguments.h"
 
 int run_periodic(const struct arguments *arguments, struct error *err);
-int run_record(const struct arguments *arguments, struct error *err);
 enum status run_session(const struct arguments *arguments, struct error *err);
+
+/* Gives an exit status: that of the launched command, unless memscope failed or ended it. */
+int run_record(const struct arguments *arguments, struct error *err);
 
 /* `memscope COMMAND FILE`. */
 enum status run_reading(char *const argv[], struct error *err);

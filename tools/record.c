@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "cli/busy.h"
 #include "cli/messages.h"
+#include "cli/relay.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
 #include "modes.h"
@@ -100,6 +101,8 @@ static int begin(struct recorder *recorder, struct error *err)
 
     if (check_writable(recorder, err) || acquire(recorder, err))
         return -1;
+    /* Only now, so that the command inherits just the signals that we inherited as ignored. */
+    signals_catch();
     struct busy *busy = busy_begin(stderr, "placing the probes");
     int failed = capture_start(capture, NULL, false, err);
 
@@ -109,6 +112,8 @@ static int begin(struct recorder *recorder, struct error *err)
     if (arguments->capture.verbose)
         capture_print_status(capture, stderr);
     recorder->end_ns = deadline_after(arguments->record.duration_ns ?: NO_DEADLINE);
+    if (arguments->target.argv)
+        relay_start(capture_state(capture).pid, capture_command_fd(capture));
     if (interrupted())
         return fail(err, "interrupted");
     if (arguments->target.argv)
@@ -125,8 +130,12 @@ static bool is_over(const struct recorder *recorder)
 
 static void record_until(const struct recorder *recorder, uint64_t deadline)
 {
-    target_await(recorder->capture, AWAIT_EXIT,
-                 deadline < recorder->end_ns ? deadline : recorder->end_ns, stderr);
+    if (deadline > recorder->end_ns)
+        deadline = recorder->end_ns;
+    /* Once the command is gone, or is about to be ended, signals are meant for us again. */
+    if (target_await(recorder->capture, AWAIT_COMMAND, deadline, stderr) || is_over(recorder))
+        relay_stop();
+    target_await(recorder->capture, AWAIT_EXIT, deadline, stderr);
 }
 
 /* By default the service is the program that the first target ran last, after any wrapper. */
@@ -251,6 +260,8 @@ static int record_series(struct recorder *recorder, struct error *err)
             failed = capture_start(recorder->capture, NULL, false, err);
         if (!last && !failed)
             announce_gap(recorder, monotonic_ns() - closing);
+        else /* it may have exited since the window closed */
+            profile->ended = capture_state(recorder->capture).ended;
         save_in_series(recorder, profile);
         if (failed && !is_over(recorder))
             return -1;
@@ -261,22 +272,45 @@ static int record_series(struct recorder *recorder, struct error *err)
     return 0;
 }
 
+static int record(struct recorder *recorder, struct error *err)
+{
+    if (!(recorder->arguments->record.every_ns ? record_series : record_one)(recorder, err))
+        return 0;
+    /* A recording that breaks down is no reason to end a service. */
+    if (recorder->arguments->target.argv && !is_over(recorder)) {
+        say(stderr, "%s", err->message);
+        record_until(recorder, NO_DEADLINE);
+        return fail(err, "the recording ended before the command did");
+    }
+    return -1;
+}
+
+/* As a shell gives it. A command that still runs, and that we are about to end, counts as 0. */
+static int command_status(struct capture *capture)
+{
+    struct profile_ending ended = capture_state(capture).ended;
+
+    return ended.how == ENDED_BY_SIGNAL ? 128 + ended.number : ended.number;
+}
+
 int run_record(const struct arguments *arguments, struct error *err)
 {
-    signals_catch();
     struct recorder recorder = {
         .arguments = arguments,
         .capture = capture_create(&arguments->capture),
         .path = choose_path(arguments->record.output),
     };
-    int failed = begin(&recorder, err);
+    int status = STATUS_FAILED;
 
-    if (!failed)
-        failed = (arguments->record.every_ns ? record_series : record_one)(&recorder, err);
+    if (!begin(&recorder, err) && !record(&recorder, err)) {
+        status = command_status(recorder.capture);
+        *err->message = '\0';
+    }
+    relay_stop();
     target_release(recorder.capture, stderr);
     vec_each (path, &recorder.kept)
         free(*path);
     vec_deinit(&recorder.kept);
     free(recorder.path);
-    return failed;
+    return status;
 }

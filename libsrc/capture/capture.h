@@ -38,7 +38,13 @@ int capture_launch(struct capture *capture, char *const argv[], bool own_session
 /* Releases a held target. */
 int capture_run(struct capture *capture, struct error *err);
 
-/* Forgets the targets. A launched one is ended (SIGTERM, then SIGKILL) if `end`. */
+/* A pidfd of the launched command, which is good until capture_detach(). */
+int capture_command_fd(const struct capture *capture);
+
+/* Asks a launched command to end, by SIGTERM, and does not wait for it. */
+void capture_terminate(struct capture *capture);
+
+/* Forgets the targets. If `end`, a launched one that still runs is killed. */
 void capture_detach(struct capture *capture, bool end);
 
 /* Windows. `at` is a function of the target's, on whose entry to act, or NULL for now. */
@@ -83,8 +89,8 @@ struct capture_state {
     enum window_state window;
     bool opened; /* false for a window that was closed while still armed */
     bool launched;
-    pid_t pid;       /* of the first target */
-    int wait_status; /* of a launched target that has exited */
+    pid_t pid;                   /* of the first target */
+    struct profile_ending ended; /* of a launched command */
 };
 
 struct capture_state capture_state(struct capture *capture);

@@ -12,16 +12,17 @@ enum {
 static void announce_exit(struct capture *capture, const struct process *process)
 {
     struct news *news = &capture->engine.news;
-    int status = capture->state.wait_status;
+    struct profile_ending ended = capture->state.ended;
 
     if (!capture->state.launched)
         news_say(news, "pid %d (%s) has exited", process->pid, process->image->name);
-    else if (WIFSIGNALED(status))
+    else if (ended.how == ENDED_BY_SIGNAL)
         news_say(news, "pid %d (%s) was killed by signal %d (%s)", process->pid,
-                 process->image->name, WTERMSIG(status), strsignal(WTERMSIG(status)));
+                 process->image->name, ended.number,
+                 ended.out_of_memory ? "out of memory" : strsignal(ended.number));
     else
         news_say(news, "pid %d (%s) exited with status %d", process->pid, process->image->name,
-                 WEXITSTATUS(status));
+                 ended.number);
 }
 
 static void forget_process(struct capture *capture, pid_t pid)
@@ -125,6 +126,7 @@ static void *follow(void *context)
             bell_clear(capture->engine.feed.bell);
             follower_catch_up(capture);
         }
+        oom_watch_update(&capture->oom);
         timeout = capture->window ? window_tick(capture->window) : -1;
     }
 }
@@ -172,6 +174,8 @@ bool follower_loaded(pid_t pid, void *context)
 
     const struct process *process = tracker_find(&capture->engine.tracker, pid);
 
+    if (pid == capture->oom.pid)
+        oom_watch_set(&capture->oom, pid);
     if (capture->window)
         coverage_note_held(&capture->window->coverage, pid);
     return capture->options.follow_children ||
@@ -185,7 +189,14 @@ void follower_exited(int wait_status, void *context)
     LOCKED(&capture->lock);
     struct process *process = tracker_find(&capture->engine.tracker, capture->launcher.pid);
 
-    capture->state.wait_status = wait_status;
+    if (WIFSIGNALED(wait_status))
+        capture->state.ended = (struct profile_ending){ENDED_BY_SIGNAL, WTERMSIG(wait_status),
+                                                       WTERMSIG(wait_status) == SIGKILL &&
+                                                           oom_watch_fired(&capture->oom)};
+    else
+        capture->state.ended =
+            (struct profile_ending){ENDED_BY_EXIT, WEXITSTATUS(wait_status), false};
+    oom_watch_deinit(&capture->oom);
     if (process)
         process->exiting = true;
     bell_ring(capture->engine.feed.bell);

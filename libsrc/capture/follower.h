@@ -3,6 +3,7 @@
 
 #include "capture/window.h"
 #include "process/launcher.h"
+#include "process/oom_watch.h"
 
 struct capture {
     struct capture_options options;
@@ -13,6 +14,7 @@ struct capture {
     bool following, stopping;
     pthread_t follower;
     struct launcher launcher;
+    struct oom_watch oom;       /* on the launched command */
     struct capture_state state; /* but for the window's part */
     pid_list roots;             /* the targets that the user named, until they exit */
     char *command;

@@ -356,6 +356,7 @@ struct profile *snapshot_take(struct capture *capture, const struct snapshot_req
     /* Now, so that the stack of each of those totals has come. */
     follower_catch_up(capture);
     profile->command = profile_intern(profile, capture->command);
+    profile->ended = capture->state.ended;
     status = status ?: fill(&snapshot, err);
     if (status == 0)
         stack_export_name(&snapshot.export, request, &capture->lock);

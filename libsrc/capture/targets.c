@@ -91,6 +91,7 @@ int capture_launch(struct capture *capture, char *const argv[], bool own_session
     pthread_mutex_lock(&capture->lock);
     capture->state.launched = true;
     capture->command = join_words(argv);
+    oom_watch_set(&capture->oom, capture->launcher.pid);
 
     struct process *process = add_root(capture, capture->launcher.pid, true, err);
 
@@ -119,13 +120,24 @@ int capture_run(struct capture *capture, struct error *err)
     return launcher_release(&capture->launcher, err);
 }
 
-/* A launched command's descendants end with it, if we have followed them. */
-static void end_launched(struct capture *capture, bool held)
+int capture_command_fd(const struct capture *capture)
 {
-    launcher_end(&capture->launcher, held);
+    return capture->launcher.pidfd;
+}
+
+void capture_terminate(struct capture *capture)
+{
+    launcher_end(&capture->launcher, SIGTERM);
+}
+
+/* Descendants that outlive the command run on, unless --follow-children made them targets. */
+static void end_launched(struct capture *capture)
+{
+    launcher_end(&capture->launcher, SIGKILL);
 
     LOCKED(&capture->lock);
-    tracker_signal(&capture->engine.tracker, SIGTERM);
+    if (capture->options.follow_children)
+        tracker_signal(&capture->engine.tracker, SIGTERM);
 }
 
 void capture_detach(struct capture *capture, bool end)
@@ -138,10 +150,11 @@ void capture_detach(struct capture *capture, bool end)
         capture->roots.count = 0; /* this exit is no news */
         pthread_mutex_unlock(&capture->lock);
         if (state.target == TARGET_HELD || (end && state.target != TARGET_EXITED))
-            end_launched(capture, state.target == TARGET_HELD);
+            end_launched(capture);
         launcher_deinit(&capture->launcher);
     }
     follower_stop(capture);
+    oom_watch_deinit(&capture->oom);
     vec_deinit(&capture->roots);
     free(TAKE(capture->command));
     capture->state = (struct capture_state){0};

@@ -16,7 +16,7 @@ static void note_signal(int number)
         got_interrupt = true;
     else
         got_end = true;
-    seen++;
+    seen += number != SIGHUP;
 }
 
 void signals_catch(void)
@@ -71,6 +71,11 @@ bool told_to_end(void)
 void clear_interrupt(void)
 {
     got_interrupt = false;
+}
+
+void clear_all_interrupts(void)
+{
+    got_interrupt = got_end = false;
 }
 
 int signals_seen(void)

@@ -28,7 +28,10 @@ bool interrupted(void);
 bool told_to_end(void);
 void clear_interrupt(void);
 
-/* How many of them have come so far. */
+/* Forgets all three, for a wait that is part of ending. */
+void clear_all_interrupts(void);
+
+/* How many have come so far, but for SIGHUP: one hangup sends several, and none is impatience. */
 int signals_seen(void);
 
 /*

@@ -106,8 +106,7 @@ static void reset_signals(void)
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
 
-        if (sigaction(number, NULL, &action) == 0 &&
-            (action.sa_handler != SIG_IGN || number == SIGPIPE || number == SIGXFSZ))
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             signal(number, SIG_DFL);
     }
     sigemptyset(&none);

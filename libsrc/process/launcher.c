@@ -19,7 +19,7 @@
 
 enum {
     MAX_LOADER_STEPS = 200000,
-    GRACE_MS = 2000,
+    KILL_WAIT_MS = 2000,
     SYSCALL_STOP = SIGTRAP | 0x80,
     CODE_SEGMENT_64 = 0x33,
 };
@@ -203,7 +203,7 @@ int launcher_release(struct launcher *launcher, struct error *err)
     return check_exec(launcher, err);
 }
 
-static bool signal_and_wait(struct launcher *launcher, int signal)
+void launcher_end(struct launcher *launcher, int signal)
 {
     struct pollfd exit = {.fd = launcher->pidfd, .events = POLLIN};
 
@@ -211,13 +211,8 @@ static bool signal_and_wait(struct launcher *launcher, int signal)
     /* It may be stopped, or about to be held. */
     syscall(SYS_pidfd_send_signal, launcher->pidfd, SIGCONT, NULL, 0);
     sem_post(&launcher->released);
-    return TEMP_FAILURE_RETRY(poll(&exit, 1, GRACE_MS)) > 0;
-}
-
-void launcher_end(struct launcher *launcher, bool held)
-{
-    if (held || !signal_and_wait(launcher, SIGTERM))
-        signal_and_wait(launcher, SIGKILL);
+    if (signal == SIGKILL)
+        TEMP_FAILURE_RETRY(poll(&exit, 1, KILL_WAIT_MS));
 }
 
 void launcher_deinit(struct launcher *launcher)

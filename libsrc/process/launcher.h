@@ -43,8 +43,8 @@ struct launcher {
 int launcher_init(struct launcher *launcher, const struct launch *launch, struct error *err);
 int launcher_release(struct launcher *launcher, struct error *err);
 
-/* SIGTERM, and SIGKILL if that has not ended it within two seconds; a held one is just killed. */
-void launcher_end(struct launcher *launcher, bool held);
+/* Sends SIGTERM, and returns at once; or sends SIGKILL, and waits for it to take effect. */
+void launcher_end(struct launcher *launcher, int signal);
 
 /* Lets go of it. Must not be called with a lock that the callbacks take. */
 void launcher_deinit(struct launcher *launcher);

@@ -196,12 +196,12 @@ static enum status await_success(struct session *session, uint64_t ns, struct er
     if (state.target != TARGET_EXITED)
         return refuse(err, "the target did not succeed: it has not exited in time");
     session->end_was_seen = true;
-    if (WIFSIGNALED(state.wait_status))
-        return refuse(err, "the target did not succeed: it was ended by signal %d",
-                      WTERMSIG(state.wait_status));
-    if (WEXITSTATUS(state.wait_status))
+    if (state.ended.how == ENDED_BY_SIGNAL)
+        return refuse(err, "the target did not succeed: it was ended by signal %d%s",
+                      state.ended.number, state.ended.out_of_memory ? ", out of memory" : "");
+    if (state.ended.number)
         return refuse(err, "the target did not succeed: it exited with status %d",
-                      WEXITSTATUS(state.wait_status));
+                      state.ended.number);
     return STATUS_DONE;
 }
 

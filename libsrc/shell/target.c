@@ -1,7 +1,14 @@
 #include "shell/target.h"
 
+#include <poll.h>
+
+#include "base/units.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
+
+enum {
+    SHUTDOWN_SECONDS = 90 /* as systemd gives a service */
+};
 
 int add_pid(const struct option_spec *spec, const char *text, void *field, struct error *err)
 {
@@ -53,6 +60,7 @@ static bool has_happened(void *context)
     struct capture_state state = capture_state(waiter->capture);
 
     return (waiter->awaited == AWAIT_WINDOW && state.window == WINDOW_CLOSED) ||
+           (waiter->awaited == AWAIT_COMMAND && state.ended.how != ENDED_UNKNOWN) ||
            (waiter->awaited != AWAIT_TIME && state.target == TARGET_EXITED);
 }
 
@@ -63,10 +71,39 @@ bool target_await(struct capture *capture, enum awaited awaited, uint64_t deadli
                            capture_news_fd(capture), deadline_ns);
 }
 
+static bool command_is_gone(void *capture)
+{
+    return poll(&(struct pollfd){.fd = capture_command_fd(capture), .events = POLLIN}, 1, 0) > 0;
+}
+
+static void let_shut_down(struct capture *capture, pid_t pid, FILE *messages)
+{
+    uint64_t deadline = deadline_after(SHUTDOWN_SECONDS * NS_PER_SECOND);
+    /* An interrupt that brought us here counts as the first. */
+    int second_interrupt = signals_seen() + (interrupted() ? 1 : 2);
+
+    clear_all_interrupts();
+    capture_terminate(capture);
+    say(messages,
+        "sent SIGTERM to pid %d; waiting up to %d s for it to exit (a second Ctrl+C kills it)", pid,
+        SHUTDOWN_SECONDS);
+    while (!await_condition(command_is_gone, capture, capture_command_fd(capture), deadline)) {
+        clear_all_interrupts();
+        if (signals_seen() >= second_interrupt || monotonic_ns() >= deadline) {
+            say(messages, "pid %d has not exited, so it is killed (SIGKILL)", pid);
+            return;
+        }
+    }
+}
+
 void target_release(struct capture *capture, FILE *messages)
 {
+    struct capture_state state = capture_state(capture);
+
     print_notices(capture, messages);
     capture_discard(capture);
+    if (state.launched && state.target == TARGET_RUNNING && !command_is_gone(capture))
+        let_shut_down(capture, state.pid, messages);
     capture_detach(capture, true);
     capture_destroy(capture);
 }

@@ -25,7 +25,8 @@ void print_notices(struct capture *capture, FILE *out);
 
 enum awaited {
     AWAIT_TIME,
-    AWAIT_WINDOW, /* its closing, or the target's exit */
+    AWAIT_WINDOW,  /* its closing, or the target's exit */
+    AWAIT_COMMAND, /* the exit of a launched command, which descendants may outlive */
     AWAIT_EXIT,
 };
 
@@ -33,7 +34,10 @@ enum awaited {
 bool target_await(struct capture *capture, enum awaited awaited, uint64_t deadline_ns,
                   FILE *messages);
 
-/* Passes on the last news, ends a launched target, and destroys the capture. */
+/*
+ * Passes on the last news, ends a launched target, and destroys the capture. The target gets
+ * SIGTERM and time to shut down; it is killed after 90 s, or at a second interrupt.
+ */
 void target_release(struct capture *capture, FILE *messages);
 
 /* As capture_stop(), but it is no error if the window has closed by itself, however lately. */

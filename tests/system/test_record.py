@@ -46,7 +46,7 @@ def test_a_series_keeps_the_newest_and_labels_them():
                    "--output", "series", "--", server())
     tool.wait_for(lambda: len(tool.out.split()) >= 4, "four profiles")
     Path("requests").write_text("q")
-    written = tool.finish().out.split()
+    written = tool.finish(7).out.split()
     earlier, *kept = sorted(map(str, Path("series").iterdir()))
     assert kept == written[-2:] and "2000" in earlier
     data = gzip.decompress(Path(kept[0]).read_bytes())
