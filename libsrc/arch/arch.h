@@ -8,6 +8,8 @@
  *          `struct walk`: the registers that a walk carries from frame to frame.
  * step.h   walk_step(), which applies a rule. It calls its includer's functions to read the stack,
  *          so it is included apart, after those: #include ARCH_STEP_HEADER.
+ *
+ * The other headers beside this one declare functions that each CPU's folder defines.
  */
 #pragma once
 

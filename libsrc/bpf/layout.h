@@ -287,7 +287,6 @@ struct stack_event {
     uint64_t detail; /* page_detail(), kmalloc's size, or a cache's address */
     char cache[40];
     struct walk walk;
-    uint64_t top;
 };
 
 #define page_detail(gfp, migrate_type, order)                                                      \

@@ -143,7 +143,7 @@ static inline bool copy_stack(struct scratch *scratch)
         return true; /* which record() finds too, and counts */
 
     u64 address = stack->walk.sp & -(u64)PIECE_SIZE;
-    u64 end = stack->top ?: address + PIECES_IF_NO_TOP * PIECE_SIZE;
+    u64 end = stack_top(stack->walk.sp) ?: address + PIECES_IF_NO_TOP * PIECE_SIZE;
 
     /* The rest of the ring is for events whose loss would cost more than a stack. */
     if (bpf_ringbuf_query(TABLE(EVENTS), BPF_RB_AVAIL_DATA) > RING_SIZE / 8 * 7)
@@ -186,8 +186,6 @@ static inline void record_walk(struct thread *thread)
     struct scratch *scratch = &thread->scratch;
     struct stack_event *stack = &scratch->stack;
 
-    if (ONCE(stack->end) == END_STUCK || ONCE(stack->end) == END_COPIED)
-        stack->top = stack_top(stack->walk.sp);
     if (ONCE(stack->end) == END_COPIED && !copy_stack(scratch))
         stack->end = END_LOST;
     record(thread, scratch);

@@ -100,7 +100,7 @@ static enum stack_end finish(struct stack_store *store, const struct stack_event
     /* A kernel stack with no program above it is whole as it is. */
     if (end == END_STUCK && event->kernel_depth && frames->count == event->kernel_depth)
         return END_WHOLE;
-    return end == END_STUCK && walk_reached_top(&walk, event->top) ? END_WHOLE : end;
+    return end;
 }
 
 /* Not all of an allocator's mmap calls lie inside a call that we have seen begin. */

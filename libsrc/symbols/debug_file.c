@@ -127,18 +127,30 @@ static struct module *try_server(const struct wanted *wanted, struct progress *p
     return accept_file(fd, path, wanted);
 }
 
-struct module *debug_file_find(const struct module *module, struct progress *progress)
+static struct wanted same_build(const struct module *module)
 {
-    struct wanted wanted = {.root_fd = module->root_fd,
-                            .build_id = module->build_id,
-                            .build_id_size = module->build_id_size};
+    return (struct wanted){.root_fd = module->root_fd,
+                           .build_id = module->build_id,
+                           .build_id_size = module->build_id_size};
+}
+
+struct module *debug_file_find_local(const struct module *module)
+{
+    struct wanted wanted = same_build(module);
     const char *link = dwelf_elf_gnu_debuglink(module->elf, &wanted.crc);
     struct module *file = try_build_id(&wanted);
 
     wanted.has_crc = link;
     if (!file && link)
         file = try_link(module->path, base_name(link), &wanted);
-    return file ?: try_server(&wanted, progress);
+    return file;
+}
+
+struct module *debug_file_find(const struct module *module, struct progress *progress)
+{
+    struct wanted wanted = same_build(module);
+
+    return debug_file_find_local(module) ?: try_server(&wanted, progress);
 }
 
 struct module *debug_file_find_shared(const struct module *debug, const char *path,

@@ -10,6 +10,9 @@
  */
 struct module *debug_file_find(const struct module *module, struct progress *progress);
 
+/* The same without debuginfod, for a caller that cannot wait for a download. */
+struct module *debug_file_find_local(const struct module *module);
+
 /* The file that dwz moved the shared part of `debug`'s DWARF to. */
 struct module *debug_file_find_shared(const struct module *debug, const char *path,
                                       const void *build_id, size_t build_id_size,

@@ -1,14 +1,25 @@
 #include "unwind/rules.h"
 
+#include <dwarf.h>
 #include <sys/param.h>
 
+#include "allocators/cpu.h"
+#include "arch/idioms.h"
 #include "elf/eh_frame.h"
+#include "symbols/debug_file.h"
 #include "unwind/x86_64.h"
 
 enum {
-    MAX_ROWS = 1 << 24,
-    /* A gap this small is padding. Only a stack's made-up first frame returns to its end. */
-    MAX_PADDING = 15,
+    MAX_ROWS = (1 << 24) - 1024, /* leaves room for set_rule() */
+    MAX_PADDING = 15,            /* between two functions */
+    MAX_PUSHES_SIZE = 32,
+    MAX_ENTRY_INSTRUCTIONS = 64,
+    /* A shorter gap in the CFI has no room for an idiom, and reading each would show in the time.
+     */
+    MIN_SEARCHED_GAP = 48,
+    MAX_SEARCHED_BYTES = 32 << 20,
+    GO_RUNTIME_BYTES = 2 << 20, /* Go's linker puts the runtime first */
+    MAX_IDIOMS = 64,
 };
 
 static void add_row(struct rules *rules, uint32_t address, uint64_t rule)
@@ -28,9 +39,17 @@ static struct cfa_state initial_state(const struct eh_common *common)
     return machine.state;
 }
 
-static void add_rows(struct rules *rules, struct eh_function *function,
+static uint64_t pushed_at_entry(const struct module *module, uint64_t address)
+{
+    uint8_t code[MAX_PUSHES_SIZE];
+
+    return idiom_pushed_bytes(code, module_read(module, address, code, sizeof(code)));
+}
+
+static void add_rows(struct rules *rules, const struct module *module, struct eh_function *function,
                      const struct eh_common *common, const struct cfa_state *initial)
 {
+    uint64_t omitted = function->omits_pushes ? pushed_at_entry(module, function->start) : 0;
     struct cfa_machine machine;
 
     /* Field by field, since clearing all of it for each function would show in the time. */
@@ -41,15 +60,38 @@ static void add_rows(struct rules *rules, struct eh_function *function,
     machine.remembered_count = 0;
     for (uint64_t address = function->start; rules->rows.count < MAX_ROWS - 1;) {
         uint64_t distance = cfa_run(&machine, &function->code);
+        uint64_t rule = cfa_rule(&machine);
 
-        add_row(rules, address - rules->base, cfa_rule(&machine));
+        if (omitted && address > function->start && rule_kind(rule) == RULE_SP)
+            rule += rule_make(0, omitted, 0, 0);
+        add_row(rules, address - rules->base, rule);
         if (distance >= function->end - address)
             break;
         address += distance;
     }
 }
 
-static void add_functions(struct rules *rules, struct eh_frame *frame, enum rule_kind between)
+/* Free Pascal gives a function in assembly an entry too, which says nothing. */
+static bool is_placeholder(const struct eh_function *function)
+{
+    const struct cursor *code = &function->code;
+
+    return function->omits_pushes && (code->at == code->end || *code->at == DW_CFA_nop);
+}
+
+/* `covered` is where the previous function ends. */
+static void add_gap(struct rules *rules, uint32_t covered, uint32_t start, enum rule_kind between)
+{
+    if (start > covered)
+        add_row(rules, covered, between);
+    /* Without padding, the byte is the previous function's, and free only if that is a `ret`. */
+    if (start > covered ? start - covered <= MAX_PADDING
+                        : rules->rows.count && rule_has_no_frame(vec_last(&rules->rows)->rule))
+        add_row(rules, start - 1, RULE_BEFORE_FUNCTION);
+}
+
+static void add_functions(struct rules *rules, const struct module *module, struct eh_frame *frame,
+                          enum rule_kind between)
 {
     AUTO_FREE struct cfa_state *initial = xcalloc(frame->commons.count, sizeof(*initial));
     uint64_t covered = 0;
@@ -60,18 +102,14 @@ static void add_functions(struct rules *rules, struct eh_frame *frame, enum rule
         uint64_t start = function->start - rules->base, end = function->end - rules->base;
 
         if (start < covered || start >= end || end >= UINT32_MAX ||
-            rules->rows.count >= MAX_ROWS - 4)
+            rules->rows.count >= MAX_ROWS - 4 || is_placeholder(function))
             continue;
-        if (start > covered)
-            add_row(rules, covered, between);
-        if (start > covered && start - covered <= MAX_PADDING)
-            add_row(rules, start - 1, RULE_ROOT);
-        add_rows(rules, function, &frame->commons.items[function->common],
+        add_gap(rules, covered, start, between);
+        add_rows(rules, module, function, &frame->commons.items[function->common],
                  &initial[function->common]);
         covered = end;
     }
-    if (covered || between != RULE_NONE)
-        add_row(rules, covered, between);
+    add_row(rules, covered, between);
 }
 
 /*
@@ -84,13 +122,146 @@ static void cover_clone(struct rules *rules, const struct module *module)
         struct rule_row *row = &rules->rows.items[i];
         char code[sizeof(SYSTEM_CALL_CODE)] = "";
 
-        if (row->rule != RULE_NONE || row[1].rule != RULE_ROOT ||
-            row[2].address - row[1].address == 1)
+        if (row->rule != RULE_NONE ||
+            row[row[1].rule == RULE_BEFORE_FUNCTION ? 2 : 1].rule != RULE_ROOT)
             continue;
         module_read(module, rules->base + row->address, code, sizeof(code) - 1);
         if (strcmp(code, SYSTEM_CALL_CODE) == 0)
             row->rule = row[-1].rule;
     }
+}
+
+/* How many rows begin at or before the offset from the table's base. */
+static size_t rows_up_to(const struct rules *rules, uint64_t offset)
+{
+    size_t low = 0, high = rules->rows.count;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (rules->rows.items[middle].address <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Replaces whatever held from `start` to `end`, which are the file's own addresses. */
+static void set_rule(struct rules *rules, uint64_t start, uint64_t end, uint64_t rule)
+{
+    if (start <= rules->base || start >= end || end - rules->base >= UINT32_MAX)
+        return;
+    struct rule_row rows[] = {{start - rules->base, rule},
+                              {end - rules->base, rules_find(rules, end)}};
+    size_t first = rows_up_to(rules, rows[0].address - 1),
+           next = rows_up_to(rules, rows[1].address);
+    size_t following = rules->rows.count - next;
+
+    vec_grow(&rules->rows, 2);
+    memmove(rules->rows.items + first + 2, rules->rows.items + next, following * sizeof(*rows));
+    memcpy(rules->rows.items + first, rows, sizeof(rows));
+    rules->rows.count = first + 2 + following;
+}
+
+static bool is_program(const struct module *module)
+{
+    vec_each (segment, &module->segments)
+        if (segment->p_type == PT_INTERP)
+            return true;
+    return module->header.e_type == ET_EXEC;
+}
+
+/* Entry code runs straight through: it makes its calls, and then jumps or traps. */
+static uint64_t end_of_entry_code(const struct module *module)
+{
+    struct decoder *decoder = decoder_create(module);
+    uint64_t end = module->header.e_entry;
+    struct instruction next;
+
+    for (int i = 0; decoder && i < MAX_ENTRY_INSTRUCTIONS && decoder_decode(decoder, end, &next);
+         i++) {
+        if (next.control == CONTROL_PADDING && i > 0)
+            break;
+        end += next.length;
+        if (next.control == CONTROL_JUMP || next.control == CONTROL_RETURN ||
+            next.control == CONTROL_TRAP)
+            break;
+    }
+    decoder_destroy(decoder);
+    return end;
+}
+
+/*
+ * The code at the entry point is a root. ld.so's and musl's have no CFI, and a _start that is
+ * written in C has an ordinary function's. Old linkers give a library its first function as the
+ * entry point.
+ */
+static void mark_entry(struct rules *rules, const struct module *module,
+                       const struct eh_frame *frame)
+{
+    uint64_t entry = module->header.e_entry, rule = rules_find(rules, entry);
+
+    if (!entry || rule == RULE_ROOT)
+        return;
+    if (rule == RULE_NONE) {
+        set_rule(rules, entry, end_of_entry_code(module), RULE_ROOT);
+    } else if (is_program(module)) {
+        vec_each (function, &frame->functions) {
+            if (function->start == entry) {
+                set_rule(rules, entry, function->end, RULE_ROOT);
+                break;
+            }
+        }
+    }
+}
+
+typedef VEC(struct idiom) idiom_list;
+
+static void search_gap(idiom_list *found, const struct module *module, uint64_t start, size_t size)
+{
+    AUTO_FREE uint8_t *code = xcalloc(size, 1);
+    struct idiom idioms[MAX_IDIOMS];
+    size_t count = idioms_find(code, module_read(module, start, code, size), start, idioms,
+                               MAX_IDIOMS - found->count);
+
+    vec_append(found, idioms, count);
+}
+
+/* Looks through the code that has no CFI for the assembly that starts threads and fibres. */
+static void mark_idioms(struct rules *rules, const struct module *module, enum rule_kind between)
+{
+    AUTO_VEC idiom_list found = {0};
+    uint64_t budget = between == RULE_GO ? GO_RUNTIME_BYTES : MAX_SEARCHED_BYTES;
+
+    vec_each (row, &rules->rows) {
+        uint64_t next = row < vec_last(&rules->rows) ? row[1].address : UINT32_MAX;
+
+        if (row->rule != between || next - row->address < MIN_SEARCHED_GAP)
+            continue;
+        vec_each (segment, &module->segments) {
+            uint64_t start = MAX(rules->base + row->address, segment->p_vaddr);
+            uint64_t end = MIN(rules->base + next, segment->p_vaddr + segment->p_filesz);
+
+            if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || start >= end || !budget)
+                continue;
+            search_gap(&found, module, start, MIN(end - start, budget));
+            budget -= MIN(end - start, budget);
+        }
+    }
+    vec_each (idiom, &found)
+        set_rule(rules, idiom->start, idiom->end, idiom->rule);
+}
+
+static void add_debug_frame(struct eh_frame *frame, const struct module *module)
+{
+    if (eh_frame_add_debug_frame(frame, module))
+        return;
+    struct module *file = debug_file_find_local(module);
+
+    if (file)
+        eh_frame_add_debug_frame(frame, file);
+    module_close(file);
 }
 
 void rules_read(struct rules *rules, const struct module *module)
@@ -103,10 +274,16 @@ void rules_read(struct rules *rules, const struct module *module)
             rules->base = MIN(rules->base, segment->p_vaddr);
     if (!module_is_native(module))
         return;
+    /* Go's frame pointers lead from one stack to another, which its .debug_frame cannot. */
+    enum rule_kind between = module_is_go(module) ? RULE_GO : RULE_NONE;
+
     eh_frame_read(&frame, module);
-    /* Go's own functions have no .eh_frame, and always keep a frame pointer. */
-    add_functions(rules, &frame, module_is_go(module) ? RULE_GO : RULE_NONE);
+    if (between != RULE_GO)
+        add_debug_frame(&frame, module);
+    add_functions(rules, module, &frame, between);
     cover_clone(rules, module);
+    mark_idioms(rules, module, between);
+    mark_entry(rules, module, &frame);
     eh_frame_deinit(&frame);
 }
 
@@ -117,15 +294,7 @@ void rules_deinit(struct rules *rules)
 
 uint64_t rules_find(const struct rules *rules, uint64_t address)
 {
-    size_t low = 0, high = rules->rows.count;
+    size_t count = rows_up_to(rules, address - rules->base);
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (rules->rows.items[middle].address <= address - rules->base)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? rules->rows.items[low - 1].rule : RULE_NONE;
+    return count ? rules->rows.items[count - 1].rule : RULE_NONE;
 }

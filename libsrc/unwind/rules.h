@@ -1,4 +1,4 @@
-/* A module's .eh_frame, as a sorted table of rules. */
+/* How to unwind each instruction of a module, as a sorted table of rules (see arch/arch.h). */
 #pragma once
 
 #include "arch/arch.h"

@@ -1,10 +1,5 @@
 #include "unwind/walk.h"
 
-/* Start-up code with no CFI, as musl's, leaves no more than this above its frame. */
-enum {
-    ROOT_FRAME_ROOM = 640
-};
-
 static uint8_t stack_byte(const struct stack_reader *reader, uint64_t address)
 {
     vec_each (piece, &reader->pieces)
@@ -53,9 +48,4 @@ enum stack_end walk_copy(struct walk *walk, struct stack_reader *reader, size_t 
             return step == STEP_ROOT ? END_WHOLE : END_STUCK;
     }
     return END_STUCK;
-}
-
-bool walk_reached_top(const struct walk *walk, uint64_t top)
-{
-    return top && top + 8 - walk->sp <= ROOT_FRAME_ROOM;
 }

@@ -24,6 +24,3 @@ typedef bool rule_finder(uint64_t place, uint64_t *rule, void *context);
 /* Adds frames, marked as in a stack_event, until the list has `limit`. `walk` moves with it. */
 enum stack_end walk_copy(struct walk *walk, struct stack_reader *reader, size_t limit,
                          frame_list *frames, rule_finder *find_rule, void *context);
-
-/* Whether a walk that got stuck had seen all of a stack that ends at `top`. */
-bool walk_reached_top(const struct walk *walk, uint64_t top);

@@ -86,6 +86,33 @@ TEST(rules_agree_with_libdw_all_over_libc)
     module_close(libc);
 }
 
+/* The rule for the call that ends these bytes, which the file holds once. */
+static uint64_t rule_of_call(const struct rules *rules, const struct module *module,
+                             const char *bytes)
+{
+    AUTO_FREE char *file = xcalloc(module->size, 1);
+    uint64_t address;
+
+    assert_int_equal(pread(module->fd, file, module->size, 0), module->size);
+    const char *found = memmem(file, module->size, bytes, strlen(bytes));
+
+    assert_non_null(found);
+    assert_true(module_address_of(module, found - file, &address));
+    return rules_find(rules, address + strlen(bytes) - 1);
+}
+
+TEST(musl_has_roots_without_cfi)
+{
+    struct module *musl = open_module("/usr/lib/x86_64-linux-musl/libc.so");
+    struct rules rules;
+
+    rules_read(&rules, musl);
+    assert_int_equal(rules_find(&rules, musl->header.e_entry + 21), RULE_ROOT);  /* its call */
+    assert_int_equal(rule_of_call(&rules, musl, "\x5f\x41\xff\xd1"), RULE_ROOT); /* in __clone */
+    rules_deinit(&rules);
+    module_close(musl);
+}
+
 static bool find_own_rule(uint64_t place, uint64_t *rule, void *context)
 {
     const struct link_map *library = library_at(place);
@@ -193,6 +220,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rules_agree_with_libdw_all_over_libc),
+        cmocka_unit_test(musl_has_roots_without_cfi),
         cmocka_unit_test(
             the_walk_agrees_with_backtrace_through_a_signal_libc_and_a_realigned_frame),
         cmocka_unit_test(a_walk_says_why_it_ended_early),

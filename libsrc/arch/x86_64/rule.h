@@ -16,6 +16,11 @@ enum rule_kind {
     RULE_ROOT,   /* there is no caller */
     RULE_GO,     /* a sure frame pointer, which may lead to another stack; 0 at the root */
     RULE_OTHER,  /* beyond these rules */
+    /*
+     * The byte before a function, where no call ends. makecontext() and other makers of fibres give
+     * a stack's first frame the start of a function as its return address, so this is a root.
+     */
+    RULE_BEFORE_FUNCTION,
 };
 
 /* A register is saved `slot` words below the CFA; slot 0 says that it is unchanged. */
@@ -34,6 +39,9 @@ static inline uint64_t rule_make(enum rule_kind kind, int32_t offset, uint64_t b
 #define rule_bp_slot(rule) ((rule) >> 4 & RULE_SLOT_MAX)
 #define rule_bx_slot(rule) ((rule) >> 18 & RULE_SLOT_MAX)
 
+/* As at a function's first instruction and at its `ret`, where no call can be under way. */
+#define rule_has_no_frame(rule) (rule_kind(rule) == RULE_SP && rule_offset(rule) == 8)
+
 /* A register is read from the stack only if a rule needs it: then `saved_at` is not 0. */
 struct saved_register {
     uint64_t value, saved_at;
@@ -43,6 +51,7 @@ struct walk {
     uint64_t pc, sp;
     struct saved_register bp, bx;
     uint64_t interrupted; /* 1 if pc is the next instruction, 0 if it is a return address */
+    uint64_t guessed;     /* 1 if pc was found by RULE_NONE, and so may be any word of the stack */
 };
 
 /* The address whose rule applies: a call may be the last instruction of its function. */

@@ -33,6 +33,8 @@ static inline uint64_t frame_address(struct walk *walk, struct stack_reader *rea
 
     if (kind == RULE_SP)
         return base + rule_offset(rule);
+    if (kind == RULE_BEFORE_FUNCTION) /* interrupted at the previous function's `ret` */
+        return base + 8;
     if (kind == RULE_OTHER)
         return 0;
     if (kind == RULE_PLT)
@@ -56,6 +58,8 @@ static inline enum walk_step walk_step(struct walk *walk, struct stack_reader *r
 
     if (kind == RULE_ROOT)
         return STEP_ROOT;
+    if (kind == RULE_BEFORE_FUNCTION && !walk->interrupted)
+        return walk->guessed ? STEP_STUCK : STEP_ROOT;
     if (kind == RULE_SIGNAL) {
         walk->bp.saved_at = walk->sp + UCONTEXT_BP;
         walk->bx.saved_at = walk->sp + UCONTEXT_BX;
@@ -78,9 +82,12 @@ static inline enum walk_step walk_step(struct walk *walk, struct stack_reader *r
     walk->pc = stack_word(reader, pc_at);
     walk->sp = sp;
     walk->interrupted = kind == RULE_SIGNAL;
-    if (walk->pc)
+    if (walk->pc) {
+        walk->guessed = kind == RULE_NONE;
         return STEP_ON;
-    /* Coroutine libraries give a stack's first function a return address of 0. */
-    return (kind == RULE_SP || kind == RULE_BP) && stack_has(reader, pc_at) ? STEP_ROOT
-                                                                            : STEP_STUCK;
+    }
+    /* Ruby and coroutine libraries give a fibre's first function a return address of 0. */
+    if (walk->guessed || (kind != RULE_SP && kind != RULE_BP))
+        return STEP_STUCK;
+    return stack_has(reader, pc_at) ? STEP_ROOT : STEP_STUCK;
 }
