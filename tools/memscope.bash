@@ -19,13 +19,17 @@ _memscope_commands() {
     _memscope_help --help | sed -nE '/^Commands/,/^$/s/^  ([a-z]+).*/\1/p'
 }
 
+_memscope_metrics() {
+    _memscope_help help report | tr -d '\n' | sed -E 's/.*One of://; s/ --.*//'
+}
+
 # Completes an option's value, and fails if the previous word takes none that we know.
 _memscope_value() {
     case $previous in
     -p | --pid) _memscope_offer "$(cd /proc && echo [0-9]*)" ;;
     --user) mapfile -t COMPREPLY < <(compgen -u -- "$current") ;;
     -c | --command) mapfile -t COMPREPLY < <(compgen -c -- "$current") ;;
-    --metric) _memscope_offer "$metrics" ;;
+    --metric) _memscope_offer "$(_memscope_metrics)" ;;
     --kind) _memscope_offer 'heap mmap slab page percpu' ;;
     --view) _memscope_offer 'tree callers flat stacks' ;;
     --format) _memscope_offer 'text csv json' ;;
@@ -46,14 +50,13 @@ _memscope_operand() {
     help:2) _memscope_offer "$(_memscope_help help | sed -nE 's/^  ([a-z]+).*/\1/p')" ;;
     table:3) _memscope_offer 'caller alloc size type lifetime thread process' ;;
     export:3) _memscope_offer 'folded svg html json' ;;
-    assert:3) _memscope_offer "$metrics" ;;
+    assert:3) _memscope_offer "$(_memscope_metrics)" ;;
     esac
 }
 
 _memscope() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
     local first=${COMP_WORDS[1]} i
-    local metrics='live live-count peak peak-count alloc alloc-count temporary'
 
     COMPREPLY=()
     for ((i = 1; i < COMP_CWORD; i++)); do

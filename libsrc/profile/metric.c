@@ -1,45 +1,30 @@
 #include "profile/metric.h"
 
-const char *const metric_names[METRIC_COUNT] = {
-    "live", "live-count", "peak", "peak-count", "alloc", "alloc-count", "temporary",
+#include <stddef.h>
+
+enum {
+    BLOCKS,
+    BYTES
 };
+
+#define INFO(id, name, field, bit, unit, ...)                                                      \
+    {.is_bytes = (unit) == BYTES, offsetof(struct metrics, field), bit, __VA_ARGS__},
+
+const char *const metric_names[METRIC_COUNT] = {METRIC_TABLE(METRIC_NAME)};
+const struct metric_info metric_table[METRIC_COUNT] = {METRIC_TABLE(INFO)};
 
 bool profile_has_metric(const struct profile *profile, enum metric metric)
 {
-    static const uint32_t lacks[METRIC_COUNT] = {
-        LACKS_LIVE, LACKS_LIVE, LACKS_PEAK, LACKS_PEAK, LACKS_ALLOC, LACKS_ALLOC, LACKS_TEMPORARY,
-    };
-
-    return !(profile->lacks & (lacks[metric] | (metric_is_bytes(metric) ? 0 : LACKS_COUNTS)));
+    return !(profile->lacks &
+             (metric_table[metric].lack | (metric_is_bytes(metric) ? 0 : LACKS_COUNTS)));
 }
 
 struct amount metric_amount(enum metric metric, const struct metrics *metrics)
 {
-    switch (metric) {
-    case METRIC_LIVE:
-    case METRIC_LIVE_COUNT:
-        return metrics->live;
-    case METRIC_PEAK:
-    case METRIC_PEAK_COUNT:
-        return metrics->peak;
-    case METRIC_ALLOC:
-    case METRIC_ALLOC_COUNT:
-        return metrics->alloc;
-    default:
-        return (struct amount){.count = metrics->temporary};
-    }
-}
+    enum metric first = metric_first(metric), last = metric_last(metric);
 
-int64_t metric_value(enum metric metric, const struct metrics *metrics)
-{
-    struct amount amount = metric_amount(metric, metrics);
-
-    return metric_is_bytes(metric) ? amount.bytes : amount.count;
-}
-
-static void amount_subtract(struct amount *from, struct amount less)
-{
-    amount_add(from, (struct amount){-less.bytes, -less.count});
+    return (struct amount){metric_is_bytes(first) ? metric_value(first, metrics) : 0,
+                           metric_is_bytes(last) ? 0 : metric_value(last, metrics)};
 }
 
 struct metrics profile_total(const struct profile *profile)
@@ -58,14 +43,16 @@ enum metric metric_of_interest(const struct metrics *total)
                                                                                 : METRIC_LIVE;
 }
 
+void metrics_add(struct metrics *sum, const struct metrics *more)
+{
+    for (size_t i = 0; i < sizeof(*sum) / sizeof(int64_t); i++)
+        ((int64_t *)sum)[i] += ((const int64_t *)more)[i];
+}
+
 void metrics_subtract(struct metrics *from, const struct metrics *less)
 {
-    amount_subtract(&from->live, less->live);
-    amount_subtract(&from->peak, less->peak);
-    amount_subtract(&from->alloc, less->alloc);
-    from->temporary -= less->temporary;
-    from->requested -= less->requested;
-    from->pingpong -= less->pingpong;
+    for (size_t i = 0; i < sizeof(*from) / sizeof(int64_t); i++)
+        ((int64_t *)from)[i] -= ((const int64_t *)less)[i];
 }
 
 bool metrics_are_zero(const struct metrics *metrics)

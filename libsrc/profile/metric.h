@@ -3,38 +3,91 @@
 
 #include "profile/profile.h"
 
-/* A metric of bytes is followed by the count of the same blocks. */
+struct metric_info {
+    bool is_bytes; /* else it counts blocks */
+    size_t offset; /* in struct metrics */
+    uint32_t lack; /* the bit of profile.lacks that says that a profile does not have it */
+    const char *sample_type;      /* its name in pprof */
+    const char *column, *heading; /* in tables: for scripts, and as perf kmem has it */
+    const char *subject;          /* for titles; KIND stands for "heap" and the like */
+    const char *title, *meaning;  /* a count has none if it follows the blocks' bytes */
+    const char *remedy;           /* for a profile that lacks it */
+    bool by_thread;               /* threads have totals of it too */
+    bool on_request;              /* a new profile lacks it until a capture measures it */
+};
+
+/* The bit in profile.lacks of a metric that has none in enum profile_lack. */
+#define LACKS_METRIC(id) (2U << METRIC_##id)
+#define LACKS_LATER_METRICS (~0U << 8) /* all of those */
+
+/*
+ * Every metric. Files, views, help, completion and the HTML report's script all read this table, so
+ * a new metric is a field of struct metrics and a row here. Files hold the lack bits, which follow
+ * from the order: add rows at the end. A count of blocks comes right after their bytes.
+ *
+ * ROW(id, name, field, lack, unit, sample type, column, heading, subject, more of metric_info...)
+ */
+/* clang-format off */
+#define METRIC_TABLE(ROW)                                                                          \
+    ROW(LIVE, "live", live.bytes, LACKS_LIVE, BYTES, "inuse_space", "net", "Net_alloc",            \
+        "live KIND bytes", "Live", "Allocated in the window, and not freed by its end",            \
+        .by_thread = true)                                                                         \
+    ROW(LIVE_COUNT, "live-count", live.count, LACKS_LIVE, BLOCKS, "inuse_objects", "net_count",    \
+        "Net_count", "live KIND blocks", .by_thread = true)                                        \
+    ROW(PEAK, "peak", peak.bytes, LACKS_PEAK, BYTES, "peak_space", "peak", "Peak",                 \
+        "KIND bytes at the peak", .title = "Peak", "Held when the total was highest")              \
+    ROW(PEAK_COUNT, "peak-count", peak.count, LACKS_PEAK, BLOCKS, "peak_objects", "peak_count",    \
+        "Peak_count", .subject = "KIND blocks at the peak")                                        \
+    ROW(ALLOC, "alloc", alloc.bytes, LACKS_ALLOC, BYTES, "alloc_space", "bytes", "Total_alloc",    \
+        "KIND bytes allocated", "Allocated", "All that was allocated", .by_thread = true)          \
+    ROW(ALLOC_COUNT, "alloc-count", alloc.count, LACKS_ALLOC, BLOCKS, "alloc_objects", "hit",      \
+        "Hit", "KIND blocks allocated", .by_thread = true)                                         \
+    ROW(TEMPORARY, "temporary", temporary, LACKS_TEMPORARY, BLOCKS, "temporary_objects",           \
+        "temporary", "Temporary", "temporary KIND blocks", "Temporary",                            \
+        "Freed before their thread's next allocation", .by_thread = true)
+/* clang-format on */
+
+#define METRIC_ID(id, ...) METRIC_##id,
+#define METRIC_NAME(id, name, ...) name,
+
 enum metric {
-    METRIC_LIVE,
-    METRIC_LIVE_COUNT,
-    METRIC_PEAK,
-    METRIC_PEAK_COUNT,
-    METRIC_ALLOC,
-    METRIC_ALLOC_COUNT,
-    METRIC_TEMPORARY,
-    METRIC_COUNT
+    METRIC_TABLE(METRIC_ID) METRIC_COUNT
 };
 
 extern const char *const metric_names[METRIC_COUNT];
+extern const struct metric_info metric_table[METRIC_COUNT];
 
 static inline bool metric_is_bytes(enum metric metric)
 {
-    return metric == METRIC_LIVE || metric == METRIC_PEAK || metric == METRIC_ALLOC;
+    return metric_table[metric].is_bytes;
+}
+
+/* A metric of bytes and the count of the same blocks are a pair. This gives the first of them. */
+static inline enum metric metric_first(enum metric metric)
+{
+    return metric - !metric_table[metric].title;
+}
+
+/* The second of the pair. A metric that stands alone is both the first and the last. */
+static inline enum metric metric_last(enum metric metric)
+{
+    return metric + (metric + 1 < METRIC_COUNT && !metric_table[metric + 1].title);
 }
 
 static inline bool metric_is_live(enum metric metric)
 {
-    return metric == METRIC_LIVE || metric == METRIC_LIVE_COUNT;
+    return metric_first(metric) == METRIC_LIVE;
 }
 
-/* Another tool's profile may lack some. */
-bool profile_has_metric(const struct profile *profile, enum metric metric);
+static inline int64_t metric_value(enum metric metric, const struct metrics *metrics)
+{
+    return *(const int64_t *)((const char *)metrics + metric_table[metric].offset);
+}
 
-/* The blocks that the metric is about. Temporaries have only a count. */
+/* The values of the metric's pair. One that stands alone leaves the other half 0. */
 struct amount metric_amount(enum metric metric, const struct metrics *metrics);
 
-/* Their bytes or their count, whichever the metric means. */
-int64_t metric_value(enum metric metric, const struct metrics *metrics);
+bool profile_has_metric(const struct profile *profile, enum metric metric);
 
 /* Of the profile's first kind. */
 struct metrics profile_total(const struct profile *profile);

@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/units.h"
+#include "profile/metric.h"
 
 const char *const memory_kind_names[KIND_COUNT] = {"heap", "mmap", "slab", "page", "percpu"};
 
@@ -10,17 +11,6 @@ const uint64_t lifetime_limits_ns[LIFETIME_BUCKETS] = {
     NS_PER_MS / 10, NS_PER_MS,          10 * NS_PER_MS, 100 * NS_PER_MS,
     NS_PER_SECOND,  10 * NS_PER_SECOND, UINT64_MAX,
 };
-
-void metrics_add(struct metrics *sum, const struct metrics *more)
-{
-    amount_add(&sum->live, more->live);
-    amount_add(&sum->peak, more->peak);
-    amount_add(&sum->alloc, more->alloc);
-    amount_add(&sum->at_exit, more->at_exit);
-    sum->temporary += more->temporary;
-    sum->requested += more->requested;
-    sum->pingpong += more->pingpong;
-}
 
 /* Files keep the plural alone, since merges and diffs add their counts up. */
 char *loss_describe(const char *count, const char *what, const char *remedy)
@@ -34,6 +24,8 @@ struct profile *profile_create(void)
     struct profile *profile = xcalloc(1, sizeof(*profile));
 
     pool_add_text(&profile->strings, "");
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        profile->lacks |= metric_table[metric].on_request ? metric_table[metric].lack : 0;
     return profile;
 }
 

@@ -42,6 +42,7 @@ enum {
 };
 extern const uint64_t lifetime_limits_ns[LIFETIME_BUCKETS];
 
+/* Nothing but int64_t, since it is added up as an array. metric.h has the table of metrics. */
 struct metrics {
     struct amount live, peak, alloc;
     struct amount at_exit; /* what processes left when they exited */
@@ -201,6 +202,7 @@ enum profile_lack {
     LACKS_SIZES = 32,  /* every sample's range is 0 to INT64_MAX */
     LACKS_LIFETIMES = 64,
     LACKS_OFFSETS = 128, /* symbol_offset */
+    /* The bits above these are LACKS_METRIC() of metric.h. */
 };
 
 /* How a launched target ended. */

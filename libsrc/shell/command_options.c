@@ -25,6 +25,7 @@ static int set_rows(const struct option_spec *spec, const char *text, void *fiel
     return 0;
 }
 
+#define METRIC_WORD(id, name, ...) " " name
 #define FIELD(member, setter) OPTION_FIELD(struct call, member), .set = (setter)
 
 /* An option that is added later gets a higher rank, so that abbreviations keep their meaning. */
@@ -48,9 +49,7 @@ const struct option_spec command_options[] = {
     {"format", 0, "FORMAT", "text (the default), csv or json.", FIELD(view.format, set_choice),
      .scope = TAKES_TABLE, .choices = CHOICES(table_format_names)},
 
-    {"metric", 0, "METRIC",
-     "live (the default), peak or alloc, in bytes; live-count, peak-count, alloc-count or "
-     "temporary, in blocks.",
+    {"metric", 0, "METRIC", "What to count; live by default. One of:" METRIC_TABLE(METRIC_WORD),
      FIELD(view.metric, set_choice), .scope = TAKES_METRIC, .choices = CHOICES(metric_names)},
     {"kind", 0, "KIND", "heap or mmap; in the kernel slab, page or percpu.",
      FIELD(view.kind, set_choice), .scope = TAKES_FILTERS, .choices = CHOICES(memory_kind_names)},

@@ -122,11 +122,11 @@ def test_metric_and_kind_switch(page):
     assert page.frames()["read_statements"] == share(22000, 24424)
     page.click("#unit-blocks")
     assert page.frames()["read_statements"] == share(10, 111)
-    page.click("#measure-1", "#unit-bytes")
+    page.click("#measure-2", "#unit-bytes")
     assert page.frames()["borrow"] == share(100003, 124427)
     page.click("#kind-mmap")
     assert page.frames()["map_journal"] == share(1, 1)
-    page.click("#measure-3")
+    page.click("#measure-6")
     assert page.frames() == {} and "no temporary mmap blocks" in page.find("#note").text
 
 

@@ -10,7 +10,7 @@ struct shelf {
 };
 
 struct value_meaning {
-    const struct sample_type *type; /* NULL if we have no use for the value */
+    struct sample_type type; /* without a name if we have no use for the value */
     enum memory_kind kind;
 };
 
@@ -282,9 +282,9 @@ static bool take_sample(struct reading *reading, const void *message)
     for (size_t i = 0; i < sample->n_values; i++) {
         const struct value_meaning *meaning = &reading->meanings.items[i];
 
-        if (!meaning->type || !sample->values[i])
+        if (!meaning->type.name || !sample->values[i])
             continue;
-        *sample_type_value(meaning->type, &metrics[meaning->kind]) = sample->values[i];
+        *sample_type_value(&meaning->type, &metrics[meaning->kind]) = sample->values[i];
         has_any[meaning->kind] = true;
         reading->profile->is_diff |= sample->values[i] < 0;
     }
@@ -322,19 +322,20 @@ static int weigh_sample_types(struct reading *reading, struct error *err)
 {
     struct profile *profile = reading->profile;
     enum memory_kind plain = KIND_HEAP;
-    uint32_t lacks = LACKS_LIVE | LACKS_PEAK | LACKS_ALLOC | LACKS_TEMPORARY | LACKS_COUNTS |
-                     LACKS_SIZES | LACKS_LIFETIMES | LACKS_OFFSETS;
+    uint32_t lacks = LACKS_SIZES | LACKS_LIFETIMES | LACKS_OFFSETS;
 
+    for (size_t i = 0; i < SAMPLE_TYPES; i++)
+        lacks |= sample_type_at(i).supply;
     vec_each (meaning, &reading->meanings)
-        if (meaning->type && meaning->kind == KIND_PAGE)
+        if (meaning->type.name && meaning->kind == KIND_PAGE)
             plain = KIND_SLAB;
     vec_each (meaning, &reading->meanings) {
-        if (!meaning->type)
+        if (!meaning->type.name)
             continue;
         if (meaning->kind == KIND_HEAP)
             meaning->kind = plain;
-        lacks &= ~meaning->type->supply;
-        reading->has_requested |= meaning->type->offset == offsetof(struct metrics, requested);
+        lacks &= ~meaning->type.supply;
+        reading->has_requested |= meaning->type.offset == offsetof(struct metrics, requested);
     }
     profile->lacks |= lacks;
     if ((lacks & LACKS_LIVE) && (lacks & LACKS_ALLOC))
@@ -365,6 +366,7 @@ int pprof_read(struct profile *profile, struct record_reader *reader, const stru
     struct record record = *first;
     int more = 1;
 
+    profile->lacks = 0;
     reader->max_bytes = MAX_PPROF_BYTES;
     reader->max_count = MAX_PPROF_RECORDS;
     for (; more > 0; more = record_read(reader, &record, err))

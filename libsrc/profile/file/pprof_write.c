@@ -15,8 +15,9 @@ struct writing {
     uint64_t label_keys[LABEL_COUNT], bytes_unit;
     VEC(uint64_t) location_ids;
 
-    /* Each sample has `type_count` values for each kind from `first_kind` to `last_kind`. */
+    /* Each sample has a value of each type for each kind from `first_kind` to `last_kind`. */
     enum memory_kind first_kind, last_kind;
+    struct sample_type types[SAMPLE_TYPES];
     size_t type_count;
 };
 
@@ -53,13 +54,18 @@ static void write_sample_types(struct writing *writing)
 
     writing->first_kind = is_kernel ? KIND_SLAB : KIND_HEAP;
     writing->last_kind = is_kernel ? KIND_PERCPU : KIND_MMAP;
-    writing->type_count = is_kernel ? SAMPLE_TYPES : PROCESS_SAMPLE_TYPES;
+    for (size_t i = 0; i < (is_kernel ? SAMPLE_TYPES : PROCESS_SAMPLE_TYPES); i++) {
+        struct sample_type type = sample_type_at(i);
+
+        if (!(type.supply & writing->profile->lacks & LACKS_LATER_METRICS))
+            writing->types[writing->type_count++] = type;
+    }
     for (enum memory_kind kind = writing->first_kind; kind <= writing->last_kind; kind++) {
         for (size_t i = 0; i < writing->type_count; i++) {
             AUTO_FREE char *name =
-                xasprintf("%s%s", sample_type_prefixes[kind], sample_types[i].name);
+                xasprintf("%s%s", sample_type_prefixes[kind], writing->types[i].name);
 
-            write_value_type(writing, FIELD_SAMPLE_TYPE, name, sample_types[i].unit);
+            write_value_type(writing, FIELD_SAMPLE_TYPE, name, writing->types[i].unit);
         }
     }
 }
@@ -227,7 +233,7 @@ static void write_sample(struct writing *writing, const struct profile_sample *s
     for (enum memory_kind kind = writing->first_kind; kind <= writing->last_kind; kind++)
         for (size_t i = 0; i < writing->type_count; i++)
             values[message.n_values++] =
-                kind == stack->kind ? *sample_type_value(&sample_types[i], &metrics) : 0;
+                kind == stack->kind ? *sample_type_value(&writing->types[i], &metrics) : 0;
 
     message.labels = label_pointers;
     add_labels(writing, &message, labels, sample);

@@ -7,19 +7,24 @@
 #include "base/text.h"
 #include "profile/file/native.h"
 
-#define AT(field) offsetof(struct metrics, field)
+/* Go's four come first, in its order. */
+struct sample_type sample_type_at(size_t index)
+{
+    static const struct sample_type of_kernel[] = {
+        {"requested_space", "bytes", offsetof(struct metrics, requested), 0},
+        {"pingpong_objects", "count", offsetof(struct metrics, pingpong), 0},
+    };
+    static const enum metric first[] = {METRIC_ALLOC_COUNT, METRIC_ALLOC, METRIC_LIVE_COUNT,
+                                        METRIC_LIVE,        METRIC_PEAK,  METRIC_PEAK_COUNT};
 
-const struct sample_type sample_types[SAMPLE_TYPES] = {
-    {"alloc_objects", "count", AT(alloc.count), LACKS_ALLOC | LACKS_COUNTS},
-    {"alloc_space", "bytes", AT(alloc.bytes), LACKS_ALLOC},
-    {"inuse_objects", "count", AT(live.count), LACKS_LIVE | LACKS_COUNTS},
-    {"inuse_space", "bytes", AT(live.bytes), LACKS_LIVE},
-    {"peak_space", "bytes", AT(peak.bytes), LACKS_PEAK},
-    {"peak_objects", "count", AT(peak.count), LACKS_PEAK},
-    {"temporary_objects", "count", AT(temporary), LACKS_TEMPORARY},
-    {"requested_space", "bytes", AT(requested), 0},
-    {"pingpong_objects", "count", AT(pingpong), 0},
-};
+    if (index >= PROCESS_SAMPLE_TYPES)
+        return of_kernel[index - PROCESS_SAMPLE_TYPES];
+    const struct metric_info *info =
+        &metric_table[index < ARRAY_SIZE(first) ? first[index] : index];
+
+    return (struct sample_type){info->sample_type, info->is_bytes ? "bytes" : "count", info->offset,
+                                info->lack | (info->is_bytes ? 0 : LACKS_COUNTS)};
+}
 
 const char *const sample_type_prefixes[KIND_COUNT] = {"", "mmap_", "", "page_", "percpu_"};
 
@@ -44,21 +49,20 @@ static const char *usual_name(const char *name)
     return name;
 }
 
-const struct sample_type *sample_type_find(const char *name, const char *unit,
-                                           enum memory_kind *kind)
+struct sample_type sample_type_find(const char *name, const char *unit, enum memory_kind *kind)
 {
     name = usual_name(name);
     for (*kind = 0; *kind < KIND_COUNT; ++*kind) {
         const char *prefix = sample_type_prefixes[*kind];
 
-        if (strncmp(name, prefix, strlen(prefix)) != 0)
-            continue;
-        for (const struct sample_type *type = sample_types; type < sample_types + SAMPLE_TYPES;
-             type++)
-            if (strcmp(name + strlen(prefix), type->name) == 0 && strcmp(unit, type->unit) == 0)
+        for (size_t i = 0; i < SAMPLE_TYPES && strncmp(name, prefix, strlen(prefix)) == 0; i++) {
+            struct sample_type type = sample_type_at(i);
+
+            if (strcmp(name + strlen(prefix), type.name) == 0 && strcmp(unit, type.unit) == 0)
                 return type;
+        }
     }
-    return NULL;
+    return (struct sample_type){0};
 }
 
 static const char note_prefix[] = "#memscope ";

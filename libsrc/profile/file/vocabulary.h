@@ -2,20 +2,21 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "profile/metric.h"
 
 struct sample_type {
     const char *name, *unit;
-    size_t offset;            /* in struct metrics */
-    enum profile_lack supply; /* what a profile with this type does not lack */
+    size_t offset;   /* in struct metrics */
+    uint32_t supply; /* what a profile with this type does not lack */
 };
 
 /* Only the kernel's profiles have the types past the first PROCESS_SAMPLE_TYPES. */
 enum {
-    PROCESS_SAMPLE_TYPES = 7,
-    SAMPLE_TYPES = 9
+    PROCESS_SAMPLE_TYPES = METRIC_COUNT,
+    SAMPLE_TYPES = METRIC_COUNT + 2
 };
-extern const struct sample_type sample_types[SAMPLE_TYPES];
+
+struct sample_type sample_type_at(size_t index);
 
 static inline int64_t *sample_type_value(const struct sample_type *type, struct metrics *metrics)
 {
@@ -25,9 +26,8 @@ static inline int64_t *sample_type_value(const struct sample_type *type, struct 
 /* Each kind has sample types of its own, so that no reader adds slab objects to their pages. */
 extern const char *const sample_type_prefixes[KIND_COUNT];
 
-/* Knows other tools' names too. A name with no prefix is taken for the heap. NULL if unknown. */
-const struct sample_type *sample_type_find(const char *name, const char *unit,
-                                           enum memory_kind *kind);
+/* Knows other tools' names too. One with no prefix is the heap's. An unknown type has no name. */
+struct sample_type sample_type_find(const char *name, const char *unit, enum memory_kind *kind);
 
 enum label {
     LABEL_HOST,

@@ -7,11 +7,14 @@ static int check_lacks(const struct profile *profile, const struct view_options 
 {
     enum metric other = 0;
 
-    while (other < METRIC_TEMPORARY && !profile_has_metric(profile, other))
+    while (other + 1 < METRIC_COUNT && !profile_has_metric(profile, other))
         other++;
+    AUTO_FREE char *try_other = xasprintf("try --metric %s", metric_names[other]);
+
     if (!profile_has_metric(profile, options->metric))
-        return fail(err, "this profile does not have the metric %s; try --metric %s",
-                    metric_names[options->metric], metric_names[other]);
+        return fail(err, "this profile does not have the metric %s; %s",
+                    metric_names[options->metric],
+                    metric_table[metric_first(options->metric)].remedy ?: try_other);
     if (options->sizes && profile->lacks & LACKS_SIZES)
         return fail(err, "this profile does not have the sizes of its blocks; leave out --sizes");
     return 0;

@@ -8,18 +8,17 @@ struct order {
 
 const char *table_sort_key(enum table_type type, size_t index)
 {
-    const struct column *column = columns_of(type);
+    struct columns columns = columns_of(type);
 
-    for (; index && column->id != COLUMN_END; index--)
-        column++;
-    return column_key(column->id);
+    return index < columns.count ? column_key(columns.items[index].id) : NULL;
 }
 
 static int refuse_key(enum table_type type, const char *key, struct error *err)
 {
     AUTO_VEC VEC(char) keys = {0};
+    struct columns columns = columns_of(type);
 
-    for (const struct column *column = columns_of(type); column->id != COLUMN_END; column++) {
+    vec_each (column, &columns) {
         vec_push(&keys, ' ');
         vec_append(&keys, column_key(column->id), strlen(column_key(column->id)));
     }
@@ -32,9 +31,10 @@ static int parse_order(struct order *order, enum table_type type, const char *so
 {
     AUTO_FREE char *copy = xstrdup(sort ? sort : "");
     bool taken[COLUMN_COUNT] = {0};
+    struct columns columns = columns_of(type);
 
     for (char *rest, *key = strtok_r(copy, ", ", &rest); key; key = strtok_r(NULL, ", ", &rest)) {
-        const struct column *column = columns_of(type);
+        const struct column *column = columns.items;
 
         while (column->id != COLUMN_END && strcasecmp(key, column_key(column->id)) != 0)
             column++;
@@ -132,10 +132,11 @@ struct table *table_create(const struct selection *selection, enum table_type ty
 {
     AUTO_TABLE struct table *table = xcalloc(1, sizeof(*table));
     struct order order = {.table = table};
+    struct columns columns = columns_of(type);
 
     table->selection = selection;
     table->type = type;
-    for (const struct column *column = columns_of(type); column->id != COLUMN_END; column++)
+    vec_each (column, &columns)
         if (column->use != IN_SORTING &&
             (column->use != IN_PAGE_TABLES || selection->kind == KIND_PAGE))
             vec_push(&table->columns, *column);

@@ -15,6 +15,9 @@ enum source {
 #define TEXT(field) FROM_TEXT, offsetof(struct table_subject, field)
 #define FORMULA FROM_FORMULA, 0
 
+#define OF_METRIC(id, name, field, lack, unit, sample_type, key, title, ...)                       \
+    [COLUMN_METRICS + METRIC_##id] = {key, title, AMOUNT(metrics.field), 0},
+
 static const struct {
     const char *key, *title;
     enum source source;
@@ -24,18 +27,9 @@ static const struct {
     [COLUMN_CALLSITE] = {"callsite", "Callsite", TEXT(name), 0},
     [COLUMN_PTR] = {"ptr", "Alloc Ptr", FORMULA, 0},
     [COLUMN_PAGE] = {"page", "PFN", FORMULA, 0},
-    [COLUMN_BYTES] = {"bytes", "Total_alloc", AMOUNT(metrics.alloc.bytes), LACKS_ALLOC},
     [COLUMN_REQUESTED] = {"requested", "Total_req", AMOUNT(metrics.requested), LACKS_ALLOC},
-    [COLUMN_HIT] = {"hit", "Hit", AMOUNT(metrics.alloc.count), LACKS_ALLOC | LACKS_COUNTS},
-    [COLUMN_NET] = {"net", "Net_alloc", AMOUNT(metrics.live.bytes), LACKS_LIVE},
-    [COLUMN_NET_COUNT] = {"net_count", "Net_count", AMOUNT(metrics.live.count),
-                          LACKS_LIVE | LACKS_COUNTS},
     [COLUMN_PINGPONG] = {"pingpong", "Ping-pong", AMOUNT(metrics.pingpong), 0},
     [COLUMN_FRAG] = {"frag", "Frag", FORMULA, LACKS_ALLOC},
-    [COLUMN_PEAK] = {"peak", "Peak", AMOUNT(metrics.peak.bytes), LACKS_PEAK},
-    [COLUMN_PEAK_COUNT] = {"peak_count", "Peak_count", AMOUNT(metrics.peak.count),
-                           LACKS_PEAK | LACKS_COUNTS},
-    [COLUMN_TEMPORARY] = {"temporary", "Temporary", AMOUNT(metrics.temporary), LACKS_TEMPORARY},
     [COLUMN_ORDER] = {"order", "Order", NUMBER(order), 0},
     [COLUMN_MIGTYPE] = {"migtype", "Mig.type", TEXT(migrate_type), 0},
     [COLUMN_GFP] = {"gfp", "GFP flags", TEXT(gfp), 0},
@@ -55,43 +49,54 @@ static const struct {
     [COLUMN_PID] = {"pid", "PID", NUMBER(pid), 0},
     [COLUMN_TID] = {"tid", "TID", NUMBER(tid), 0},
     [COLUMN_NAME] = {"name", "Name", TEXT(name), 0},
-};
+    METRIC_TABLE(OF_METRIC)};
 
 /* clang-format off */
+#define METRIC(id, use) {COLUMN_METRICS + METRIC_##id, use}
+
 #define KMEM_COLUMNS                                                                               \
     {COLUMN_BYTES, IN_ALL}, {COLUMN_REQUESTED, IN_BYTE_TABLES}, {COLUMN_HIT, IN_ALL},              \
-    {COLUMN_NET, IN_ALL}, {COLUMN_PINGPONG, IN_BYTE_TABLES}, {COLUMN_FRAG, IN_BYTE_TABLES},        \
+    METRIC(LIVE, IN_ALL), {COLUMN_PINGPONG, IN_BYTE_TABLES}, {COLUMN_FRAG, IN_BYTE_TABLES},        \
     {COLUMN_ORDER, IN_PAGE_TABLES}, {COLUMN_MIGTYPE, IN_PAGE_TABLES},                              \
-    {COLUMN_GFP, IN_PAGE_TABLES}, {COLUMN_PAGE, IN_SORTING}, {COLUMN_NET_COUNT, IN_DATA}
+    {COLUMN_GFP, IN_PAGE_TABLES}, {COLUMN_PAGE, IN_SORTING}, METRIC(LIVE_COUNT, IN_DATA)
 
 #define TOTAL_COLUMNS                                                                              \
-    {COLUMN_HIT, IN_ALL}, {COLUMN_BYTES, IN_ALL}, {COLUMN_NET_COUNT, IN_DATA}, {COLUMN_NET, IN_ALL}
+    {COLUMN_HIT, IN_ALL}, {COLUMN_BYTES, IN_ALL}, METRIC(LIVE_COUNT, IN_DATA), METRIC(LIVE, IN_ALL)
 
 static const struct column tables[TABLE_TYPE_COUNT][20] = {
-    [TABLE_CALLER] = {{COLUMN_CALLSITE, IN_ALL}, KMEM_COLUMNS, {COLUMN_PEAK, IN_DATA},
-                      {COLUMN_PEAK_COUNT, IN_DATA}, {COLUMN_TEMPORARY, IN_DATA},
-                      {COLUMN_PTR, IN_SORTING}},
+    [TABLE_CALLER] = {{COLUMN_CALLSITE, IN_ALL}, KMEM_COLUMNS, {COLUMN_PTR, IN_SORTING}},
     [TABLE_ALLOC] = {{COLUMN_PTR, IN_ALL}, KMEM_COLUMNS, {COLUMN_CALLSITE, IN_ALL},
                      {COLUMN_PID, IN_DATA}},
     [TABLE_SIZE] = {{COLUMN_SIZE, IN_ALL}, {COLUMN_MIN_SIZE, IN_DATA}, {COLUMN_MAX_SIZE, IN_DATA},
-                    TOTAL_COLUMNS, {COLUMN_PEAK_COUNT, IN_DATA}, {COLUMN_PEAK, IN_ALL},
-                    {COLUMN_TEMPORARY, IN_DATA}},
+                    TOTAL_COLUMNS, METRIC(PEAK_COUNT, IN_DATA), METRIC(PEAK, IN_ALL)},
     [TABLE_TYPE] = {{COLUMN_TYPE, IN_ALL}, {COLUMN_SIZEOF, IN_ALL}, {COLUMN_OBJECTS, IN_ALL},
                     {COLUMN_OBJECT_BYTES, IN_ALL}, {COLUMN_OVERHEAD, IN_ALL},
                     {COLUMN_EVIDENCE, IN_ALL}, {COLUMN_WRAPPER, IN_DATA}},
     [TABLE_LIFETIME] = {{COLUMN_LIFETIME, IN_ALL}, {COLUMN_MIN_NS, IN_DATA},
                         {COLUMN_MAX_NS, IN_DATA}, {COLUMN_HIT, IN_ALL}, {COLUMN_BYTES, IN_ALL}},
     [TABLE_THREAD] = {{COLUMN_PID, IN_DATA}, {COLUMN_TID, IN_ALL}, {COLUMN_NAME, IN_ALL},
-                      TOTAL_COLUMNS, {COLUMN_TEMPORARY, IN_DATA}},
+                      TOTAL_COLUMNS},
     [TABLE_PROCESS] = {{COLUMN_PID, IN_ALL}, {COLUMN_NAME, IN_ALL}, TOTAL_COLUMNS,
-                       {COLUMN_PEAK_COUNT, IN_DATA}, {COLUMN_PEAK, IN_ALL},
-                       {COLUMN_TEMPORARY, IN_DATA}},
+                       METRIC(PEAK_COUNT, IN_DATA), METRIC(PEAK, IN_ALL)},
 };
 /* clang-format on */
 
-const struct column *columns_of(enum table_type type)
+/* Tables of totals end with every metric that the list above does not place. */
+struct columns columns_of(enum table_type type)
 {
-    return tables[type];
+    bool of_samples = type == TABLE_CALLER || type == TABLE_SIZE || type == TABLE_PROCESS;
+    bool placed[COLUMN_COUNT] = {0};
+    struct columns list = {0};
+
+    for (const struct column *column = tables[type]; column->id != COLUMN_END; column++) {
+        list.items[list.count++] = *column;
+        placed[column->id] = true;
+    }
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (!placed[COLUMN_METRICS + metric] &&
+            (of_samples || (type == TABLE_THREAD && metric_table[metric].by_thread)))
+            list.items[list.count++] = (struct column){COLUMN_METRICS + metric, IN_DATA};
+    return list;
 }
 
 const char *column_key(enum column_id id)
@@ -106,17 +111,8 @@ const char *column_title(enum column_id id)
 
 bool column_is_lacking(enum column_id id, const struct profile *profile)
 {
-    return columns[id].unknown_if & profile->lacks;
-}
-
-bool column_is_metric(enum column_id id, enum metric metric)
-{
-    static const enum column_id of_metric[METRIC_COUNT] = {
-        COLUMN_NET,   COLUMN_NET_COUNT, COLUMN_PEAK,      COLUMN_PEAK_COUNT,
-        COLUMN_BYTES, COLUMN_HIT,       COLUMN_TEMPORARY,
-    };
-
-    return id == of_metric[metric];
+    return id >= COLUMN_METRICS ? !profile_has_metric(profile, id - COLUMN_METRICS)
+                                : columns[id].unknown_if & profile->lacks;
 }
 
 static struct table_cell number_if(bool known, int64_t number)

@@ -25,16 +25,9 @@ enum column_id {
     COLUMN_CALLSITE,
     COLUMN_PTR,
     COLUMN_PAGE,
-    COLUMN_BYTES,
     COLUMN_REQUESTED,
-    COLUMN_HIT,
-    COLUMN_NET,
-    COLUMN_NET_COUNT,
     COLUMN_PINGPONG,
     COLUMN_FRAG,
-    COLUMN_PEAK,
-    COLUMN_PEAK_COUNT,
-    COLUMN_TEMPORARY,
     COLUMN_ORDER,
     COLUMN_MIGTYPE,
     COLUMN_GFP,
@@ -54,7 +47,10 @@ enum column_id {
     COLUMN_PID,
     COLUMN_TID,
     COLUMN_NAME,
-    COLUMN_COUNT
+    COLUMN_METRICS, /* the first of one for each metric */
+    COLUMN_BYTES = COLUMN_METRICS + METRIC_ALLOC,
+    COLUMN_HIT = COLUMN_METRICS + METRIC_ALLOC_COUNT,
+    COLUMN_COUNT = COLUMN_METRICS + METRIC_COUNT
 };
 
 /* Where a table has a column. It can be sorted by any of them. */
@@ -83,12 +79,15 @@ struct table {
 
 /* table_columns.c */
 
-/* Ends with COLUMN_END. */
-const struct column *columns_of(enum table_type type);
+struct columns {
+    struct column items[COLUMN_COUNT];
+    size_t count;
+};
+
+struct columns columns_of(enum table_type type);
 const char *column_key(enum column_id id);
 const char *column_title(enum column_id id);
 bool column_is_lacking(enum column_id id, const struct profile *profile);
-bool column_is_metric(enum column_id id, enum metric metric);
 struct table_cell column_cell(enum column_id id, const struct table_row *row);
 
 /* Amounts come largest first, and all else in rising order. */

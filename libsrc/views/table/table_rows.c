@@ -243,9 +243,9 @@ static int add_threads(struct table *table, struct error *err)
     if (filter_is_asked(selection->options) || selection->options->older_ns)
         return fail(err, "a thread's totals are not kept by stack or by age; leave out --focus, "
                          "--ignore, --suppress and --older");
-    if (selection->options->metric == METRIC_PEAK ||
-        selection->options->metric == METRIC_PEAK_COUNT)
-        return fail(err, "the peak is not kept by thread; try `report --metric peak`");
+    if (!metric_table[selection->options->metric].by_thread)
+        return fail(err, "%s is not kept by thread; try `table process`",
+                    metric_names[selection->options->metric]);
     if (!profile->threads.count && !metrics_are_zero(&selection->totals[selection->kind]))
         return fail(err, "this profile does not have totals by thread; try `table process`");
     vec_each (thread, &profile->threads) {

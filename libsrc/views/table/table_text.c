@@ -39,10 +39,10 @@ static bool is_in_text(const struct table *table, struct column column)
 
     if (column_is_lacking(column.id, selection->profile))
         return false;
-    if (column_is_metric(column.id, metric) || table->is_sort_key[column.id])
+    if (column.id == COLUMN_METRICS + metric || table->is_sort_key[column.id])
         return true;
     /* perf kmem's tables are wide enough without the count of the metric's blocks. */
-    if (!is_kmem(table) && metric_is_bytes(metric) && column_is_metric(column.id, metric + 1))
+    if (!is_kmem(table) && column.id == COLUMN_METRICS + metric_last(metric))
         return true;
     if (column.use == IN_DATA)
         return column.id == COLUMN_PID && selection->profile->processes.count > 1;

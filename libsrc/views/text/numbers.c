@@ -81,7 +81,7 @@ char *format_amount(const struct profile *profile, struct amount amount)
     struct number_text bytes = format_count(amount.bytes, sign);
     const char *blocks = llabs(amount.count) == 1 ? "block" : "blocks";
 
-    if (profile->lacks & LACKS_COUNTS)
+    if (profile->lacks & LACKS_COUNTS || (amount.bytes && !amount.count && !sign))
         return xstrdup(format_size(amount.bytes, sign).text);
     if (!amount.bytes && amount.count)
         return xasprintf("%s %s", count.text, blocks);

@@ -23,7 +23,7 @@ struct number_text format_duration(uint64_t ns);
 struct number_text format_share(int64_t part, int64_t whole, bool sign);
 
 /*
- * "8,000,000 B (7.6 MiB) in 2 blocks"; "2 blocks" if there are no bytes, and "7.6 MiB" if the
- * profile has no counts. The caller frees it.
+ * "8,000,000 B (7.6 MiB) in 2 blocks"; "2 blocks" if there are no bytes, and "7.6 MiB" if there
+ * is no count. The caller frees it.
  */
 char *format_amount(const struct profile *profile, struct amount amount);

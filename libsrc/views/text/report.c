@@ -141,9 +141,12 @@ static struct report report_of(FILE *out, const struct stack_set *set, struct fi
 
     report.threshold = least_weight(report.whole, percent);
     report.share_width = strlen("100.00%") + sign;
-    report.bytes_width = report.metric == METRIC_TEMPORARY ? 0 : column_width(widest.bytes, sign);
-    report.count_width =
-        set->selection->profile->lacks & LACKS_COUNTS ? 0 : column_width(widest.count, sign);
+    enum metric first = metric_first(report.metric), last = metric_last(report.metric);
+
+    if (metric_is_bytes(first))
+        report.bytes_width = column_width(widest.bytes, sign);
+    if (!metric_is_bytes(last) && profile_has_metric(set->selection->profile, last))
+        report.count_width = column_width(widest.count, sign);
     return report;
 }
 

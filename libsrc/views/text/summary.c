@@ -257,13 +257,10 @@ void summary_warn(FILE *out, const struct selection *selection)
 
 char *summary_subject(const struct selection *selection)
 {
-    static const char *const words[METRIC_COUNT][2] = {
-        {"live ", "bytes"},         {"live ", "blocks"},     {"", "bytes at the peak"},
-        {"", "blocks at the peak"}, {"", "bytes allocated"}, {"", "blocks allocated"},
-        {"temporary ", "blocks"},
-    };
-    const char *const *pair = words[selection->options->metric];
+    const char *words = metric_table[selection->options->metric].subject;
+    const char *kind = strstr(words, "KIND");
 
-    return xasprintf("%s%s%s %s", selection->profile->is_diff ? "change in " : "", pair[0],
-                     memory_kind_names[selection->kind], pair[1]);
+    return xasprintf("%s%.*s%s%s", selection->profile->is_diff ? "change in " : "",
+                     (int)(kind - words), words, memory_kind_names[selection->kind],
+                     kind + strlen("KIND"));
 }

@@ -110,7 +110,7 @@ static void print_metrics(FILE *out, const struct selection *selection,
                 metric_value(metric, &selection->totals[selection->kind]));
         print_summary(out, selection);
         /* A count has the table of the metric before it, which is about the same blocks. */
-        if (metric_is_bytes(metric) || metric == METRIC_TEMPORARY) {
+        if (metric == metric_first(metric)) {
             fputs(",\"types\":", out);
             print_table(out, selection, TABLE_TYPE);
         }
@@ -218,6 +218,21 @@ static const char *truth(bool value)
     return value ? "true" : "false";
 }
 
+/* The table of metrics, for the script. */
+static void print_metric_table(FILE *out)
+{
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const struct metric_info *first = &metric_table[metric_first(metric)];
+
+        fprintf(out, "%s{\"isBytes\":%s,\"first\":%d,\"last\":%d", metric ? ",\n" : "",
+                truth(metric_is_bytes(metric)), metric_first(metric), metric_last(metric));
+        print_text(out, ",\"column\":", metric_table[metric].column);
+        print_text(out, ",\"title\":", first->title);
+        print_text(out, ",\"meaning\":", first->meaning);
+        fputc('}', out);
+    }
+}
+
 static void print_data(FILE *out, const struct selection *selection, struct sections *sections)
 {
     const struct profile *profile = selection->profile;
@@ -232,6 +247,8 @@ static void print_data(FILE *out, const struct selection *selection, struct sect
         print_raw_text(out, mark == profile->marks.items ? "[" : ",[", profile, mark->name);
         fprintf(out, ",%" PRIu64 "]", mark->time_ns);
     }
+    fputs("],\n\"metricTable\":[", out);
+    print_metric_table(out);
     fputs("],\n\"kinds\":[", out);
     for (size_t i = 0; i < sections->count; i++) {
         fputs(i ? ",\n" : "", out);

@@ -23,16 +23,14 @@ function describeAmount(tree, node) {
  */
 function makeMetricsTable(tree, node, kind) {
     const {isDiff, metric: chosen} = tree.shape;
-    const rows = MEASURES.flatMap((title, measure) => {
-        const [metric, isTemporary] = [2 * measure, 2 * measure === TEMPORARY];
-        const count = isTemporary ? metric : metric + 1;
-        if (!kind.metrics[metric]) return [];
-        return make(
-            chosen >> 1 === measure ? "tr.chosen" : "tr", make("td", title),
-            make("td.number",
-                 isTemporary ? "" : formatCount(tree.sum(node.pieces, metric), isDiff)),
-            make("td.number",
-                 kind.metrics[count] ? formatCount(tree.sum(node.pieces, count), isDiff) : ""));
+    const cell = (/** @type {number} */ metric, /** @type {boolean} */ isBytes) => {
+        const isKnown = kind.metrics[metric] && METRICS[metric].isBytes === isBytes;
+        return make("td.number", isKnown ? formatCount(tree.sum(node.pieces, metric), isDiff) : "");
+    };
+    const rows = METRICS.flatMap(({title, first, last}, metric) => {
+        if (metric !== first || !kind.metrics[metric]) return [];
+        return make(METRICS[chosen].first === first ? "tr.chosen" : "tr", make("td", title),
+                    cell(first, true), cell(last, false));
     });
     return make("table.metrics",
                 make("tr", make("th"), make("th.number", "Bytes"), make("th.number", "Blocks")),
@@ -73,7 +71,7 @@ function sourceLines(tree, node) {
         const frame = tree.frame(piece, node.depth - 1);
         return frames[frame + 3] ? frame : -1;
     }, (frame) => `${texts[frames[frame + 3]]}:${frames[frame + 4]}`);
-    for (let at = 0; at < lines.length; at += 3 + METRIC_COUNT) {
+    for (let at = 0; at < lines.length; at += 3 + METRICS.length) {
         if (lines[at] !== node.key) continue;
         const amount = amountOf(tree.shape.metric, (metric) => lines[at + 3 + metric]);
         parts.push({name: `${texts[lines[at + 1]]}:${lines[at + 2]}`, ...amount});

@@ -15,6 +15,14 @@
  * @property {[string, string][]} columns the key and the title
  * @property {Cell[][]} rows
  *
+ * @typedef {object} MetricInfo a row of the table in metric.h
+ * @property {boolean} isBytes else it counts blocks
+ * @property {number} first of its pair: the bytes of some blocks, then their count
+ * @property {number} last the same as `first` for a metric that stands alone
+ * @property {string} column its key in tables
+ * @property {string} title
+ * @property {string} meaning
+ *
  * @typedef {object} MetricData
  * @property {number} total
  * @property {string} subject
@@ -40,13 +48,12 @@
  * @property {boolean} sizes
  * @property {boolean} types
  * @property {[string, number][]} marks
+ * @property {MetricInfo[]} metricTable
  * @property {KindData[]} kinds
  */
 
-// As enum metric has them: bytes, then the count of the same blocks. Temporaries have only a count.
-const MEASURES = ["Live", "Peak", "Allocated", "Temporary"];
-const TEMPORARY = 6;
-const METRIC_COUNT = 7;
+/** @type {MetricInfo[]} filled when the page opens; a metric is an index into it */
+const METRICS = [];
 const ROLES = ["function", "gap", "process", "type", "size"];
 
 /**
@@ -57,17 +64,10 @@ const ROLES = ["function", "gap", "process", "type", "size"];
  * @returns {Amount} the blocks that the metric is about
  */
 function amountOf(metric, valueOf) {
-    const bytes = metric === TEMPORARY ? 0 : valueOf(metric & ~1);
-    const count = valueOf(Math.min(metric | 1, TEMPORARY));
-    return {bytes, count, value: countsBlocks(metric) ? count : bytes};
-}
-
-/**
- * @param {number} metric
- * @returns {boolean}
- */
-function countsBlocks(metric) {
-    return metric % 2 === 1 || metric === TEMPORARY;
+    const {first, last} = METRICS[metric];
+    const bytes = METRICS[first].isBytes ? valueOf(first) : 0;
+    const count = METRICS[last].isBytes ? 0 : valueOf(last);
+    return {bytes, count, value: METRICS[metric].isBytes ? bytes : count};
 }
 
 /** The stacks of one kind of memory. A piece is the blocks of one stack, size and type. */
@@ -112,7 +112,7 @@ class Stacks {
             const more = this.data[at + 1];
             const pieces = this.data[at + 2 + more];
             visit(this.data[at], more, at + 2, pieces);
-            at += 3 + more + pieces * (2 + METRIC_COUNT);
+            at += 3 + more + pieces * (2 + METRICS.length);
         }
     }
 
@@ -126,7 +126,7 @@ class Stacks {
             for (let i = 0; i < pieces; i++, piece++) {
                 this.first[piece] = first;
                 this.depth[piece] = shared + more;
-                this.place[piece] = at + more + 1 + i * (2 + METRIC_COUNT);
+                this.place[piece] = at + more + 1 + i * (2 + METRICS.length);
                 this.roles[this.size(piece)] = sizeRole;
                 this.roles[this.type(piece)] = typeRole;
             }
@@ -346,7 +346,7 @@ class Tree {
      */
     format(value) {
         const {metric, isDiff} = this.shape;
-        return (countsBlocks(metric) ? formatCount : formatSize)(value, isDiff);
+        return (METRICS[metric].isBytes ? formatSize : formatCount)(value, isDiff);
     }
 
     /**

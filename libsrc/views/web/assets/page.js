@@ -12,13 +12,6 @@ const TABS = {
     process: "Processes",
 };
 
-const MEASURE_MEANINGS = [
-    "Allocated in the window, and not freed by its end",
-    "Held when the total was highest",
-    "All that was allocated",
-    "Freed before their thread's next allocation",
-];
-
 /**
  * @param {string} group
  * @param {string} value
@@ -37,7 +30,7 @@ class Page {
         this.report = report;
         this.kind = report.kinds.find(({name}) => name === report.kind) || report.kinds[0];
         this.metric = report.metric;
-        this.prefersCounts = report.metric % 2 === 1;
+        this.prefersCounts = report.metric !== METRICS[report.metric].first;
         this.tab = "flame";
         /** @type {Map<StacksData, Stacks>} */
         this.stacks = new Map();
@@ -63,11 +56,12 @@ class Page {
         const {report} = this;
         byId("kinds").append(...report.kinds.map(({name}) => makeChoice("kind", name, name)));
         byId("kinds").hidden = report.kinds.length < 2;
-        byId("measures")
-            .append(...MEASURES.map((title, at) => withAttributes(
-                                        makeChoice("measure", String(at), make("span.title", title),
-                                                   make("b"), make("span.quiet")),
-                                        {title: MEASURE_MEANINGS[at]})));
+        METRICS.forEach(({title, meaning, first}, metric) => {
+            if (metric !== first) return;
+            const card = makeChoice("measure", String(metric), make("span.title", title), make("b"),
+                                    make("span.quiet"));
+            byId("measures").append(withAttributes(card, {title: meaning}));
+        });
         byId("tabs").append(
             ...Object.entries(TABS).map(([tab, title]) => makeChoice("tab", tab, title)));
         byId("page").classList.toggle("diff", report.isDiff);
@@ -101,15 +95,14 @@ class Page {
      * @returns {void}
      */
     choose(control, value) {
-        const measure = control === "measure" ? Number(value) : this.metric >> 1;
+        const {first, last} = METRICS[control === "measure" ? Number(value) : this.metric];
         if (control === "kind") this.kind = this.report.kinds.filter(({name}) => name === value)[0];
         if (control === "unit") this.prefersCounts = value === "blocks";
         if (control === "tab")
             this.tab = value;
         else
             this.trees.clear();
-        this.metric =
-            2 * measure + Number(this.prefersCounts && Boolean(this.kind.metrics[2 * measure + 1]));
+        this.metric = this.prefersCounts && this.kind.metrics[last] ? last : first;
         this.showAll();
     }
 
@@ -164,8 +157,9 @@ class Page {
      */
     tableData(tab) {
         const {metrics, tables} = this.kind;
-        const table =
-            tab === "type" ? (metrics[this.metric & ~1] || this.chosen()).types : tables[tab];
+        const table = tab === "type" ?
+            (metrics[METRICS[this.metric].first] || this.chosen()).types :
+            tables[tab];
         const isOptional = tab === "thread" || tab === "process";
         return table && table.rowCount >= (isOptional ? 2 : 0) ? table : null;
     }
@@ -176,7 +170,7 @@ class Page {
         const command = lines.find(([label]) => label === "Command");
         const title = command ? command[1] : `${this.kind.name} memory`;
         const [program] = title.split(" ");
-        const inCards = ["Command", "Kind", "Live", "Peak", "Allocated"];
+        const inCards = ["Command", "Kind", ...METRICS.map((metric) => metric.title)];
         document.title = `${fitName(title, 60)} · memscope`;
         withAttributes(byId("title"), {title})
             .replaceChildren(program, make("span.quiet", title.slice(program.length)));
@@ -192,18 +186,18 @@ class Page {
     /** @returns {void} */
     showMeasures() {
         const {isDiff} = this.report;
-        Array.from(byId("measures").children).forEach((card, measure) => {
-            const [first, counts] = this.kind.metrics.slice(2 * measure, 2 * measure + 2);
-            const [, , figure, below] = Array.from(card.children);
-            card.toggleAttribute("hidden", !first);
-            if (!first) return;
-            const isTemporary = 2 * measure === TEMPORARY;
-            const unit = isTemporary ? blocksWord(first.total) : "B";
-            figure.textContent = (isTemporary ? formatCount : formatSize)(first.total, isDiff);
-            figure.setAttribute("title", `${formatCount(first.total, isDiff)} ${unit}`);
-            const blocks = counts ? formatBlocks(counts.total, isDiff) : "";
-            below.textContent = isTemporary ? `${unit}, freed at once` : blocks;
-        });
+        for (const card of Array.from(byId("measures").children)) {
+            const [input, , figure, below] = Array.from(card.children);
+            const {first, last, isBytes} = METRICS[Number(input.getAttribute("value"))];
+            const [data, counts] = [this.kind.metrics[first], this.kind.metrics[last]];
+            card.toggleAttribute("hidden", !data);
+            if (!data) continue;
+            const unit = isBytes ? "B" : blocksWord(data.total);
+            figure.textContent = (isBytes ? formatSize : formatCount)(data.total, isDiff);
+            figure.setAttribute("title", `${formatCount(data.total, isDiff)} ${unit}`);
+            const blocks = counts && last !== first ? formatBlocks(counts.total, isDiff) : "";
+            below.textContent = isBytes ? blocks : unit;
+        }
     }
 
     /** @returns {void} */
@@ -213,14 +207,14 @@ class Page {
             /** @type {HTMLElement} */ (byId(`tab-${tab}`).parentElement).hidden = isAbsent;
             if (isAbsent && tab === this.tab) this.tab = "flame";
         }
-        const unit = countsBlocks(this.metric) ? "blocks" : "bytes";
-        for (const id of [`kind-${this.kind.name}`, `measure-${this.metric >> 1}`, `unit-${unit}`,
+        const {first, last, isBytes} = METRICS[this.metric];
+        const unit = isBytes ? "bytes" : "blocks";
+        for (const id of [`kind-${this.kind.name}`, `measure-${first}`, `unit-${unit}`,
                           `tab-${this.tab}`]) {
             inputById(id).checked = true;
         }
-        inputById("unit-bytes").disabled = this.metric === TEMPORARY;
-        inputById("unit-blocks").disabled =
-            this.metric !== TEMPORARY && !this.kind.metrics[this.metric | 1];
+        inputById("unit-bytes").disabled = !METRICS[first].isBytes;
+        inputById("unit-blocks").disabled = METRICS[last].isBytes || !this.kind.metrics[last];
         this.showSummary();
         this.showMeasures();
         byId("history").hidden = !this.kind.timeline.length;
@@ -287,7 +281,10 @@ function openPage() {
     followSystem();
     byId("fallback").remove();
     byId("page").hidden = false;
-    new Page(JSON.parse(String(byId("data").textContent)));
+    /** @type {ReportData} */
+    const report = JSON.parse(String(byId("data").textContent));
+    METRICS.push(...report.metricTable);
+    new Page(report);
 }
 
 openPage();

@@ -5,34 +5,38 @@ const TABLE_PAGE = 200;
 // These numbers name a row. The others are amounts, which get bars, and signs in a diff.
 const NAMING_COLUMNS = ["pid", "tid", "order", "sizeof"];
 
-// The terminal has perf kmem's headings. The page has room for the words that it uses elsewhere.
-const PLAIN_TITLES = new Map([
-    ["Net_alloc", "Live bytes"],
-    ["Net_count", "Live blocks"],
-    ["Peak", "Peak bytes"],
-    ["Peak_count", "Peak blocks"],
-    ["Total_alloc", "Allocated bytes"],
-    ["Hit", "Allocations"],
-    ["Temporary", "Temporary"],
-    ["Total_req", "Requested bytes"],
-    ["Ping-pong", "Freed on another CPU"],
-    ["Frag", "Wasted"],
-]);
-
-const METRIC_COLUMNS = ["net", "net_count", "peak", "peak_count", "bytes", "hit", "temporary"];
+/**
+ * The terminal has perf kmem's headings. The page has room for the words that it uses elsewhere.
+ * @param {TableData} data
+ * @returns {Map<string, string>} by the column's key, in the order to show them
+ */
+function plainTitles({columns}) {
+    const titles = new Map(METRICS.map(({column, title, isBytes, first, last}) => {
+        const unit = isBytes ? " bytes" : " blocks";
+        return [column, first === last ? title : title + unit];
+    }));
+    // In the table of types, "bytes" is the chosen metric.
+    if (!columns.some(([key]) => key === "hit" || key === "net")) titles.clear();
+    return titles.set("hit", "Allocations")
+        .set("requested", "Requested bytes")
+        .set("pingpong", "Freed on another CPU")
+        .set("frag", "Wasted");
+}
 
 /**
  * @param {TableData} data
  * @param {boolean} isKernel
  * @returns {number[]} the columns to show, in order
  */
-function shownColumns({columns}, isKernel) {
+function shownColumns(data, isKernel) {
+    const {columns, rows} = data;
     const hidden =
         isKernel ? /^(min_|max_|wrapper)/ : /^(min_|max_|wrapper|requested|pingpong|frag)/;
-    const order = Array.from(PLAIN_TITLES.keys());
+    const order = Array.from(plainTitles(data).keys());
     return columns.map((_, at) => at)
         .filter((at) => !hidden.test(columns[at][0]))
-        .sort((a, b) => order.indexOf(columns[a][1]) - order.indexOf(columns[b][1]));
+        .filter((at) => !order.includes(columns[at][0]) || rows.some((row) => row[at] !== null))
+        .sort((a, b) => order.indexOf(columns[a][0]) - order.indexOf(columns[b][0]));
 }
 
 /**
@@ -91,8 +95,8 @@ class SortableTable {
      * @returns {HTMLElement}
      */
     makeTitle(column) {
-        const [, heading] = this.data.columns[column];
-        const button = make("button", PLAIN_TITLES.get(heading) || heading);
+        const [key, heading] = this.data.columns[column];
+        const button = make("button", plainTitles(this.data).get(key) || heading);
         const title = make(this.isText[column] ? "th" : "th.number", button);
         if (column === this.column)
             title.setAttribute("aria-sort", this.descending ? "descending" : "ascending");
@@ -114,7 +118,7 @@ class SortableTable {
         const keys = this.data.columns.map(([key]) => key);
         if (metric === this.metric || !keys.includes("net")) return;
         this.metric = metric;
-        this.column = keys.indexOf(METRIC_COLUMNS[metric]);
+        this.column = keys.indexOf(METRICS[metric].column);
         this.descending = true;
     }
 
