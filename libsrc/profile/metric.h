@@ -44,7 +44,12 @@ struct metric_info {
         "Hit", "KIND blocks allocated", .by_thread = true)                                         \
     ROW(TEMPORARY, "temporary", temporary, LACKS_TEMPORARY, BLOCKS, "temporary_objects",           \
         "temporary", "Temporary", "temporary KIND blocks", "Temporary",                            \
-        "Freed before their thread's next allocation", .by_thread = true)
+        "Freed before their thread's next allocation", .by_thread = true)                          \
+    ROW(AT_EXIT, "at-exit", at_exit.bytes, LACKS_METRIC(AT_EXIT), BYTES, "at_exit_space",          \
+        "at_exit", "At_exit", "KIND bytes left at exit", "At exit",                                \
+        "Left by processes when they exited", .remedy = "record it anew, or try --metric live")    \
+    ROW(AT_EXIT_COUNT, "at-exit-count", at_exit.count, LACKS_METRIC(AT_EXIT), BLOCKS,              \
+        "at_exit_objects", "at_exit_count", "At_exit_count", .subject = "KIND blocks left at exit")
 /* clang-format on */
 
 #define METRIC_ID(id, ...) METRIC_##id,

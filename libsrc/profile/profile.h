@@ -229,8 +229,8 @@ struct profile {
     int64_t resident_growth;     /* of anonymous and shared memory, from the start to its highest */
     int64_t peak_ceiling; /* under --sample-bytes: the highest that the heap's estimate was */
     struct profile_ending ended;
-    bool live_is_left;     /* the target has exited, so `live` is what all its processes left */
     text_id left_running;  /* the descendants that outlived the target, in words; 0 if none */
+    bool live_is_left;     /* the target has exited, so `live` is what all its processes left */
     uint64_t sample_bytes; /* --sample-bytes; amounts are already scaled. 0 if not used. */
     uint64_t sample_every; /* -s; amounts are not scaled. 0 or 1 if not used. */
     uint64_t min_size, max_size; /* -z and -Z; max_size is 0 if there is no limit */

@@ -8,7 +8,8 @@ from support import ROOT, Target, script
 FORMAT_1 = ROOT / "tests/data/format-1.pb.gz"
 
 LEDGER_TOTALS = {"live": 24424, "live-count": 111, "peak": 124427, "peak-count": 112,
-                 "alloc": 127819, "alloc-count": 165, "temporary": 54}
+                 "alloc": 127819, "alloc-count": 165, "temporary": 54, "at-exit": 0,
+                 "at-exit-count": 0}
 
 HOSTILE_NAMES = ["</script><script>alert(1)</script>", "<img src=x onerror=alert(2)>", "<!--",
                  "]]><b>x&amp;y</b>", "\"'\\", "__proto__", "caf\u00e9"]

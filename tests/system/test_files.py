@@ -14,6 +14,7 @@ from support import TARGETS, TOOL, Process, build, folded, go, memscope, script,
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 NOBODY = 65534
+NO_AT_EXIT = {"at-exit": None, "at-exit-count": None}
 
 
 def pprof_total(sample_type, *arguments):
@@ -36,7 +37,8 @@ def stacks(path, *options):
 
 
 def test_format_1_is_still_read():
-    assert report(FORMAT_1)["totals"] == LEDGER_TOTALS
+    assert report(FORMAT_1)["totals"] == {**LEDGER_TOTALS, **NO_AT_EXIT}
+    assert "record it anew" in memscope("report", FORMAT_1, "--metric=at-exit", status=1).err
     assert report(FORMAT_1)["exact"]
     assert report(FORMAT_1, "--kind=mmap")["totals"]["live"] == 65536
     assert under(stacks(FORMAT_1, "--sizes"), "[3 x 5000 B]", "read_statements", "main")[0] == 15000
@@ -83,7 +85,8 @@ def test_pprof_shows_the_same_totals(saved):
 def test_files_that_pprof_merged_add_up(saved):
     Path("merged").write_bytes(go("tool", "pprof", "-proto", saved, FORMAT_1))
     assert pprof_total("inuse_space", "merged") == 2 * 24424
-    assert report("merged")["totals"] == {key: 2 * n for key, n in LEDGER_TOTALS.items()}
+    assert report("merged")["totals"] == {**{key: 2 * n for key, n in LEDGER_TOTALS.items()},
+                                          **NO_AT_EXIT}
     for options in (["--lines", "--metric=peak"], ["--kind=mmap"]):
         assert stacks("merged", *options) == [stack._replace(bytes=2 * stack.bytes)
                                               for stack in stacks(saved, *options)]

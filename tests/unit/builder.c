@@ -87,6 +87,7 @@ static void add_random_sample(struct profile *profile, uint64_t *seed)
 
     sample->type = next_random(seed) % (profile->types.count + 1);
     sample->metrics.live = (struct amount){live * size, live};
+    sample->metrics.at_exit = (struct amount){live / 2 * size, live / 2};
     sample->metrics.temporary = freed / 2;
     sample->lifetimes[next_random(seed) % LIFETIME_BUCKETS] = (struct amount){freed * size, freed};
 }

@@ -139,6 +139,7 @@ TEST(the_pprof_part_alone_has_the_totals_and_the_losses)
 
         saved->kinds = (round % 2 ? 7 : 3) << first;
         saved->losses.count = 1;
+        saved->lacks = 0;
         vec_each (stack, &saved->stacks)
             stack->kind = first + random_below(round % 2 ? 3 : 2);
         vec_each (sample, &saved->samples) {
@@ -250,8 +251,8 @@ static void write_header(const char *path, uint32_t version, uint64_t modules)
 
 TEST(refusals_give_the_reason)
 {
-    write_header("newer", 2, 0);
-    assert_refused("newer", "format version 2, and this memscope reads up to 1");
+    write_header("newer", 3, 0);
+    assert_refused("newer", "format version 3, and this memscope reads up to 2");
     write_header("vast", 1, 1ULL << 40);
     assert_refused("vast", "past the limit of 4096 MiB");
     write_header("hollow", 1, 5);

@@ -46,10 +46,11 @@ TEST(callers_have_the_columns_of_perf_kmem)
     assert_contains(text.out, "... and 1 more");
     assert_contains(text.out, "Total bytes requested: 7200\nTotal bytes allocated: 8320\n"
                               "Total bytes freed:     7616\nNet total bytes allocated: 704\n");
-    assert_string_equal(
-        json.out, "[\n  {\"callsite\": \"leaky+0x10\", \"bytes\": 640, \"requested\": 480, "
-                  "\"hit\": 10, \"net\": 640, \"pingpong\": 0, \"frag\": 25.000, "
-                  "\"net_count\": 10, \"peak\": 640, \"peak_count\": 10, \"temporary\": 0}\n]\n");
+    assert_string_equal(json.out,
+                        "[\n  {\"callsite\": \"leaky+0x10\", \"bytes\": 640, \"requested\": 480, "
+                        "\"hit\": 10, \"net\": 640, \"pingpong\": 0, \"frag\": 25.000, "
+                        "\"net_count\": 10, \"peak\": 640, \"peak_count\": 10, \"temporary\": 0, "
+                        "\"at_exit\": 0, \"at_exit_count\": 0}\n]\n");
 }
 
 TEST(every_key_of_perf_kmem_sorts)

@@ -100,10 +100,11 @@ static int check_products(const struct profile *profile, struct error *err)
     vec_each (sample, &profile->samples) {
         const struct metrics *metrics = &sample->metrics;
         double header = sample->type ? profile->types.items[sample->type - 1].header : 0;
-        double blocks = llabs(metrics->live.count) | llabs(metrics->peak.count) |
-                        llabs(metrics->alloc.count) | llabs(metrics->temporary);
+        int64_t blocks = 0;
 
-        sum += blocks * fmax(sample->min_size, header);
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+            blocks |= metric_is_bytes(metric) ? 0 : llabs(metric_value(metric, metrics));
+        sum += (double)blocks * fmax(sample->min_size, header);
         if (metrics->alloc.count)
             sum += fabs((double)metrics->alloc.bytes * metrics->temporary / metrics->alloc.count);
     }

@@ -24,7 +24,8 @@ static void write_rows(struct record_writer *writer, enum stored_table table, co
                        size_t count)
 {
     const struct stored_layout *layout = &stored_layouts[table];
-    AUTO_FREE int64_t *steps = xreallocarray(NULL, count * layout->column_count, sizeof(*steps));
+    AUTO_FREE int64_t *steps =
+        xreallocarray(NULL, count * layout->column_count + 1, sizeof(*steps));
     Pprof__Column columns[layout->column_count], *pointers[layout->column_count];
     Pprof__Rows rows = PPROF__ROWS__INIT;
 
@@ -35,6 +36,7 @@ static void write_rows(struct record_writer *writer, enum stored_table table, co
         pprof__column__init(&columns[i]);
         columns[i].steps = steps + i * count;
         columns[i].n_steps = count;
+        columns[i].lack = layout->columns[i].lack;
         for (size_t row = 0; row < count; row++) {
             uint64_t value = stored_get(items + row * layout->row_size, &layout->columns[i]);
 
@@ -68,6 +70,9 @@ int native_write(struct record_writer *writer, const struct profile *profile, st
     for (enum stored_table table = 0; table < STORED_COUNT; table++) {
         struct stored_rows rows = stored_rows(profile, table);
 
+        /* An empty table is written too, since its columns tell which metrics there are. */
+        if (!rows.count)
+            write_rows(writer, table, NULL, 0);
         for (size_t row = 0; row < rows.count; row += ROWS_PER_RECORD)
             write_rows(writer, table, rows.items + row * stored_layouts[table].row_size,
                        MIN(rows.count - row, (size_t)ROWS_PER_RECORD));
@@ -80,6 +85,7 @@ struct reading {
     struct profile *profile;
     uint64_t text_count, texts_read;
     uint64_t row_counts[STORED_COUNT], rows_read[STORED_COUNT];
+    uint32_t supplied; /* the lack bits of the columns that have come */
 };
 
 static int read_header(struct reading *reading, const struct record *record, struct error *err)
@@ -109,6 +115,21 @@ static int read_text(struct reading *reading, const struct record *record, struc
     return 0;
 }
 
+/* The file's version of a column: the one at the same position among those with its lack. */
+static const Pprof__Column *find_column(const Pprof__Rows *rows, const struct stored_layout *layout,
+                                        size_t index)
+{
+    uint32_t lack = layout->columns[index].lack;
+    size_t position = 0;
+
+    for (size_t i = 0; i < index; i++)
+        position += layout->columns[i].lack == lack;
+    for (size_t i = 0; i < rows->n_columns; i++)
+        if (rows->columns[i]->lack == lack && position-- == 0)
+            return rows->columns[i];
+    return NULL;
+}
+
 /* Tables and columns that a later version added are skipped; those an earlier one lacks are 0. */
 static int read_rows(struct reading *reading, const struct record *record, struct error *err)
 {
@@ -124,13 +145,17 @@ static int read_rows(struct reading *reading, const struct record *record, struc
 
     if (count > reading->row_counts[rows->table] - first)
         return fail_damaged(err, "a table is too long");
-    for (size_t i = 0; i < layout->column_count && i < rows->n_columns; i++) {
+    for (size_t i = 0; i < layout->column_count; i++) {
+        const Pprof__Column *column = find_column(rows, layout, i);
         uint64_t value = 0;
 
-        if (rows->columns[i]->n_steps != count)
+        if (!column)
+            continue;
+        if (column->n_steps != count)
             return fail_damaged(err, "a table is ragged");
+        reading->supplied |= column->lack;
         for (size_t row = 0; row < count; row++) {
-            value += rows->columns[i]->steps[row];
+            value += column->steps[row];
             stored_set(items + (first + row) * layout->row_size, &layout->columns[i], value);
         }
     }
@@ -160,5 +185,7 @@ int native_read(struct profile *profile, struct record_reader *reader, const str
         (reading.texts_read != reading.text_count ||
          memcmp(reading.rows_read, reading.row_counts, sizeof(reading.rows_read)) != 0))
         return fail(err, "the file is cut short; copy it again");
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        profile->lacks |= metric_table[metric].lack & LACKS_LATER_METRICS & ~reading.supplied;
     return more;
 }

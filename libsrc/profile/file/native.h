@@ -5,7 +5,7 @@
 #include "profile/profile.h"
 
 /* Rises only when an older reader would misread a file. New tables and columns need no rise. */
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 int format_check_version(uint64_t version, struct error *err);
 

@@ -5,7 +5,8 @@
 /* Every field of the model is listed here, once. */
 
 /* clang-format off */
-#define COLUMN(field, rule, of) {#field, offsetof(ROW, field), sizeof(((ROW *)0)->field), rule, of}
+#define PLACE(field) #field, offsetof(ROW, field), sizeof(((ROW *)0)->field)
+#define COLUMN(field, rule, of) {PLACE(field), rule, of, 0}
 #define ANY(field) COLUMN(field, HOLDS_ANY, 0)
 #define TEXT(field) COLUMN(field, HOLDS_TEXT, 0)
 #define SUM(field) COLUMN(field, HOLDS_AMOUNT, 0)
@@ -14,9 +15,9 @@
 #define INDEX(field, table) COLUMN(field, HOLDS_ROW, table)
 #define SPAN(first, count, table) ANY(first), COLUMN(count, HOLDS_SPAN, table)
 #define AMOUNT(field) SUM(field.bytes), SUM(field.count) /* NOLINT(bugprone-macro-parentheses) */
-#define METRICS                                                                                    \
-    AMOUNT(metrics.live), AMOUNT(metrics.peak), AMOUNT(metrics.alloc), SUM(metrics.temporary),     \
-    SUM(metrics.requested), SUM(metrics.pingpong)
+#define METRIC(id, name, field, lack, ...)                                                         \
+    {PLACE(metrics.field), HOLDS_AMOUNT, 0, (lack) & LACKS_LATER_METRICS},
+#define METRICS METRIC_TABLE(METRIC) SUM(metrics.requested), SUM(metrics.pingpong)
 
 #define ROW struct profile
 static const struct stored_column head[] = {
@@ -26,6 +27,9 @@ static const struct stored_column head[] = {
     ANY(peak_time_ns[KIND_PAGE]), ANY(peak_time_ns[KIND_PERCPU]),
     SUM(resident_bytes), ANY(sample_bytes), ANY(sample_every), ANY(min_size), ANY(max_size),
     ANY(lacks), FLAG(is_diff), FLAG(has_blocks), FLAG(has_pointers),
+    SUM(resident_peak_bytes), SUM(resident_growth), SUM(peak_ceiling),
+    BELOW(ended.how, ENDED_BY_SIGNAL + 1), ANY(ended.number), FLAG(ended.out_of_memory),
+    FLAG(live_is_left), TEXT(left_running),
 };
 #undef ROW
 
@@ -48,7 +52,7 @@ static const struct stored_column locations[] = {
 #undef ROW
 
 static const struct stored_column stack_locations[] = {
-    {"location", 0, sizeof(uint32_t), HOLDS_ROW, STORED_LOCATIONS},
+    {"location", 0, sizeof(uint32_t), HOLDS_ROW, STORED_LOCATIONS, 0},
 };
 
 #define ROW struct profile_stack
@@ -65,6 +69,7 @@ static const struct stored_column samples[] = {
     ANY(max_size), METRICS,
     AMOUNT(lifetimes[0]), AMOUNT(lifetimes[1]), AMOUNT(lifetimes[2]), AMOUNT(lifetimes[3]),
     AMOUNT(lifetimes[4]), AMOUNT(lifetimes[5]), AMOUNT(lifetimes[6]),
+    AMOUNT(own_peak_least), AMOUNT(own_peak_most),
 };
 #undef ROW
 

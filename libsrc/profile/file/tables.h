@@ -2,9 +2,12 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "profile/metric.h"
 
-/* Files number the tables and their columns by position: add new ones at the end. */
+/*
+ * Files number the tables and their columns by position: add new ones at the end. The columns of
+ * later metrics are numbered apart, so they move no others.
+ */
 enum stored_table {
     STORED_HEAD, /* one row: struct profile itself */
     STORED_MODULES,
@@ -40,6 +43,7 @@ struct stored_column {
     size_t offset, size;
     enum column_rule rule;
     unsigned of;
+    uint32_t lack; /* what a file without this column lacks; 0 if zeros will do */
 };
 
 struct stored_layout {

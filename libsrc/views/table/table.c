@@ -194,7 +194,7 @@ struct table_cell table_cell(const struct table *table, size_t row, size_t colum
 {
     enum column_id id = table->columns.items[column].id;
 
-    if (column_is_lacking(id, table->selection->profile))
+    if (column_is_lacking(id, table->selection))
         return (struct table_cell){.type = CELL_NULL};
     return column_cell(id, &table->rows.items[row]);
 }

@@ -109,8 +109,13 @@ const char *column_title(enum column_id id)
     return columns[id].title;
 }
 
-bool column_is_lacking(enum column_id id, const struct profile *profile)
+bool column_is_lacking(enum column_id id, const struct selection *selection)
 {
+    const struct profile *profile = selection->profile;
+
+    /* Only the kernel's allocators say how much they really gave. */
+    if (id == COLUMN_FRAG && selection->kind <= KIND_MMAP)
+        return true;
     return id >= COLUMN_METRICS ? !profile_has_metric(profile, id - COLUMN_METRICS)
                                 : columns[id].unknown_if & profile->lacks;
 }

@@ -29,10 +29,12 @@ static void print_byte_totals(FILE *out, const struct selection *selection)
     fprintf(out, "Total bytes allocated: %" PRId64 "\n", total->alloc.bytes);
     fprintf(out, "Total bytes freed:     %" PRId64 "\n", freed_amount(selection).bytes);
     fprintf(out, "Net total bytes allocated: %" PRId64 "\n", total->live.bytes);
-    fprintf(out, "Total bytes wasted on internal fragmentation: %" PRId64 "\n",
-            total->alloc.bytes - total->requested);
-    fprintf(out, "Internal fragmentation: %f%%\n",
-            column_cell(COLUMN_FRAG, &(struct table_row){.metrics = *total}).percent);
+    if (!column_is_lacking(COLUMN_FRAG, selection)) {
+        fprintf(out, "Total bytes wasted on internal fragmentation: %" PRId64 "\n",
+                total->alloc.bytes - total->requested);
+        fprintf(out, "Internal fragmentation: %f%%\n",
+                column_cell(COLUMN_FRAG, &(struct table_row){.metrics = *total}).percent);
+    }
     fprintf(out, "Cross CPU frees: %" PRId64 "/%" PRId64 "\n", total->pingpong, total->alloc.count);
 }
 

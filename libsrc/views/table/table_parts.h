@@ -87,7 +87,7 @@ struct columns {
 struct columns columns_of(enum table_type type);
 const char *column_key(enum column_id id);
 const char *column_title(enum column_id id);
-bool column_is_lacking(enum column_id id, const struct profile *profile);
+bool column_is_lacking(enum column_id id, const struct selection *selection);
 struct table_cell column_cell(enum column_id id, const struct table_row *row);
 
 /* Amounts come largest first, and all else in rising order. */

@@ -37,13 +37,18 @@ static bool is_in_text(const struct table *table, struct column column)
     const struct selection *selection = table->selection;
     enum metric metric = selection->options->metric;
 
-    if (column_is_lacking(column.id, selection->profile))
+    if (column_is_lacking(column.id, selection))
         return false;
     if (column.id == COLUMN_METRICS + metric || table->is_sort_key[column.id])
         return true;
-    /* perf kmem's tables are wide enough without the count of the metric's blocks. */
-    if (!is_kmem(table) && column.id == COLUMN_METRICS + metric_last(metric))
+    /* The count of the metric's blocks, unless the table is wide enough without it. */
+    if (!is_kmem(table) && metric <= METRIC_ALLOC &&
+        column.id == COLUMN_METRICS + metric_last(metric))
         return true;
+    /* A metric that has no column of its own takes the peak's room. */
+    if (column.id == COLUMN_METRICS + METRIC_PEAK &&
+        metric_table[metric].lack & LACKS_LATER_METRICS)
+        return false;
     if (column.use == IN_DATA)
         return column.id == COLUMN_PID && selection->profile->processes.count > 1;
     return column.use != IN_BYTE_TABLES || selection->kind != KIND_PAGE;
@@ -120,7 +125,7 @@ static size_t grid_width(const struct grid *grid)
 static void add_columns(struct grid *grid, size_t rows)
 {
     const struct table *table = grid->table;
-    bool has_means = is_kmem(table) && !column_is_lacking(COLUMN_HIT, table->selection->profile);
+    bool has_means = is_kmem(table) && !column_is_lacking(COLUMN_HIT, table->selection);
 
     for (size_t i = 0; i < table->columns.count; i++) {
         enum column_id id = table->columns.items[i].id;

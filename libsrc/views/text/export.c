@@ -138,6 +138,17 @@ static void print_accuracy(FILE *out, const struct selection *selection)
     fputs("],\n", out);
 }
 
+static void print_ending(FILE *out, struct profile_ending ended)
+{
+    if (ended.how == ENDED_BY_EXIT)
+        fprintf(out, "  \"ended\": {\"status\": %d},\n", ended.number);
+    else if (ended.how == ENDED_BY_SIGNAL)
+        fprintf(out, "  \"ended\": {\"signal\": %d, \"oom\": %s},\n", ended.number,
+                ended.out_of_memory ? "true" : "false");
+    else
+        fputs("  \"ended\": null,\n", out);
+}
+
 static void print_totals(FILE *out, const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
@@ -150,6 +161,11 @@ static void print_totals(FILE *out, const struct selection *selection)
     fprintf(out, ",\n  \"start_unix_ns\": %" PRId64 ",\n", profile->start_unix_ns);
     fprintf(out, "  \"duration_ns\": %" PRIu64 ",\n", profile->duration_ns);
     fprintf(out, "  \"resident_bytes\": %" PRId64 ",\n", profile->resident_bytes);
+    if (profile->resident_peak_bytes)
+        fprintf(out, "  \"resident_peak_bytes\": %" PRId64 ",\n", profile->resident_peak_bytes);
+    else
+        fputs("  \"resident_peak_bytes\": null,\n", out);
+    print_ending(out, profile->ended);
     fprintf(out, "  \"diff\": %s,\n", profile->is_diff ? "true" : "false");
     fprintf(out, "  \"kind\": \"%s\",\n", memory_kind_names[selection->kind]);
     fprintf(out, "  \"metric\": \"%s\",\n", metric_names[selection->options->metric]);
