@@ -1,8 +1,8 @@
 /* The syntax of --allocator. */
 #include <ctype.h>
 
-#include "allocators/cpu.h"
 #include "allocators/sites.h"
+#include "arch/instruction.h"
 
 struct span {
     const char *start;

@@ -1,19 +1,32 @@
 #include "allocators/placement.h"
 
-#include "allocators/flow.h"
 #include "allocators/known.h"
+#include "disasm/control_flow.h"
 
 enum {
     LONGEST_SLIDE = 24,
     MOST_SITES = 8192,
+    DECODING_BUDGET = 2000000,
 };
 
-/* What a pool may end in, as in `return memset(block, 0, size)`. None of them throws. */
+/*
+ * What a custom allocator may tail-call, as in `return memset(block, 0, size)`. None of them
+ * throws, so a return probe on the jump to one is safe.
+ */
 static const char *const quiet_functions[] = {
     "memset",        "memcpy",       "memmove",       "strcpy",       "strncpy",
     "strdup",        "strndup",      "sbrk",          "__memset_chk", "__memcpy_chk",
     "__memmove_chk", "__strcpy_chk", "__strncpy_chk",
 };
+
+bool placement_read_code(struct placement *placement, struct symbolizer *symbolizer,
+                         struct module *module)
+{
+    if (!code_init(&placement->code, module, DECODING_BUDGET))
+        return false;
+    extents_init(&placement->code.extents, symbolizer, module);
+    return true;
+}
 
 static bool is_mapping(enum site_role role)
 {
@@ -36,8 +49,8 @@ static const struct entry_point *imported_entry(const struct destination *to)
 static enum flow_choice follow_jumps(const struct instruction *from, const struct destination *to,
                                      void *context)
 {
-    return from->control == CONTROL_CALL || to->name || site_of(context, to->address) ? FLOW_PASS
-                                                                                      : FLOW_ENTER;
+    return from->operation == OP_CALL || to->name || site_of(context, to->address) ? FLOW_PASS
+                                                                                   : FLOW_ENTER;
 }
 
 static bool is_entered_between(struct placement *placement, uint64_t entry, uint64_t last)
@@ -65,24 +78,39 @@ static bool find_argument(const uint8_t *holds, uint8_t *argument)
     return false;
 }
 
+/* Which argument register the operand is, counted from 1. Otherwise 0. */
+static unsigned argument_in(const struct operand *operand)
+{
+    for (unsigned i = 0; i < REGISTER_ARGUMENTS; i++)
+        if (operand_register(operand) == convention.arguments[i])
+            return i + 1;
+    return 0;
+}
+
 void placement_slide(struct placement *placement, struct site *site)
 {
     const struct extent *extent = extents_find(&placement->code.extents, site->address);
-    uint8_t holds[REGISTER_ARGUMENTS + 1] = {0, 1, 2, 3, 4, 5, 6};
+    uint8_t holds[REGISTER_ARGUMENTS + 1] = {0};
     struct site slid = *site;
     struct instruction now;
     uint64_t at = site->address;
 
-    for (int i = 0;; i++, at += now.length) {
+    for (unsigned i = 1; i <= REGISTER_ARGUMENTS; i++)
+        holds[i] = i;
+    for (int i = 0;; i++, at = now.next) {
         if (i == LONGEST_SLIDE || !extent || at >= extent->end ||
             !code_decode(&placement->code, at, &now))
             return;
         if (now.emulated)
             break;
-        if (!now.harmless || (now.changes && is_mapping(site->role)))
+        unsigned changed = argument_in(&now.target);
+        bool copies =
+            now.operation == OP_MOVE && now.target.size == WORD && now.source.size == WORD;
+
+        if (!now.harmless || (changed && is_mapping(site->role)))
             return;
-        if (now.changes)
-            holds[now.changes] = holds[now.copies];
+        if (changed)
+            holds[changed] = holds[copies ? argument_in(&now.source) : 0];
     }
     if (at != site->address && find_argument(holds, &slid.size) &&
         find_argument(holds, &slid.count) && find_argument(holds, &slid.pointer) &&
@@ -114,7 +142,7 @@ static enum flow_choice seek_exits(const struct instruction *from, const struct 
     const struct site *site = site_of(search->placement, to->address);
     const struct entry_point *entry = imported_entry(to);
 
-    if (from->control == CONTROL_CALL)
+    if (from->operation == OP_CALL)
         return FLOW_PASS;
     search->through_pointer |= to->variable;
     if (site && site->end == END_RETURN)
@@ -125,7 +153,7 @@ static enum flow_choice seek_exits(const struct instruction *from, const struct 
     if (entry && search->placement->standard && entry->family != FAMILY_CXX && !entry->throws &&
         entry->role != SITE_FREE)
         return FLOW_END;
-    if (to->name && is_quiet(to->name) && from->control == CONTROL_JUMP)
+    if (to->name && is_quiet(to->name) && from->operation == OP_JUMP)
         vec_push(&search->quiet_jumps, from->address);
     else
         search->lost = true;
@@ -140,12 +168,11 @@ static void follow_pointers(struct flow *flow, struct exit_search *search)
 
     for (size_t i = 0; i < count; i++) {
         uint64_t slot = flow->slots.items[i];
-        const struct extent *extent = extents_find(&code->extents, slot);
         uint64_t function =
-            extent && extent->start == slot ? slot : code_pointer_at(code, slot).address;
+            extents_is_start(&code->extents, slot) ? slot : plt_resolve_slot(code, slot).address;
         const struct site *site = site_of(search->placement, function);
 
-        if (function && !(site && site->end == END_RETURN))
+        if (extents_is_start(&code->extents, function) && !(site && site->end == END_RETURN))
             flow_walk(flow, code, function, seek_exits, search);
     }
 }
@@ -225,7 +252,7 @@ static enum flow_choice seek_forwarding(const struct instruction *from,
         search->forwards = true;
         return FLOW_END;
     }
-    if (from->control == CONTROL_CALL)
+    if (from->operation == OP_CALL)
         return FLOW_PASS;
     search->escapes |= !to->address || to->variable;
     return FLOW_ENTER;
@@ -237,9 +264,9 @@ static bool only_jumps(struct forward_search *search)
     struct code *code = &search->placement->code;
     struct instruction first;
 
-    if (!code_decode_entry(code, site->address, &first) || first.control != CONTROL_JUMP)
+    if (!code_decode_entry(code, site->address, &first) || first.operation != OP_JUMP)
         return false;
-    struct destination to = code_destination(code, &first);
+    struct destination to = plt_resolve(code, &first);
 
     return is_probed_like(search, &to);
 }
@@ -270,7 +297,7 @@ static enum flow_choice seek_source(const struct instruction *from, const struct
     (void)from;
     if (site ? is_mapping(site->role) : entry && is_mapping(entry->role))
         return FLOW_PASS;
-    /* Of other modules, only libc and the C++ runtime are known not to wrap malloc for it. */
+    /* A function of another module that has "alloc" in its name may well wrap malloc. */
     search->borrows |= site || to->variable || (entry && !to->address) ||
                        (!to->address && to->name && strcasestr(to->name, "alloc") &&
                         !strstr(to->name, "bad_alloc") && !strstr(to->name, "__cxa_"));

@@ -1,8 +1,8 @@
 /* From the functions to trace in one module to the instructions to probe. */
 #pragma once
 
-#include "allocators/code.h"
 #include "allocators/sites.h"
+#include "disasm/code.h"
 
 struct placement {
     struct code code;
@@ -11,7 +11,14 @@ struct placement {
     struct map entries; /* a function's address to the index of its site */
 };
 
-/* Moves an entry's site onto an instruction that the kernel emulates, if that changes nothing. */
+/* Initialises `code`. False if the module is for another CPU. */
+bool placement_read_code(struct placement *placement, struct symbolizer *symbolizer,
+                         struct module *module);
+
+/*
+ * Moves the probe at a function's entry forward, onto an instruction that the kernel emulates and
+ * so need not single-step. It stays unless every call gets there once, with the arguments at hand.
+ */
 void placement_slide(struct placement *placement, struct site *site);
 
 /* Adds the SITE_EXITs of the site with this index. False if there may be more. */

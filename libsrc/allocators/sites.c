@@ -161,7 +161,7 @@ static void place_sites(struct search *search, struct symbolizer *symbolizer, bo
     struct module_sites *found = search->found;
     struct placement placement = {.found = found, .standard = search->request->standard};
 
-    if (!code_init(&placement.code, symbolizer, search->module)) {
+    if (!placement_read_code(&placement, symbolizer, search->module)) {
         add_problem(search, search->candidates.items[0].site.name,
                     "is not traced: only 64-bit x86 code is supported");
         found->allocator = NULL;

@@ -40,7 +40,7 @@ static uint64_t header_of(const struct clues *clues)
     return clues->cookie;
 }
 
-/* Any pointer may be seen as bytes, and a function may take a pointer for what it likes. */
+/* A claim of bytes is weak, since any block can be seen so. So is one from a parameter's type. */
 static int rank(const struct claim *claim)
 {
     return (claim->evidence != BY_PARAMETER) + 2 * !type_is_byte(claim->type);
@@ -106,23 +106,24 @@ static bool vouches_for_array(const struct clues *clues, const struct claim *bes
     return false;
 }
 
-static enum extent extent_of(const struct clues *clues, const struct claim *best, uint64_t size)
+static enum multiplicity multiplicity_of(const struct clues *clues, const struct claim *best,
+                                         uint64_t size)
 {
     const struct value *asked = &clues->size;
     bool array_new = clues->request == REQUEST_NEW_ARRAY;
 
     if (clues->single || (clues->request == REQUEST_NEW && !asked->step))
-        return EXTENT_ONE;
+        return ONE_OBJECT;
     if (!array_new && members_end_open(best->type) && !(is_counted(clues, size) && !asked->offset))
-        return best->evidence == BY_PARAMETER ? EXTENT_ONE : EXTENT_OPEN;
+        return best->evidence == BY_PARAMETER ? ONE_OBJECT : OPEN_ENDED_OBJECT;
     if (is_mixed(clues, best, size) || !vouches_for_array(clues, best, size))
-        return EXTENT_ONE;
+        return ONE_OBJECT;
     if (size == 1 || array_new)
-        return EXTENT_ARRAY;
+        return ARRAY_OF_OBJECTS;
     /* sizeof(header) + length */
     bool has_payload = asked->step % size && asked->offset;
 
-    return has_payload || clues->carved ? EXTENT_ONE : EXTENT_ARRAY;
+    return has_payload || clues->carved ? ONE_OBJECT : ARRAY_OF_OBJECTS;
 }
 
 /* A pointer to a base says little of the object behind it, and its size may not tell either. */
@@ -146,6 +147,6 @@ struct verdict clues_weigh(const struct clues *clues)
                             .size = size,
                             .header = header,
                             .unit = clues->size.step % size ? 0 : clues->size.step,
-                            .extent = extent_of(clues, best, size),
+                            .multiplicity = multiplicity_of(clues, best, size),
                             .evidence = best->evidence};
 }

@@ -1,9 +1,12 @@
-/* What the code after an allocation says about the block, and the conclusion drawn from it. */
+/*
+ * Clues are what the code round an allocation says about the block: above all its claims, each of
+ * which treats the block as some type. The verdict is the type that is concluded from them.
+ */
 #pragma once
 
 #include "types/value.h"
 
-/* The strongest first. */
+/* Where a claim comes from. The strongest first. */
 enum evidence {
     BY_ALLOCATOR,
     BY_CONSTRUCTOR,
@@ -45,10 +48,10 @@ struct clues {
     bool single; /* nothing but a block of exactly one object can be trusted */
 };
 
-enum extent {
-    EXTENT_ONE,
-    EXTENT_ARRAY,
-    EXTENT_OPEN, /* one object that runs past its size */
+enum multiplicity {
+    ONE_OBJECT,
+    ARRAY_OF_OBJECTS,
+    OPEN_ENDED_OBJECT, /* one object that ends in a flexible array */
 };
 
 struct verdict {
@@ -58,7 +61,7 @@ struct verdict {
     uint64_t size;       /* 0 if the type is unknown */
     uint64_t header;
     uint64_t unit; /* what the request was computed as a multiple of; 0 if it is not known */
-    enum extent extent;
+    enum multiplicity multiplicity;
     enum evidence evidence;
 };
 

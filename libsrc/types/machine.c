@@ -2,7 +2,7 @@
 
 #include "types/members.h"
 
-/* Parts of a frame whose distance from its canonical address is not known lie far from it. */
+/* Made-up offsets from the CFA, for when the true ones are unknown. No real variable is there. */
 #define STACK_POINTER_AREA (1ULL << 40)
 #define FRAME_POINTER_AREA (1ULL << 41)
 
@@ -37,7 +37,7 @@ void machine_reset(struct machine *machine, uint64_t address)
     machine->state = (struct state){.address = address};
     clobber(machine, UINT32_MAX);
     registers[convention.stack_pointer] = in_frame(STACK_POINTER_AREA);
-    if (code_frame_rule(machine->code, address, &base, &offset))
+    if (annotated_frame_rule(machine->code, address, &base, &offset))
         registers[base] = in_frame(-(uint64_t)offset);
     else
         registers[convention.frame_pointer] = in_frame(FRAME_POINTER_AREA);
@@ -48,7 +48,7 @@ bool machine_fetch(struct machine *machine, struct instruction *instruction)
     machine->scopes.count = 0;
     if (machine->code->info)
         debug_info_scopes(machine->code->info, machine->state.address, &machine->scopes);
-    return disassembler_read(machine->code->decoder, machine->state.address, instruction);
+    return code_decode(&machine->code->instructions, machine->state.address, instruction);
 }
 
 struct value machine_place_of(const struct machine *machine, const struct holder *holder)
@@ -138,7 +138,7 @@ struct type machine_pointee_at(struct machine *machine, struct value address, bo
     return (struct type){0};
 }
 
-/* A register, by the variable that is in it if nothing better is known. */
+/* A register's value. If that is unknown, DWARF may say which pointer variable is in it. */
 static struct value read_pointer(struct machine *machine, int number)
 {
     struct value value = machine->state.registers[number], best = value;
@@ -189,8 +189,8 @@ static struct value load(struct machine *machine, struct value address, unsigned
             value = it->value;
     if (size != WORD || value.origin == FROM_BLOCK)
         return value;
-    if (value_is_exact(address, FROM_ZERO) && code_slot_value(machine->code, address.offset))
-        return value_constant(code_slot_value(machine->code, address.offset));
+    if (value_is_exact(address, FROM_ZERO) && annotated_slot_value(machine->code, address.offset))
+        return value_constant(annotated_slot_value(machine->code, address.offset));
     struct type type = machine_pointee_at(machine, address, &in_variable);
 
     return type.code ? (struct value){.origin = FROM_OBJECT, .type = type} : value;
@@ -298,7 +298,7 @@ static struct value compute(struct machine *machine, const struct instruction *i
 
     switch (instruction->operation) {
     case OP_MULTIPLY:
-        return multiply(machine, source, read_operand(machine, &instruction->factor));
+        return multiply(machine, source, read_operand(machine, &instruction->second));
     case OP_CHOOSE:
         return choose(machine, source, read_operand(machine, &instruction->target));
     case OP_SUBTRACT:

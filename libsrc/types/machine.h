@@ -1,4 +1,4 @@
-/* Runs a function's instructions on what is known of its registers and its frame. */
+/* An abstract interpreter: runs instructions on what is known of the registers and the frame. */
 #pragma once
 
 #include "types/value.h"
@@ -20,10 +20,10 @@ struct state {
 };
 
 struct machine {
-    struct code *code;
+    struct annotated_code *code;
     struct state state;
     struct scopes scopes; /* at the state's address; none without DWARF */
-    uint64_t unknowns;    /* how many were named */
+    uint64_t unknowns;    /* counts the unknown numbers, to give each its own id */
 };
 
 /* What an instruction wrote to memory. */

@@ -23,7 +23,7 @@ static bool has_place(Dwarf_Die *die)
            !dwarf_hasattr(die, DW_AT_declaration);
 }
 
-bool member_read(struct code *code, Dwarf_Die *die, struct member *member)
+bool member_read(struct annotated_code *code, Dwarf_Die *die, struct member *member)
 {
     uint64_t offset, from_top, unit;
 

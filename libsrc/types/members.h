@@ -11,7 +11,7 @@ struct member {
 };
 
 /* False for a child of a class that takes no fixed place in it. */
-bool member_read(struct code *code, Dwarf_Die *die, struct member *member);
+bool member_read(struct annotated_code *code, Dwarf_Die *die, struct member *member);
 
 /*
  * What the pointer at `offset` in an object points to. If `step` is not 0, an unknown multiple of

@@ -18,8 +18,9 @@ bool trail_read(struct trail *trail, uint32_t level, struct trail_level *found)
     uint64_t *code = map_insert(trail->codes, (uintptr_t)image, NULL);
 
     if (!*code)
-        *code = (uintptr_t)code_create(image);
-    *found = (struct trail_level){(struct code *)*code, location->module_address, location};
+        *code = (uintptr_t)annotated_code_create(image);
+    *found =
+        (struct trail_level){(struct annotated_code *)*code, location->module_address, location};
     return true;
 }
 

@@ -1,8 +1,8 @@
-/* The innermost frames of one stack, read as they are asked for. */
+/* A trail is the innermost frames of one stack, with their code. Each is read when asked for. */
 #pragma once
 
 #include "profile/profile.h"
-#include "types/code.h"
+#include "types/annotated_code.h"
 
 enum {
     TRAIL_MAX_LEVELS = 16
@@ -12,13 +12,13 @@ struct trail {
     const struct profile *profile;
     const struct profile_stack *stack;
     struct image *const *images; /* for each of the profile's modules; NULL if it has no file */
-    struct map *codes;           /* struct image * to struct code *, added to as needed */
-    uint32_t levels_read;        /* so a conclusion holds for any stack that begins with as many */
+    struct map *codes;           /* struct image * to struct annotated_code *, added to as needed */
+    uint32_t levels_read;        /* a verdict holds for every stack that shares so many levels */
 };
 
-/* A machine frame. */
+/* A level is a frame on the machine's stack. Inlined calls have none of their own. */
 struct trail_level {
-    struct code *code;
+    struct annotated_code *code;
     uint64_t return_address;
     const struct profile_location *location;
 };

@@ -5,7 +5,7 @@ enum {
     MAX_DIMENSIONS = 8,
 };
 
-struct type type_of(struct code *code, Dwarf_Die *die)
+struct type type_of(struct annotated_code *code, Dwarf_Die *die)
 {
     struct type type = {.code = code};
 
@@ -124,7 +124,7 @@ struct type type_pointee(struct type type)
     return type_tag(type) ? type : (struct type){0};
 }
 
-struct type type_argument(struct code *code, Dwarf_Die *die, const char *name)
+struct type type_argument(struct annotated_code *code, Dwarf_Die *die, const char *name)
 {
     die_each_child (child, die)
         if (dwarf_tag(&child) == DW_TAG_template_type_parameter &&
@@ -158,7 +158,7 @@ bool type_equal(struct type a, struct type b)
     return strcmp(name_a, name_b) == 0 && type_size(a) == type_size(b);
 }
 
-struct type function_parameter(struct code *code, Dwarf_Die *function, int number)
+struct type function_parameter(struct annotated_code *code, Dwarf_Die *function, int number)
 {
     Dwarf_Die declaration = die_declaration(function);
 
@@ -168,7 +168,7 @@ struct type function_parameter(struct code *code, Dwarf_Die *function, int numbe
     return (struct type){0};
 }
 
-struct type function_constructs(struct code *code, Dwarf_Die *function)
+struct type function_constructs(struct annotated_code *code, Dwarf_Die *function)
 {
     struct type self = type_pointee(function_parameter(code, function, 0));
     struct type bare = peel(self, NULL);

@@ -1,22 +1,22 @@
 #include "types/typer.h"
 
-#include "types/export.h"
-#include "types/flow.h"
-#include "types/library.h"
+#include "types/dataflow.h"
 #include "types/members.h"
+#include "types/standard_library.h"
+#include "types/type_export.h"
 
 enum {
     MAX_WRAPPERS = 4
 };
 
 struct typer {
-    struct map codes; /* struct image * to struct code * */
+    struct map codes; /* struct image * to struct annotated_code * */
     VEC(struct verdict) verdicts;
     struct map by_frames; /* the hash of a stack's innermost frames to an index into `verdicts` */
     struct map larger_types; /* a verdict and a size to the answer of may_be_larger_type() */
 };
 
-/* A verdict's part in one profile. */
+/* How one profile uses a verdict. */
 struct use {
     struct profile_type type; /* has no name until it is described */
     bool doubted;             /* some of its blocks are no array of the type, so none may be */
@@ -33,7 +33,7 @@ struct typer *typer_create(void)
 void typer_destroy(struct typer *typer)
 {
     map_each (entry, &typer->codes)
-        code_destroy((struct code *)entry->value);
+        annotated_code_destroy((struct annotated_code *)entry->value);
     map_deinit(&typer->codes);
     vec_deinit(&typer->verdicts);
     map_deinit(&typer->by_frames);
@@ -71,10 +71,10 @@ static struct verdict judge_callers(struct trail *trail, struct clues clues)
          level++) {
         if (at.code->info && image_is_shared(at.code->image, at.return_address - 1))
             break;
-        flow_follow(at.code, at.return_address, level == first, &clues);
+        dataflow_follow(at.code, at.return_address, level == first, &clues);
         if (!TAKE_LEAVING(clues.returned, false) || clues_name_a_type(&clues, BY_MEMBER))
             break;
-        /* A pool hands out the start of a chunk of its own choosing, and remembers it. */
+        /* A wrapper that keeps the block or fixes its size may be a pool that hands out a part. */
         if (!clues.count)
             clues.single |= clues.kept || (level == first && !clues.size.step);
     }
@@ -108,7 +108,7 @@ static size_t verdict_of(struct typer *typer, struct trail trail)
     }
     struct clues clues = {0};
 
-    if (!library_judge(&trail, &clues, &verdict))
+    if (!standard_library_judge(&trail, &clues, &verdict))
         verdict = judge_callers(&trail, clues);
     if (verdict.size)
         vec_push(&typer->verdicts, verdict);
@@ -137,7 +137,7 @@ static bool may_be_larger_type(struct typer *typer, size_t index, uint64_t block
     uint64_t size = verdict->unit ?: block_size - verdict->header;
     bool added;
 
-    if (verdict->extent != EXTENT_ARRAY || size <= verdict->size || size > INT32_MAX ||
+    if (verdict->multiplicity != ARRAY_OF_OBJECTS || size <= verdict->size || size > INT32_MAX ||
         verdict->evidence == BY_CONSTRUCTOR)
         return false;
     uint64_t *known = map_insert(&typer->larger_types, index << 32 | size, &added);
@@ -155,9 +155,10 @@ static uint64_t stride_in(const struct verdict *verdict, const struct use *use,
 
     if (exact && sample->min_size == verdict->header + verdict->size)
         return verdict->size;
-    if (verdict->extent == EXTENT_OPEN && exact && sample->min_size > verdict->size)
+    if (verdict->multiplicity == OPEN_ENDED_OBJECT && exact && sample->min_size > verdict->size)
         return sample->min_size;
-    if (verdict->extent == EXTENT_ARRAY && !use->doubted && is_array_of(verdict, profile, sample))
+    if (verdict->multiplicity == ARRAY_OF_OBJECTS && !use->doubted &&
+        is_array_of(verdict, profile, sample))
         return verdict->size;
     return 0;
 }

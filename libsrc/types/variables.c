@@ -55,7 +55,7 @@ static void add_pieces(struct reader *reader, const Dwarf_Op *ops, size_t count,
         vec_push(&reader->holders, holder);
 }
 
-static void add_variable(struct reader *reader, struct code *code, Dwarf_Die *variable)
+static void add_variable(struct reader *reader, struct annotated_code *code, Dwarf_Die *variable)
 {
     struct holder holder = {.type = type_of(code, variable), .end = UINT64_MAX};
     Dwarf_Attribute location;
@@ -86,7 +86,8 @@ static void add_variable(struct reader *reader, struct code *code, Dwarf_Die *va
     }
 }
 
-static struct holders *read_scope(struct code *code, Dwarf_Die *function, Dwarf_Die *scope)
+static struct holders *read_scope(struct annotated_code *code, Dwarf_Die *function,
+                                  Dwarf_Die *scope)
 {
     struct reader reader = {0};
     Dwarf_Attribute base;
@@ -108,7 +109,8 @@ static struct holders *read_scope(struct code *code, Dwarf_Die *function, Dwarf_
     return holders;
 }
 
-const struct holders *variables_of(struct code *code, Dwarf_Die *function, Dwarf_Die *scope)
+const struct holders *variables_of(struct annotated_code *code, Dwarf_Die *function,
+                                   Dwarf_Die *scope)
 {
     uint64_t *holders = map_insert(&code->holders, (uintptr_t)scope->addr, NULL);
 

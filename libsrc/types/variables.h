@@ -10,7 +10,7 @@ enum holder_kind {
     HELD_FIXED,     /* at the address `offset` */
 };
 
-/* A variable or a piece of one, over a stretch of code. */
+/* A holder is where a variable, or a DW_OP_piece of one, is kept over a range of addresses. */
 struct holder {
     uint64_t start, end;
     bool throughout; /* it has this place in all its scope, even before it has a value */
@@ -28,4 +28,5 @@ struct holders {
 };
 
 /* Of a scope within `function`, and not of the scopes within it. Lives as long as `code`. */
-const struct holders *variables_of(struct code *code, Dwarf_Die *function, Dwarf_Die *scope);
+const struct holders *variables_of(struct annotated_code *code, Dwarf_Die *function,
+                                   Dwarf_Die *scope);

@@ -3,8 +3,8 @@
 #include <dwarf.h>
 #include <sys/param.h>
 
-#include "allocators/cpu.h"
 #include "arch/idioms.h"
+#include "disasm/code.h"
 #include "elf/eh_frame.h"
 #include "symbols/debug_file.h"
 #include "unwind/x86_64.h"
@@ -175,20 +175,16 @@ static bool is_program(const struct module *module)
 /* Entry code runs straight through: it makes its calls, and then jumps or traps. */
 static uint64_t end_of_entry_code(const struct module *module)
 {
-    struct decoder *decoder = decoder_create(module);
-    uint64_t end = module->header.e_entry;
-    struct instruction next;
+    CLEANUP(code_deinit) struct code code;
+    uint64_t entry = module->header.e_entry, end = entry;
+    struct instruction now;
 
-    for (int i = 0; decoder && i < MAX_ENTRY_INSTRUCTIONS && decoder_decode(decoder, end, &next);
-         i++) {
-        if (next.control == CONTROL_PADDING && i > 0)
-            break;
-        end += next.length;
-        if (next.control == CONTROL_JUMP || next.control == CONTROL_RETURN ||
-            next.control == CONTROL_TRAP)
+    code_init(&code, module, MAX_ENTRY_INSTRUCTIONS);
+    while (code_decode(&code, end, &now) && (now.operation != OP_NOP || end == entry)) {
+        end = now.next;
+        if (now.operation == OP_JUMP || now.operation >= OP_RETURN)
             break;
     }
-    decoder_destroy(decoder);
     return end;
 }
 

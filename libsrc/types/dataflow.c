@@ -1,19 +1,19 @@
-#include "types/flow.h"
+#include "types/dataflow.h"
 
 #include <sys/param.h>
 
-#include "types/calls.h"
+#include "types/callees.h"
 #include "types/machine.h"
 #include "types/members.h"
 
 enum {
     LEAD_IN_BYTES = 48, /* before the call, to see the size and where the result is to go */
-    MAX_LEAD_IN = 128,  /* instructions, as the rest */
+    MAX_LEAD_IN = 128,  /* this and the next two count instructions */
     MAX_STEPS = 400,
     STEPS_TO_CONFIRM = 32, /* after a type is named, to meet a better or a conflicting one */
 };
 
-struct flow {
+struct dataflow {
     struct machine machine;
     struct clues *clues;
     struct scopes at_call;
@@ -23,14 +23,14 @@ struct flow {
     struct map visited;
 };
 
-static void read_arguments(const struct state *state, struct value arguments[ARGUMENT_COUNT])
+static void read_arguments(const struct state *state, struct value arguments[REGISTER_ARGUMENTS])
 {
-    for (int i = 0; i < ARGUMENT_COUNT; i++)
+    for (int i = 0; i < REGISTER_ARGUMENTS; i++)
         arguments[i] = state->registers[convention.arguments[i]];
 }
 
-/* The line table has the only known starts of instructions. */
-static uint64_t lead_in_start(struct flow *flow, uint64_t return_address)
+/* Decoding must begin at the start of an instruction: the function's, or one in the line table. */
+static uint64_t lead_in_start(struct dataflow *flow, uint64_t return_address)
 {
     Dwarf_Addr start;
 
@@ -47,8 +47,8 @@ static uint64_t lead_in_start(struct flow *flow, uint64_t return_address)
 }
 
 /* Runs up to the return address, and gives the arguments of the call before it. */
-static void lead_in(struct flow *flow, uint64_t return_address,
-                    struct value arguments[ARGUMENT_COUNT])
+static void lead_in(struct dataflow *flow, uint64_t return_address,
+                    struct value arguments[REGISTER_ARGUMENTS])
 {
     struct machine *machine = &flow->machine;
     struct instruction instruction;
@@ -61,10 +61,10 @@ static void lead_in(struct flow *flow, uint64_t return_address,
         machine_execute(machine, &instruction);
         if (instruction.next == return_address)
             return;
-        uint64_t target = instruction.source.offset;
+        uint64_t target = instruction.destination;
 
-        if (instruction.operation == OP_JUMP && operand_is_fixed(&instruction.source) &&
-            target > instruction.address && target < return_address)
+        if (instruction.operation == OP_JUMP && target > instruction.address &&
+            target < return_address)
             machine->state.address = target;
         else if (instruction.operation == OP_JUMP || instruction.operation >= OP_RETURN)
             machine_reset(machine, instruction.next);
@@ -74,7 +74,7 @@ static void lead_in(struct flow *flow, uint64_t return_address,
 }
 
 /* The level of the first inlined call that began after the allocation; the count if none did. */
-static size_t first_entered(struct flow *flow)
+static size_t first_entered(struct dataflow *flow)
 {
     struct scopes *scopes = &flow->machine.scopes;
     size_t level = 0;
@@ -87,7 +87,7 @@ static size_t first_entered(struct flow *flow)
     return level;
 }
 
-static void note_holder(struct flow *flow, const struct holder *holder, enum evidence evidence)
+static void note_holder(struct dataflow *flow, const struct holder *holder, enum evidence evidence)
 {
     const struct state *state = &flow->machine.state;
     struct value place = machine_place_of(&flow->machine, holder);
@@ -98,7 +98,7 @@ static void note_holder(struct flow *flow, const struct holder *holder, enum evi
         clues_add(flow->clues,
                   (struct claim){members_pointee_at(holder->type, holder->piece_offset, 0),
                                  place.offset, evidence});
-    /* A slot that is a variable's throughout may still hold what an earlier one left there. */
+    /* A variable with one slot for all its scope may be unset, and show what another left there. */
     if (holder->kind == HELD_AS_SUM || holder->throughout || !value_is_exact(place, FROM_FRAME))
         return;
     for (const struct slot *slot = state->slots; slot < state->slots + SLOT_COUNT; slot++) {
@@ -112,9 +112,9 @@ static void note_holder(struct flow *flow, const struct holder *holder, enum evi
     }
 }
 
-static void note_scope(struct flow *flow, Dwarf_Die *scope, bool entered, bool current)
+static void note_scope(struct dataflow *flow, Dwarf_Die *scope, bool entered, bool current)
 {
-    struct code *code = flow->machine.code;
+    struct annotated_code *code = flow->machine.code;
     const struct holders *holders = variables_of(code, &flow->at_call.dies[0], scope);
 
     for (const struct holder *it = holders->items; it < holders->items + holders->count; it++) {
@@ -127,21 +127,21 @@ static void note_scope(struct flow *flow, Dwarf_Die *scope, bool entered, bool c
     }
 }
 
-static void note_variables(struct flow *flow)
+static void note_variables(struct dataflow *flow)
 {
     struct scopes *scopes = &flow->machine.scopes;
     size_t entered = first_entered(flow);
 
     for (size_t level = 0; level < scopes->count; level++)
         note_scope(flow, &scopes->dies[level], level >= entered, true);
-    /* The scheduler mixes in instructions of other scopes. */
+    /* The compiler interleaves scopes, so the variables of the call's own may still be live. */
     for (size_t level = 0; level < flow->at_call.count; level++)
         if (level >= scopes->count || scopes->dies[level].addr != flow->at_call.dies[level].addr)
             note_scope(flow, &flow->at_call.dies[level], false, false);
 }
 
 /* An inlined constructor may have no place for `this`, and still be seen to work on the block. */
-static void note_inlined_constructor(struct flow *flow, uint64_t offset)
+static void note_inlined_constructor(struct dataflow *flow, uint64_t offset)
 {
     struct scopes *scopes = &flow->machine.scopes;
     size_t level = first_entered(flow);
@@ -158,7 +158,7 @@ static void note_inlined_constructor(struct flow *flow, uint64_t offset)
         clues_add(flow->clues, (struct claim){type, start, BY_CONSTRUCTOR});
 }
 
-static void note_store_into(struct flow *flow, struct store store)
+static void note_store_into(struct dataflow *flow, struct store store)
 {
     struct clues *clues = flow->clues;
 
@@ -170,7 +170,7 @@ static void note_store_into(struct flow *flow, struct store store)
     note_inlined_constructor(flow, store.address.offset);
 }
 
-static void note_store_of(struct flow *flow, struct store store, uint64_t address)
+static void note_store_of(struct dataflow *flow, struct store store, uint64_t address)
 {
     struct state *state = &flow->machine.state;
     uint64_t next = TAKE_LEAVING(state->address, address);
@@ -195,7 +195,7 @@ static void note_reach(struct clues *clues, struct value value)
         clues->reach = MAX(clues->reach, value.step ? UINT64_MAX : value.offset);
 }
 
-static void note_return(struct flow *flow, struct value result)
+static void note_return(struct dataflow *flow, struct value result)
 {
     if (result.origin != FROM_BLOCK)
         return;
@@ -214,20 +214,20 @@ static void note_return(struct flow *flow, struct value result)
 }
 
 /* False if the path ends here. */
-static bool call(struct flow *flow, const struct instruction *instruction)
+static bool call(struct dataflow *flow, const struct instruction *instruction)
 {
     struct machine *machine = &flow->machine;
-    struct value arguments[ARGUMENT_COUNT];
-    struct callee callee = code_callee(machine->code, &instruction->source);
-    int returned = calls_returned_argument(machine->code, callee);
+    struct value arguments[REGISTER_ARGUMENTS];
+    struct callee callee = annotated_callee(machine->code, instruction);
+    int returned = callee_returned_argument(machine->code, callee);
 
     read_arguments(&machine->state, arguments);
     if (arguments[0].origin == FROM_BLOCK) {
-        flow->clues->kept |= returned < 0 && !calls_never_return(callee);
+        flow->clues->kept |= returned < 0 && !callee_never_returns(callee);
         if (!arguments[0].step)
             note_inlined_constructor(flow, arguments[0].offset);
     }
-    calls_note_arguments(machine->code, callee, arguments, flow->clues);
+    callee_note_arguments(machine->code, callee, arguments, flow->clues);
     machine_execute(machine, instruction);
     struct type result = callee.function.addr && !callee.is_clone
                              ? type_pointee(type_of(machine->code, &callee.function))
@@ -240,27 +240,26 @@ static bool call(struct flow *flow, const struct instruction *instruction)
             (struct value){.origin = FROM_OBJECT, .type = result};
     if (returned >= 0 && instruction->operation == OP_JUMP)
         note_return(flow, arguments[returned]);
-    return instruction->operation == OP_CALL && !calls_never_return(callee);
+    return instruction->operation == OP_CALL && !callee_never_returns(callee);
 }
 
-static bool in_function(struct flow *flow, uint64_t address)
+static bool in_function(struct dataflow *flow, uint64_t address)
 {
     return flow->at_call.count ? dwarf_haspc(&flow->at_call.dies[0], address) > 0
                                : address >= flow->function_start && address < flow->function_end;
 }
 
 /* The path on which the allocation failed is left out: there the block's register is any NULL. */
-static bool branch(struct flow *flow, const struct instruction *instruction)
+static bool branch(struct dataflow *flow, const struct instruction *instruction)
 {
     struct state *state = &flow->machine.state;
     enum operation operation = instruction->operation;
-    bool inside = operand_is_fixed(&instruction->source) && !instruction->source.in_memory &&
-                  in_function(flow, instruction->source.offset);
+    bool inside = instruction->destination && in_function(flow, instruction->destination);
 
     if (operation == OP_JUMP && !inside)
         return call(flow, instruction);
     if (inside && !(state->tested_block && operation == OP_BRANCH_IF_ZERO)) {
-        state->address = instruction->source.offset;
+        state->address = instruction->destination;
         vec_push(&flow->pending, *state);
     }
     state->address = instruction->next;
@@ -279,7 +278,7 @@ static bool holds_block(const struct state *state)
 }
 
 /* False if the path ends here. */
-static bool step(struct flow *flow)
+static bool step(struct dataflow *flow)
 {
     struct machine *machine = &flow->machine;
     struct instruction instruction;
@@ -313,7 +312,7 @@ static bool step(struct flow *flow)
     return true;
 }
 
-static void explore(struct flow *flow)
+static void explore(struct dataflow *flow)
 {
     size_t claims = flow->clues->count;
 
@@ -329,14 +328,15 @@ static void explore(struct flow *flow)
     }
 }
 
-void flow_follow(struct code *code, uint64_t return_address, bool innermost, struct clues *clues)
+void dataflow_follow(struct annotated_code *code, uint64_t return_address, bool innermost,
+                     struct clues *clues)
 {
-    AUTO_FREE struct flow *flow = xcalloc(1, sizeof(*flow));
+    AUTO_FREE struct dataflow *flow = xcalloc(1, sizeof(*flow));
     const struct symbol *symbol = image_symbol_at(code->image, return_address - 1);
-    struct callee callee = code_callee_before(code, return_address);
-    struct value arguments[ARGUMENT_COUNT];
+    struct callee callee = annotated_callee_before(code, return_address);
+    struct value arguments[REGISTER_ARGUMENTS];
 
-    if (!code->decoder || !calls_return_block(callee))
+    if (!code->instructions.decoder || !callee_returns_block(callee))
         return;
     flow->machine.code = code;
     flow->clues = clues;
@@ -345,7 +345,7 @@ void flow_follow(struct code *code, uint64_t return_address, bool innermost, str
     if (code->info && debug_info_scopes(code->info, return_address - 1, &flow->at_call))
         dwarf_lineno(dwarf_getsrc_die(&flow->at_call.unit, return_address - 1), &flow->call_line);
     lead_in(flow, return_address, arguments);
-    calls_note_request(code, callee, arguments, innermost, clues);
+    callee_note_request(code, callee, arguments, innermost, clues);
     flow->machine.state.registers[convention.result] = (struct value){.origin = FROM_BLOCK};
     explore(flow);
     vec_deinit(&flow->pending);

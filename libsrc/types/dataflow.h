@@ -7,4 +7,5 @@
  * Adds to `clues`. `innermost` says that the call is the one that reached the allocator; otherwise
  * it called a wrapper, which the clues already cover.
  */
-void flow_follow(struct code *code, uint64_t return_address, bool innermost, struct clues *clues);
+void dataflow_follow(struct annotated_code *code, uint64_t return_address, bool innermost,
+                     struct clues *clues);

@@ -1,4 +1,4 @@
-#include "types/calls.h"
+#include "types/callees.h"
 
 #include <fnmatch.h>
 
@@ -7,12 +7,12 @@ static bool matches(const char *name, const char *patterns)
     return fnmatch(patterns, name, FNM_EXTMATCH) == 0;
 }
 
-bool calls_return_block(struct callee callee)
+bool callee_returns_block(struct callee callee)
 {
     return !strstr(callee.name, "posix_memalign");
 }
 
-int calls_returned_argument(struct code *code, struct callee callee)
+int callee_returned_argument(struct annotated_code *code, struct callee callee)
 {
     /* Unoptimised code calls the placement form, which does nothing else. */
     if (strcmp(callee.name, "operator new") == 0 && callee.function.addr &&
@@ -21,7 +21,7 @@ int calls_returned_argument(struct code *code, struct callee callee)
     return matches(callee.name, "?(__)@(memset|memcpy|memmove|strcpy|strncpy)?(_chk)") ? 0 : -1;
 }
 
-bool calls_never_return(struct callee callee)
+bool callee_never_returns(struct callee callee)
 {
     return (callee.function.addr && dwarf_hasattr_integrate(&callee.function, DW_AT_noreturn)) ||
            matches(callee.name, "@(abort|exit|_exit|_Exit|err|errx|*longjmp*|pthread_exit|"
@@ -40,7 +40,7 @@ static enum request request_of(const char *name)
                                                   : REQUEST_BYTES;
 }
 
-static struct value size_asked(const char *name, const struct value arguments[ARGUMENT_COUNT])
+static struct value size_asked(const char *name, const struct value arguments[REGISTER_ARGUMENTS])
 {
     struct value unknown = value_unknown(0);
 
@@ -56,9 +56,9 @@ static struct value size_asked(const char *name, const struct value arguments[AR
     return request_of(name) || strstr(name, "malloc") ? arguments[0] : unknown;
 }
 
-void calls_note_request(struct code *code, struct callee callee,
-                        const struct value arguments[ARGUMENT_COUNT], bool innermost,
-                        struct clues *clues)
+void callee_note_request(struct annotated_code *code, struct callee callee,
+                         const struct value arguments[REGISTER_ARGUMENTS], bool innermost,
+                         struct clues *clues)
 {
     struct value size = size_asked(callee.name, arguments);
     bool known = !size.origin && (size.step != 1 || size.offset);
@@ -78,7 +78,7 @@ void calls_note_request(struct code *code, struct callee callee,
 }
 
 /* For a constructor in another module: "ns::Name::Name". */
-static struct type class_constructed_by(struct code *code, const char *name)
+static struct type class_constructed_by(struct annotated_code *code, const char *name)
 {
     const char *last = strrchr(name, ':');
     struct type type = {.code = code};
@@ -105,13 +105,13 @@ static bool takes_one_register(struct type type)
     return type.code && !type_is_class(type) && type_tag(type) != DW_TAG_ptr_to_member_type;
 }
 
-static void note_parameters(struct code *code, Dwarf_Die *function,
-                            const struct value arguments[ARGUMENT_COUNT], struct clues *clues)
+static void note_parameters(struct annotated_code *code, Dwarf_Die *function,
+                            const struct value arguments[REGISTER_ARGUMENTS], struct clues *clues)
 {
     /* The place for a result may come before the arguments. */
     if (type_is_class(type_of(code, function)))
         return;
-    for (int i = 0; i < ARGUMENT_COUNT; i++) {
+    for (int i = 0; i < REGISTER_ARGUMENTS; i++) {
         struct type type = function_parameter(code, function, i);
 
         if (!takes_one_register(type))
@@ -121,8 +121,8 @@ static void note_parameters(struct code *code, Dwarf_Die *function,
     }
 }
 
-void calls_note_arguments(struct code *code, struct callee callee,
-                          const struct value arguments[ARGUMENT_COUNT], struct clues *clues)
+void callee_note_arguments(struct annotated_code *code, struct callee callee,
+                           const struct value arguments[REGISTER_ARGUMENTS], struct clues *clues)
 {
     struct type constructed = {0};
 

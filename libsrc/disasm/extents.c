@@ -1,4 +1,4 @@
-#include "elf/extents.h"
+#include "disasm/extents.h"
 
 #include "elf/eh_frame.h"
 
@@ -57,4 +57,11 @@ const struct extent *extents_find(const struct extents *extents, uint64_t addres
 {
     return search(extents->described.items, extents->described.count, address)
                ?: search(extents->named.items, extents->named.count, address);
+}
+
+bool extents_is_start(const struct extents *extents, uint64_t address)
+{
+    const struct extent *extent = extents_find(extents, address);
+
+    return extent && extent->start == address;
 }

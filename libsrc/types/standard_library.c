@@ -1,4 +1,4 @@
-#include "types/library.h"
+#include "types/standard_library.h"
 
 #include <fnmatch.h>
 
@@ -51,7 +51,7 @@ static bool judge_text(const char *function, struct verdict *verdict)
             *verdict = (struct verdict){.builtin = it->character,
                                         .wrapper = it->wrapper,
                                         .size = it->size,
-                                        .extent = EXTENT_ARRAY,
+                                        .multiplicity = ARRAY_OF_OBJECTS,
                                         .evidence = BY_FUNCTION};
             return true;
         }
@@ -59,10 +59,12 @@ static bool judge_text(const char *function, struct verdict *verdict)
     return false;
 }
 
-static struct verdict allocated_as(struct type type, enum extent extent)
+static struct verdict allocated_as(struct type type, enum multiplicity multiplicity)
 {
-    return (struct verdict){
-        .type = type, .size = type_size(type), .extent = extent, .evidence = BY_ALLOCATOR};
+    return (struct verdict){.type = type,
+                            .size = type_size(type),
+                            .multiplicity = multiplicity,
+                            .evidence = BY_ALLOCATOR};
 }
 
 /* Code that several functions were folded into has the DWARF of any one of them. */
@@ -125,7 +127,7 @@ static bool judge_cxx(struct trail *trail, struct trail_function *function, stru
         if (!trail_next(trail, function))
             return false;
     /* A string's _M_create ends by jumping to operator new. */
-    if (judge_text(code_callee_before(function->at.code, function->at.return_address).name,
+    if (judge_text(annotated_callee_before(function->at.code, function->at.return_address).name,
                    verdict))
         return true;
     if (!is_standard_allocate(function->name)) {
@@ -141,7 +143,7 @@ static bool judge_cxx(struct trail *trail, struct trail_function *function, stru
         type = allocated_by(function);
     while (trail_next(trail, function) && is_standard_allocate(function->name));
     if (!judge_text(function->name, verdict) && containers_agree(trail, function))
-        *verdict = allocated_as(type, EXTENT_ARRAY);
+        *verdict = allocated_as(type, ARRAY_OF_OBJECTS);
     return true;
 }
 
@@ -161,7 +163,7 @@ static bool is_rust_plumbing(const struct trail_function *function)
 
 static struct type rust_argument(struct trail_function *function)
 {
-    struct code *code = function->at.code;
+    struct annotated_code *code = function->at.code;
     Dwarf_Die origin = function->die;
 
     if (!is_trusted(function))
@@ -205,16 +207,16 @@ static bool judge_rust(struct trail *trail, struct trail_function *function,
         if (!trail_next(trail, function))
             return true;
     if (in_rust(function, "alloc::raw_vec::")) {
-        *verdict = allocated_as(rust_element(trail, function), EXTENT_ARRAY);
+        *verdict = allocated_as(rust_element(trail, function), ARRAY_OF_OBJECTS);
         if (is_method_of(function, "alloc::string::String"))
             verdict->wrapper = "String";
     } else if (is_method_of(function, "alloc::boxed::Box<") && ends(function->name, "::new")) {
-        *verdict = allocated_as(rust_argument(function), EXTENT_ONE);
+        *verdict = allocated_as(rust_argument(function), ONE_OBJECT);
     }
     return true;
 }
 
-bool library_judge(struct trail *trail, struct clues *clues, struct verdict *verdict)
+bool standard_library_judge(struct trail *trail, struct clues *clues, struct verdict *verdict)
 {
     struct trail_function function = {0};
 
@@ -243,7 +245,7 @@ static struct type mapped_type(struct type pair)
     return in_map && type_is_class(mapped) && !starts(mapped_name, "std::") ? mapped : pair;
 }
 
-struct type library_payload(struct type type)
+struct type standard_library_payload(struct type type)
 {
     AUTO_FREE char *name = type_name(type);
 

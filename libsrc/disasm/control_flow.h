@@ -1,7 +1,7 @@
-/* The instructions that a call of a function can reach. */
+/* Finds the instructions that a call of a function can reach, by following its control flow. */
 #pragma once
 
-#include "allocators/code.h"
+#include "disasm/plt.h"
 
 enum flow_choice {
     FLOW_ENTER, /* walk the destination too; after a call, go on as well */

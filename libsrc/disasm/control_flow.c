@@ -1,17 +1,19 @@
-#include "allocators/flow.h"
+#include "disasm/control_flow.h"
+
+#include "disasm/jump_table.h"
 
 enum {
     LARGEST_TABLE = 4096,
     LARGEST_FLOW = 100000
 };
 
-struct walk {
+struct traversal {
     struct flow *flow;
     struct code *code;
     flow_guide *guide;
     void *context;
     VEC(uint64_t) pending;
-    struct map taken_whole; /* the starts of extents */
+    struct map taken_whole; /* the starts of the extents that take_whole() has seen */
 };
 
 static bool holds(const struct extent *extent, uint64_t address)
@@ -19,7 +21,7 @@ static bool holds(const struct extent *extent, uint64_t address)
     return extent && address >= extent->start && address < extent->end;
 }
 
-static void jump_to(struct walk *walk, uint64_t address)
+static void jump_to(struct traversal *walk, uint64_t address)
 {
     map_insert(&walk->flow->targets, address, NULL);
     vec_push(&walk->pending, address);
@@ -29,7 +31,7 @@ static void jump_to(struct walk *walk, uint64_t address)
  * Landing pads and the cases of a switch are reached by no direct jump. Only a compiler makes them,
  * and it puts no data among a function's instructions, so all of such a function is code.
  */
-static void take_whole(struct walk *walk, const struct extent *extent)
+static void take_whole(struct traversal *walk, const struct extent *extent)
 {
     bool added;
 
@@ -45,30 +47,18 @@ static void take_whole(struct walk *walk, const struct extent *extent)
             vec_push(&walk->pending, at);
 }
 
-static uint64_t table_entry(struct code *code, const struct jump_table *table, size_t index)
-{
-    int32_t distance;
-    uint64_t address;
-
-    if (table->relative)
-        return module_read(code->module, table->address + 4 * index, &distance, 4) == 4
-                   ? table->address + distance
-                   : 0;
-    return module_read(code->module, table->address + 8 * index, &address, 8) == 8 ? address : 0;
-}
-
 /* False if the jump is no switch, but a tail call through a pointer. */
-static bool follow_table(struct walk *walk, const struct instruction *jump,
+static bool follow_table(struct traversal *walk, const struct instruction *jump,
                          const struct extent *extent)
 {
     struct jump_table table;
     AUTO_VEC VEC(uint64_t) cases = {0};
     bool is_switch = false;
 
-    if (jump->slot || !code_find_table(walk->code, jump, &table))
+    if (!jump_table_find(walk->code, extent->start, jump, &table))
         return false;
     for (size_t i = 0; i < table.count && i < LARGEST_TABLE; i++) {
-        uint64_t target = table_entry(walk->code, &table, i);
+        uint64_t target = jump_table_entry(walk->code, &table, i);
 
         /* clang sends the cases that cannot happen to the function's end. */
         if (target == extent->end)
@@ -87,14 +77,18 @@ static bool follow_table(struct walk *walk, const struct instruction *jump,
 }
 
 /* Returns whether the path may go on with the next instruction. */
-static bool transfer(struct walk *walk, const struct instruction *from, const struct extent *extent)
+static bool transfer(struct traversal *walk, const struct instruction *from,
+                     const struct extent *extent)
 {
-    bool is_call = from->control == CONTROL_CALL;
+    bool is_call = from->operation == OP_CALL;
 
-    if (!is_call && holds(extent, from->target)) {
-        jump_to(walk, from->target);
-    } else if (is_call || from->target || !extent || !follow_table(walk, from, extent)) {
-        struct destination to = code_destination(walk->code, from);
+    if (!is_call && holds(extent, from->destination)) {
+        jump_to(walk, from->destination);
+    } else if (is_call || from->destination || !extent || !follow_table(walk, from, extent)) {
+        struct destination to = plt_resolve(walk->code, from);
+
+        if (to.address != from->destination && !extents_is_start(&walk->code->extents, to.address))
+            to.address = 0;
         enum flow_choice choice = walk->guide(from, &to, walk->context);
 
         if (choice == FLOW_ENTER && to.address)
@@ -102,10 +96,10 @@ static bool transfer(struct walk *walk, const struct instruction *from, const st
         if (choice == FLOW_END && is_call)
             return false;
     }
-    return from->control != CONTROL_JUMP;
+    return from->operation != OP_JUMP;
 }
 
-static void step(struct walk *walk, uint64_t address)
+static void step(struct traversal *walk, uint64_t address)
 {
     const struct extent *extent = extents_find(&walk->code->extents, address);
     struct flow *flow = walk->flow;
@@ -115,32 +109,30 @@ static void step(struct walk *walk, uint64_t address)
         flow->unsure = true;
         return;
     }
-    *map_insert(&flow->lengths, address, NULL) = now.length;
-    if (now.control == CONTROL_RETURN)
+    *map_insert(&flow->lengths, address, NULL) = now.next - address;
+    if (now.operation == OP_RETURN)
         vec_push(&flow->returns, address);
-    if (now.control == CONTROL_RETURN || now.control == CONTROL_TRAP)
+    if (now.operation >= OP_RETURN)
         return;
-    if (now.control == CONTROL_NEXT && now.slot)
+    if (now.operation < OP_BRANCH && now.operation != OP_NOP && now.slot)
         vec_push(&flow->slots, now.slot);
-    if (now.control >= CONTROL_CALL && !transfer(walk, &now, extent))
+    if (now.operation >= OP_BRANCH && !transfer(walk, &now, extent))
         return;
-    if (now.control == CONTROL_CALL && extent && extent->has_handlers)
+    if (now.operation == OP_CALL && extent && extent->has_handlers)
         take_whole(walk, extent);
 
     /* What follows a call that never returns may be anything, unless the function goes on. */
-    uint64_t next = address + now.length;
-
-    if (now.control == CONTROL_CALL && !extent)
+    if (now.operation == OP_CALL && !extent)
         flow->unsure = true;
-    else if (!extent || holds(extent, next) ||
-             (now.control != CONTROL_CALL && now.control != CONTROL_PADDING))
-        vec_push(&walk->pending, next);
+    else if (!extent || holds(extent, now.next) ||
+             (now.operation != OP_CALL && now.operation != OP_NOP))
+        vec_push(&walk->pending, now.next);
 }
 
 void flow_walk(struct flow *flow, struct code *code, uint64_t entry, flow_guide *guide,
                void *context)
 {
-    struct walk walk = {.flow = flow, .code = code, .guide = guide, .context = context};
+    struct traversal walk = {.flow = flow, .code = code, .guide = guide, .context = context};
 
     vec_push(&walk.pending, entry);
     while (walk.pending.count) {

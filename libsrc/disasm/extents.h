@@ -1,4 +1,4 @@
-/* Where functions begin and end. A cold part counts as a function of its own. */
+/* An extent is where a function begins and ends. A .cold part counts as a function of its own. */
 #pragma once
 
 #include "symbols/symbolizer.h"
@@ -18,3 +18,5 @@ void extents_deinit(struct extents *extents);
 
 /* NULL if nothing is known of the address. */
 const struct extent *extents_find(const struct extents *extents, uint64_t address);
+
+bool extents_is_start(const struct extents *extents, uint64_t address);

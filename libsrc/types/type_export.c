@@ -1,7 +1,7 @@
-#include "types/export.h"
+#include "types/type_export.h"
 
-#include "types/library.h"
 #include "types/members.h"
+#include "types/standard_library.h"
 
 enum {
     MAX_MEMBERS = 1 << 14,
@@ -116,7 +116,7 @@ struct profile_type exporter_describe(struct exporter *exporter, const struct ve
 
     if (!type.code)
         return out;
-    struct type payload = library_payload(type);
+    struct type payload = standard_library_payload(type);
 
     if (type_size(payload) && type_size(payload) <= out.stride) {
         out.wrapper = intern_name(profile, type);

@@ -1,0 +1,8 @@
+/* The sizes that arch/instruction.h needs, for x86-64. */
+#pragma once
+
+enum {
+    REGISTER_COUNT = 16,    /* general registers */
+    REGISTER_ARGUMENTS = 6, /* how many of a call's arguments go in registers */
+    LONGEST_INSTRUCTION = 15,
+};

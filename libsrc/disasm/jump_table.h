@@ -1,0 +1,17 @@
+/* The tables of addresses that compilers make for `switch`. */
+#pragma once
+
+#include "disasm/code.h"
+
+struct jump_table {
+    uint64_t address;
+    size_t count;  /* at most; SIZE_MAX if the code does not tell */
+    bool relative; /* it holds 32-bit distances from itself, in place of addresses */
+};
+
+/* The table that an indirect jump seems to use. `start` is that of its function. */
+bool jump_table_find(struct code *code, uint64_t start, const struct instruction *jump,
+                     struct jump_table *table);
+
+/* 0 if the entry is not in the file. */
+uint64_t jump_table_entry(const struct code *code, const struct jump_table *table, size_t index);
