@@ -1,7 +1,9 @@
 # One static library, of all the C here that runs in memscope itself.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "\\.bpf\\.c$|/libsrc/sampler/")
-add_library(memscope_core STATIC ${sources} pprof.pb-c.c pprof.pb-c.h)
+list(FILTER sources EXCLUDE REGEX "/libsrc/arch/[^/]+/[^/]+$")
+file(GLOB arch_sources CONFIGURE_DEPENDS arch/${CMAKE_SYSTEM_PROCESSOR}/*.c)
+add_library(memscope_core STATIC ${sources} ${arch_sources} pprof.pb-c.c pprof.pb-c.h)
 target_include_directories(memscope_core PUBLIC . ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(memscope_core PRIVATE -Wa,-I${CMAKE_CURRENT_SOURCE_DIR})
 

@@ -9,7 +9,8 @@
  * step.h   walk_step(), which applies a rule. It calls its includer's functions to read the stack,
  *          so it is included apart, after those: #include ARCH_STEP_HEADER.
  *
- * The other headers beside this one declare functions that each CPU's folder defines.
+ * The other headers beside this one are the same for every CPU, and declare functions that its
+ * folder defines. They may use libc and base/. The build compiles only the folder of its own CPU.
  */
 #pragma once
 

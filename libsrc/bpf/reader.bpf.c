@@ -1,4 +1,7 @@
-/* Reading the target's stack, for step.h. A read costs much the same for one word as for many. */
+/*
+ * Reads the target's stack for walk_step(). A read costs much the same for one word as for many, so
+ * the reader keeps a window: a copy of up to STACK_WINDOW bytes above the last return address.
+ */
 
 static inline bool in_window(struct stack_reader *reader, u64 address)
 {
@@ -23,7 +26,7 @@ static inline bool stack_has(struct stack_reader *reader, u64 address)
     return read_user(&word, sizeof(word), (void *)address) == 0;
 }
 
-/* The window ends with the page, since the next may be absent. */
+/* Moves the window if need be. It stops at the page's end, since the next page may be unmapped. */
 static inline u64 stack_word(struct stack_reader *reader, u64 address)
 {
     if (!in_window(reader, address)) {

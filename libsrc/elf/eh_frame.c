@@ -208,8 +208,7 @@ static void add_function(struct reader *reader, const Dwarf_FDE *fde)
         vec_push(&frame->functions, function);
 }
 
-/* BOLT puts the entries of the code that it wrote first, and the original ones after a terminator.
- */
+/* BOLT puts its own entries first, and after a terminator the original ones, which may be stale. */
 static void pass_terminator(struct reader *reader)
 {
     if (reader->preferred || !reader->section.address)

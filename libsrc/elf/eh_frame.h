@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/vec.h"
-#include "elf/cursor.h"
 #include "elf/module.h"
 
 /* A common information entry (CIE): what several functions share. */

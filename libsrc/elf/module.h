@@ -1,4 +1,4 @@
-/* An ELF file that a target has mapped. It stays open, so it outlives its path and the target. */
+/* A module is an ELF file that a target has mapped. It stays open, even if it is deleted. */
 #pragma once
 
 #include <gelf.h>

@@ -1,13 +1,13 @@
-/* What the loader puts into a module's slots. */
+/* What the dynamic loader writes into a module's slots: the words that have a relocation. */
 #pragma once
 
 #include "base/map.h"
 #include "elf/module.h"
 
-/* All zeros, with a module, is unread. */
+/* Set `module` and leave the rest zero. The tables are read at the first search. */
 struct relocations {
     const struct module *module;
-    struct map places; /* a slot to its section's index and its own */
+    struct map places; /* a slot's address: its section's index << 32 | its index in that section */
     bool read;
 };
 

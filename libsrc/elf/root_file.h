@@ -1,4 +1,4 @@
-/* Files whose paths another program chose. */
+/* Opens a path that an untrusted program chose, inside that program's root folder. */
 #pragma once
 
 #include <stdbool.h>

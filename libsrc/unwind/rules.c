@@ -7,15 +7,14 @@
 #include "disasm/code.h"
 #include "elf/eh_frame.h"
 #include "symbols/debug_file.h"
-#include "unwind/x86_64.h"
+#include "unwind/cfi.h"
 
 enum {
     MAX_ROWS = (1 << 24) - 1024, /* leaves room for set_rule() */
     MAX_PADDING = 15,            /* between two functions */
     MAX_PUSHES_SIZE = 32,
     MAX_ENTRY_INSTRUCTIONS = 64,
-    /* A shorter gap in the CFI has no room for an idiom, and reading each would show in the time.
-     */
+    /* Shorter gaps in the CFI are padding, and reading each of them would be slow. */
     MIN_SEARCHED_GAP = 48,
     MAX_SEARCHED_BYTES = 32 << 20,
     GO_RUNTIME_BYTES = 2 << 20, /* Go's linker puts the runtime first */
@@ -30,13 +29,14 @@ static void add_row(struct rules *rules, uint32_t address, uint64_t rule)
         vec_push(&rules->rows, (struct rule_row){address, rule});
 }
 
-static struct cfa_state initial_state(const struct eh_common *common)
+static struct frame_layout initial_layout(const struct eh_common *common)
 {
-    struct cfa_machine machine = {.data_factor = common->data_factor, .state.kind = RULE_OTHER};
+    struct cfi_machine machine = {.data_factor = common->data_factor,
+                                  .layout.cfa_register = CFI_UNKNOWN_REGISTER};
     struct cursor code = common->code;
 
-    cfa_run(&machine, &code);
-    return machine.state;
+    cfi_run(&machine, &code);
+    return machine.layout;
 }
 
 static uint64_t pushed_at_entry(const struct module *module, uint64_t address)
@@ -47,23 +47,22 @@ static uint64_t pushed_at_entry(const struct module *module, uint64_t address)
 }
 
 static void add_rows(struct rules *rules, const struct module *module, struct eh_function *function,
-                     const struct eh_common *common, const struct cfa_state *initial)
+                     const struct eh_common *common, const struct frame_layout *initial)
 {
     uint64_t omitted = function->omits_pushes ? pushed_at_entry(module, function->start) : 0;
-    struct cfa_machine machine;
+    struct cfi_machine machine;
 
-    /* Field by field, since clearing all of it for each function would show in the time. */
+    /* Field by field: clearing the whole machine for each function would be slow. */
     machine.code_factor = common->code_factor;
     machine.data_factor = common->data_factor;
-    machine.signal_frame = common->signal_frame;
-    machine.state = machine.initial = *initial;
+    machine.layout = machine.initial = *initial;
     machine.remembered_count = 0;
     for (uint64_t address = function->start; rules->rows.count < MAX_ROWS - 1;) {
-        uint64_t distance = cfa_run(&machine, &function->code);
-        uint64_t rule = cfa_rule(&machine);
+        uint64_t distance = cfi_run(&machine, &function->code);
+        uint64_t rule = common->signal_frame ? RULE_SIGNAL : frame_layout_rule(&machine.layout);
 
         if (omitted && address > function->start && rule_kind(rule) == RULE_SP)
-            rule += rule_make(0, omitted, 0, 0);
+            rule = rule_with_larger_frame(rule, omitted);
         add_row(rules, address - rules->base, rule);
         if (distance >= function->end - address)
             break;
@@ -93,11 +92,11 @@ static void add_gap(struct rules *rules, uint32_t covered, uint32_t start, enum 
 static void add_functions(struct rules *rules, const struct module *module, struct eh_frame *frame,
                           enum rule_kind between)
 {
-    AUTO_FREE struct cfa_state *initial = xcalloc(frame->commons.count, sizeof(*initial));
+    AUTO_FREE struct frame_layout *initial = xcalloc(frame->commons.count, sizeof(*initial));
     uint64_t covered = 0;
 
     for (size_t i = 0; i < frame->commons.count; i++)
-        initial[i] = initial_state(&frame->commons.items[i]);
+        initial[i] = initial_layout(&frame->commons.items[i]);
     vec_each (function, &frame->functions) {
         uint64_t start = function->start - rules->base, end = function->end - rules->base;
 
@@ -113,20 +112,20 @@ static void add_functions(struct rules *rules, const struct module *module, stru
 }
 
 /*
- * glibc's clone() ends its CFI just before the system call, and goes on with the child's root. The
- * parent is still where it was, and it is the one whose stack we want.
+ * glibc's clone() has no CFI from its system call to the child's first instruction, since two
+ * threads run that code. The parent is the one that allocates there, and its frame has not changed.
  */
 static void cover_clone(struct rules *rules, const struct module *module)
 {
     for (size_t i = 1; i + 2 < rules->rows.count; i++) {
         struct rule_row *row = &rules->rows.items[i];
-        char code[sizeof(SYSTEM_CALL_CODE)] = "";
+        char code[sizeof(ARCH_SYSTEM_CALL_CODE)] = "";
 
         if (row->rule != RULE_NONE ||
             row[row[1].rule == RULE_BEFORE_FUNCTION ? 2 : 1].rule != RULE_ROOT)
             continue;
         module_read(module, rules->base + row->address, code, sizeof(code) - 1);
-        if (strcmp(code, SYSTEM_CALL_CODE) == 0)
+        if (strcmp(code, ARCH_SYSTEM_CALL_CODE) == 0)
             row->rule = row[-1].rule;
     }
 }

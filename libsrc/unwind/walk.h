@@ -1,4 +1,5 @@
-/* Walks a copy of a stack, with the step that BPF uses. */
+/* Finishes a walk in a copy of the stack, which BPF sends when it meets code with no rules loaded.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -6,6 +7,7 @@
 #include "base/vec.h"
 #include "bpf/layout.h"
 
+/* A copy comes in pieces: aligned blocks of the stack's memory. */
 struct stack_piece {
     uint64_t address;
     uint8_t bytes[PIECE_SIZE];
@@ -21,6 +23,6 @@ typedef VEC(uint64_t) frame_list;
 /* False if there is no code at `place`. */
 typedef bool rule_finder(uint64_t place, uint64_t *rule, void *context);
 
-/* Adds frames, marked as in a stack_event, until the list has `limit`. `walk` moves with it. */
+/* Adds each frame's pc, with FRAME_INTERRUPTED where it applies, until the list has `limit`. */
 enum stack_end walk_copy(struct walk *walk, struct stack_reader *reader, size_t limit,
                          frame_list *frames, rule_finder *find_rule, void *context);

@@ -8,6 +8,15 @@
 /* A program's addresses fit in this many bits. */
 #define ARCH_ADDRESS_BITS 47
 
+#define ARCH_SYSTEM_CALL_CODE "\x0f\x05"
+
+/* The registers that a stack walk restores, by DWARF's numbers. 16 is the return address. */
+#define ARCH_DWARF_RBX 3
+#define ARCH_DWARF_RBP 6
+#define ARCH_DWARF_RSP 7
+#define ARCH_FOLLOWED_REGISTERS ARCH_DWARF_RBP, ARCH_DWARF_RBX, 16
+#define ARCH_FOLLOWED_COUNT 3
+
 #define ARCH_ELF_MACHINE EM_X86_64
 
 /* What the loader writes into a slot. */

@@ -1,11 +1,14 @@
-/* How to get from a frame to its caller's, on x86-64. */
+/* A rule says how to get from a frame to its caller's. These are x86-64's. */
 #pragma once
 
 #include <stdint.h>
 
-/* Says where the canonical frame address (CFA) is. The return address lies just below it. */
+/*
+ * Says where the canonical frame address (CFA) is: the stack pointer that the caller had before its
+ * call. The return address lies just below it.
+ */
 enum rule_kind {
-    RULE_NONE, /* the code has no CFI: try the frame pointer */
+    RULE_NONE, /* the code has no CFI: guess that bp is a frame pointer */
     RULE_SP,   /* sp + offset */
     RULE_BP,
     RULE_BX,
@@ -14,8 +17,8 @@ enum rule_kind {
     RULE_PLT,    /* sp + 8, and 8 more once the entry has pushed its number */
     RULE_SIGNAL, /* sp points to a ucontext */
     RULE_ROOT,   /* there is no caller */
-    RULE_GO,     /* a sure frame pointer, which may lead to another stack; 0 at the root */
-    RULE_OTHER,  /* beyond these rules */
+    RULE_GO,     /* Go keeps a frame pointer, which may lead to another stack and is 0 at a root */
+    RULE_OTHER,  /* the CFI says something that no rule can hold, so the walk ends */
     /*
      * The byte before a function, where no call ends. makecontext() and other makers of fibres give
      * a stack's first frame the start of a function as its return address, so this is a root.
@@ -39,6 +42,8 @@ static inline uint64_t rule_make(enum rule_kind kind, int32_t offset, uint64_t b
 #define rule_bp_slot(rule) ((rule) >> 4 & RULE_SLOT_MAX)
 #define rule_bx_slot(rule) ((rule) >> 18 & RULE_SLOT_MAX)
 
+#define rule_with_larger_frame(rule, bytes) ((rule) + ((uint64_t)(bytes) << 32))
+
 /* As at a function's first instruction and at its `ret`, where no call can be under way. */
 #define rule_has_no_frame(rule) (rule_kind(rule) == RULE_SP && rule_offset(rule) == 8)
 
@@ -58,7 +63,7 @@ struct walk {
 #define walk_place(walk) ((walk)->pc - 1 + (walk)->interrupted)
 
 enum walk_step {
-    STEP_ON,
-    STEP_ROOT,
-    STEP_STUCK,
+    STEP_ON,    /* the walk is at the caller */
+    STEP_ROOT,  /* the frame has no caller, so the stack is whole */
+    STEP_STUCK, /* the caller cannot be found, so the stack is truncated */
 };
