@@ -223,20 +223,39 @@ static void search_gap(idiom_list *found, const struct module *module, uint64_t 
     vec_append(found, idioms, count);
 }
 
+/* From the first section of code to the last. Some linkers put constants in the same segment. */
+static void find_code(const struct module *module, uint64_t *start, uint64_t *end)
+{
+    GElf_Shdr header;
+    bool found = false;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));) {
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR))
+            continue;
+        *start = found ? MIN(*start, header.sh_addr) : header.sh_addr;
+        *end = MAX(found ? *end : 0, header.sh_addr + header.sh_size);
+        found = true;
+    }
+}
+
 /* Looks through the code that has no CFI for the assembly that starts threads and fibres. */
 static void mark_idioms(struct rules *rules, const struct module *module, enum rule_kind between)
 {
     AUTO_VEC idiom_list found = {0};
     uint64_t budget = between == RULE_GO ? GO_RUNTIME_BYTES : MAX_SEARCHED_BYTES;
+    uint64_t code_start = 0, code_end = UINT64_MAX;
 
+    find_code(module, &code_start, &code_end);
     vec_each (row, &rules->rows) {
         uint64_t next = row < vec_last(&rules->rows) ? row[1].address : UINT32_MAX;
+        uint64_t gap_start = MAX(rules->base + row->address, code_start);
+        uint64_t gap_end = MIN(rules->base + next, code_end);
 
         if (row->rule != between || next - row->address < MIN_SEARCHED_GAP)
             continue;
         vec_each (segment, &module->segments) {
-            uint64_t start = MAX(rules->base + row->address, segment->p_vaddr);
-            uint64_t end = MIN(rules->base + next, segment->p_vaddr + segment->p_filesz);
+            uint64_t start = MAX(gap_start, segment->p_vaddr);
+            uint64_t end = MIN(gap_end, segment->p_vaddr + segment->p_filesz);
 
             if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || start >= end || !budget)
                 continue;
@@ -276,6 +295,7 @@ void rules_read(struct rules *rules, const struct module *module)
     if (between != RULE_GO)
         add_debug_frame(&frame, module);
     add_functions(rules, module, &frame, between);
+    /* These look for code that has no rule, so they come before anything that fills the gaps. */
     cover_clone(rules, module);
     mark_idioms(rules, module, between);
     mark_entry(rules, module, &frame);
