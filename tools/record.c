@@ -15,7 +15,7 @@
 #include "modes.h"
 #include "profile/file/file.h"
 #include "shell/profile_file.h"
-#include "views/text/numbers.h"
+#include "views/model/numbers.h"
 #include "views/views.h"
 
 static const char suffix[] = ".pb.gz";

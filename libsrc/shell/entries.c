@@ -6,7 +6,7 @@
 #include "profile/diff.h"
 #include "shell/handlers.h"
 #include "shell/profile_file.h"
-#include "views/text/numbers.h"
+#include "views/model/numbers.h"
 
 static const char *describe_type(const struct session *session, const struct entry *entry)
 {

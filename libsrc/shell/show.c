@@ -10,7 +10,7 @@
 #include "cli/terminal.h"
 #include "shell/draft.h"
 #include "shell/handlers.h"
-#include "views/text/numbers.h"
+#include "views/model/numbers.h"
 #include "views/views.h"
 #include "views/web/web.h"
 

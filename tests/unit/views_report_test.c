@@ -2,8 +2,8 @@
 
 #include "builder.h"
 #include "profile/diff.h"
+#include "views/model/numbers.h"
 #include "views/model/short_name.h"
-#include "views/text/numbers.h"
 
 static const char *after_titles(const char *report)
 {

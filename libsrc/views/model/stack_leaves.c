@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "views/model/names.h"
-#include "views/text/numbers.h"
+#include "views/model/numbers.h"
 
 /* A sample. Its type and its sizes are blank unless they were asked for. */
 struct piece {

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "views/model/filter.h"
 #include "views/model/names.h"
-#include "views/text/numbers.h"
+#include "views/model/numbers.h"
 
 const char *table_text(struct table *table, const char *text)
 {

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "views/model/numbers.h"
 #include "views/model/short_name.h"
-#include "views/text/numbers.h"
 
 enum {
     LEAST_CALLSITE_ROOM = 36, /* perf kmem's columns alone outgrow 80, so a name keeps this much */

@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "views/model/names.h"
+#include "views/model/numbers.h"
 #include "views/model/short_name.h"
-#include "views/text/numbers.h"
 #include "views/text/page.h"
 
 enum likeness {

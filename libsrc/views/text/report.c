@@ -3,8 +3,8 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "views/model/numbers.h"
 #include "views/model/short_name.h"
-#include "views/text/numbers.h"
 #include "views/views.h"
 
 #define USUAL_MIN_PERCENT 1.0

@@ -3,8 +3,8 @@
 
 #include <sys/param.h>
 
+#include "views/model/numbers.h"
 #include "views/model/short_name.h"
-#include "views/text/numbers.h"
 
 /* Stacks that are listed however small they are, unless --min-percent was given. */
 enum {

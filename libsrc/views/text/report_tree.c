@@ -6,8 +6,8 @@
 
 #include <sys/param.h>
 
+#include "views/model/numbers.h"
 #include "views/model/short_name.h"
-#include "views/text/numbers.h"
 
 enum {
     LEAST_NAME_ROOM = 28,

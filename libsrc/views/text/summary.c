@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "views/text/numbers.h"
+#include "views/model/numbers.h"
 
 /* Standard deviations that cover 19 cases in 20. */
 #define DEVIATIONS 1.96

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "views/model/names.h"
-#include "views/text/numbers.h"
+#include "views/model/numbers.h"
 
 double page_importance(const struct page_source *source, const struct metrics *metrics)
 {

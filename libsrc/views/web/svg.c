@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "views/model/call_tree.h"
+#include "views/model/numbers.h"
 #include "views/model/short_name.h"
 #include "views/text/escape.h"
-#include "views/text/numbers.h"
 #include "views/text/summary.h"
 #include "views/web/assets.h"
 #include "views/web/web.h"

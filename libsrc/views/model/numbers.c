@@ -1,4 +1,4 @@
-#include "views/text/numbers.h"
+#include "views/model/numbers.h"
 
 #include <inttypes.h>
 #include <math.h>
