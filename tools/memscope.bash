@@ -50,7 +50,7 @@ _memscope_operand() {
     help:2) _memscope_offer "$(_memscope_help help | sed -nE 's/^  ([a-z]+).*/\1/p')" ;;
     table:3) _memscope_offer 'caller alloc size type lifetime thread process' ;;
     export:3) _memscope_offer 'folded svg html json' ;;
-    assert:3) _memscope_offer "$(_memscope_metrics)" ;;
+    assert:3) _memscope_offer "$(_memscope_metrics) resident-peak" ;;
     esac
 }
 

@@ -94,7 +94,6 @@ static void copy_amounts(const struct side *side)
         sample->stack += side->stacks;
         sample->type += sample->type ? side->types : 0;
         sample->metrics = metrics_of(side, &sample->metrics);
-        sample->own_peak_least = sample->own_peak_most = (struct amount){0};
         for (struct amount *freed = sample->lifetimes;
              side->negated && freed < sample->lifetimes + LIFETIME_BUCKETS; freed++)
             *freed = (struct amount){-freed->bytes, -freed->count};
@@ -197,7 +196,9 @@ static void describe(struct profile *diff, const struct profile *before,
     diff->kinds = before->kinds & after->kinds;
     if (before->resident_bytes && after->resident_bytes)
         diff->resident_bytes = after->resident_bytes - before->resident_bytes;
-    if (before->resident_peak_bytes && after->resident_peak_bytes)
+    diff->has_resident_change =
+        profile_has_resident_peak(before) && profile_has_resident_peak(after);
+    if (diff->has_resident_change)
         diff->resident_peak_bytes = after->resident_peak_bytes - before->resident_peak_bytes;
     diff->sample_bytes = MAX(before->sample_bytes, after->sample_bytes);
     diff->sample_every = MAX(before->sample_every, after->sample_every);

@@ -237,6 +237,7 @@ struct profile {
     uint32_t lacks;              /* enum profile_lack */
     bool is_diff;
     bool has_blocks, has_pointers;
+    bool has_resident_change; /* of a diff: resident_peak_bytes is known, even if it is 0 */
 
     VEC(struct profile_module) modules;
     VEC(struct profile_frame) frames;
@@ -267,6 +268,11 @@ text_id profile_intern(struct profile *profile, const char *text);
 static inline enum memory_kind profile_first_kind(const struct profile *profile)
 {
     return profile->kinds ? __builtin_ctz(profile->kinds) : KIND_HEAP;
+}
+
+static inline bool profile_has_resident_peak(const struct profile *profile)
+{
+    return profile->resident_peak_bytes || profile->has_resident_change;
 }
 
 static inline const char *profile_text(const struct profile *profile, text_id id)

@@ -154,6 +154,8 @@ static int finish_view(struct call *call, const struct option_parser *parser, st
     view->has_metric = option_given(parser, "metric");
     view->has_kind = option_given(parser, "kind");
     view->has_min_percent = option_given(parser, "min-percent");
+    if (call->command->run == run_assert && budget_set_options(&call->budget, view, err))
+        return -1;
     if (view->sort && table_check_sort(call->table, view->sort, err))
         return -1;
     return view_options_check(view, err);

@@ -8,7 +8,7 @@
 #include "cli/status.h"
 #include "cli/words.h"
 #include "shell/session.h"
-#include "views/model/view_options.h"
+#include "views/text/budget.h"
 
 /* The scopes of command_options. */
 enum {
@@ -48,17 +48,7 @@ enum export_format {
     EXPORT_FORMAT_COUNT
 };
 
-enum comparison {
-    COMPARE_LESS,
-    COMPARE_AT_MOST,
-    COMPARE_EQUAL,
-    COMPARE_AT_LEAST,
-    COMPARE_MORE,
-    COMPARISON_COUNT
-};
-
 extern const char *const export_format_names[EXPORT_FORMAT_COUNT];
-extern const char *const comparison_names[COMPARISON_COUNT];
 
 /* A command with its arguments, checked and ready to run. */
 struct call {
@@ -72,8 +62,7 @@ struct call {
     bool help, pointers, success;
     enum table_type table;
     enum export_format format;
-    enum comparison comparison;
-    int64_t limit;
+    struct budget budget;
     struct view_options view;
     text_vec focus, ignore, suppress, processes; /* `view` borrows these */
 };

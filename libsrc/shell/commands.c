@@ -187,12 +187,17 @@ const struct command commands[] = {
         .name = "assert",
         .run = run_assert,
         .summary = "Check a total against a budget.",
-        .details = "OP is <, <=, ==, >= or >. VALUE takes K, M and G, as powers of 1024. It fails "
-                   "too if data was lost. A failure ends a script with status 3.",
+        .details = "METRIC is one that --metric takes, or resident-peak. OP is <, <=, ==, >= or >. "
+                   "VALUE takes K, M and G, as powers of 1024. It passes only on proof: not after "
+                   "a loss that could change the total, nor within the margin of sampling. Under a "
+                   "filter, peak is the most that the chosen stacks held at any time. A failure "
+                   "ends a script with status 3.",
         .example = "assert peak <= 64M",
-        .operands = {OPERAND("METRIC", view.metric, set_choice, .choices = CHOICES(metric_names)),
-                     OPERAND("OP", comparison, set_choice, .choices = CHOICES(comparison_names)),
-                     OPERAND("VALUE", limit, set_limit)},
+        .operands = {OPERAND("METRIC", budget.subject, set_choice,
+                             .choices = CHOICES(budget_subject_names)),
+                     OPERAND("OP", budget.comparison, set_choice,
+                             .choices = CHOICES(comparison_names)),
+                     OPERAND("VALUE", budget.limit, set_limit)},
         .required = 3,
         .syntax = SYNTAX_RELATION,
         .takes = TAKES_FILTERS,

@@ -10,12 +10,10 @@
 #include "cli/terminal.h"
 #include "shell/draft.h"
 #include "shell/handlers.h"
-#include "views/model/numbers.h"
 #include "views/views.h"
 #include "views/web/web.h"
 
 const char *const export_format_names[] = {"folded", "svg", "html", "json"};
-const char *const comparison_names[] = {"<", "<=", "==", ">=", ">"};
 
 struct canvas {
     FILE *out, *warnings;
@@ -158,27 +156,18 @@ enum status run_export(struct session *session, const struct call *call, struct 
     return show(session, call, draw_export, false, err);
 }
 
-static bool holds(int64_t total, enum comparison comparison, int64_t limit)
-{
-    const bool results[COMPARISON_COUNT] = {
-        [COMPARE_LESS] = (total < limit),   [COMPARE_AT_MOST] = (total <= limit),
-        [COMPARE_EQUAL] = (total == limit), [COMPARE_AT_LEAST] = (total >= limit),
-        [COMPARE_MORE] = (total > limit),
-    };
-
-    return results[comparison];
-}
-
 enum status run_assert(struct session *session, const struct call *call, struct error *err)
 {
     bool is_open = session->current == session->window &&
                    window_is_open(capture_state(session->capture).window);
     const struct profile *profile =
         session_profile(session, session->current, call->view.older_ns, err);
-    const char *metric = metric_names[call->view.metric];
-    int64_t total;
+    const struct budget *budget = &call->budget;
+    AUTO_FREE char *finding = NULL;
+    int proved =
+        profile ? budget_check(budget, profile, &call->view, session->messages, &finding, err) : -1;
 
-    if (!profile || view_total(&total, session->messages, profile, &call->view, err))
+    if (proved < 0)
         return STATUS_FAILED;
     warn_if_held(session);
     if (is_open && !session->at_prompt)
@@ -186,21 +175,12 @@ enum status run_assert(struct session *session, const struct call *call, struct 
             "warning: window '%s' is still open, so this checks it as it stands; 'wait' or 'stop' "
             "first to check all of it",
             session->window->name);
-    AUTO_FREE char *claim =
-        xasprintf("assert %s %s %" PRId64, metric, comparison_names[call->comparison], call->limit);
-    AUTO_FREE char *fact =
-        metric_is_bytes(call->view.metric) && llabs(total) >= 1024
-            ? xasprintf("%s is %" PRId64 " (%s)", metric, total, format_size(total, false).text)
-            : xasprintf("%s is %" PRId64, metric, total);
-
-    if (!holds(total, call->comparison, call->limit)) {
-        error_format(err, "%s failed: %s", claim, fact);
+    if (!proved) {
+        error_format(err, "assert %s %s %" PRId64 " failed: %s",
+                     budget_subject_names[budget->subject], comparison_names[budget->comparison],
+                     budget->limit, finding);
         return STATUS_ASSERTION;
     }
-    if (profile->losses.count) {
-        error_format(err, "%s failed: %s, but data was lost", claim, fact);
-        return STATUS_ASSERTION;
-    }
-    session_tell(session, "It holds: %s.", fact);
+    session_tell(session, "It holds: %s.", finding);
     return STATUS_DONE;
 }

@@ -25,7 +25,3 @@ int view_table(FILE *out, FILE *warnings, const struct profile *profile, enum ta
 /* The members and holes of the type that a user calls `name`. */
 int view_layout(FILE *out, const struct profile *profile, const char *name,
                 const struct view_options *options, struct error *err);
-
-/* The total of options->metric, for `assert`. Data was lost if profile->losses has any. */
-int view_total(int64_t *total, FILE *warnings, const struct profile *profile,
-               const struct view_options *options, struct error *err);

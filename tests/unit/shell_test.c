@@ -93,10 +93,10 @@ TEST(an_assertion_needs_no_spaces_and_may_be_negative)
     AUTO_CALL struct call tight, negative;
 
     parse(&tight, "assert peak<=1.5K");
-    assert_true(tight.view.metric == METRIC_PEAK && tight.comparison == COMPARE_AT_MOST);
-    assert_int_equal(tight.limit, 1536);
+    assert_true(tight.view.metric == METRIC_PEAK && tight.budget.comparison == COMPARE_AT_MOST);
+    assert_int_equal(tight.budget.limit, 1536);
     parse(&negative, "assert live-count < -3 --older 2m");
-    assert_true(negative.comparison == COMPARE_LESS && negative.limit == -3);
+    assert_true(negative.budget.comparison == COMPARE_LESS && negative.budget.limit == -3);
     assert_int_equal(negative.view.older_ns, 120 * NS_PER_SECOND);
 }
 

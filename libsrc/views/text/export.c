@@ -1,4 +1,4 @@
-/* The views for programs: folded stacks, JSON, and one total. */
+/* The views for programs: folded stacks and JSON. */
 #include "views/views.h"
 
 #include <inttypes.h>
@@ -161,7 +161,7 @@ static void print_totals(FILE *out, const struct selection *selection)
     fprintf(out, ",\n  \"start_unix_ns\": %" PRId64 ",\n", profile->start_unix_ns);
     fprintf(out, "  \"duration_ns\": %" PRIu64 ",\n", profile->duration_ns);
     fprintf(out, "  \"resident_bytes\": %" PRId64 ",\n", profile->resident_bytes);
-    if (profile->resident_peak_bytes)
+    if (profile_has_resident_peak(profile))
         fprintf(out, "  \"resident_peak_bytes\": %" PRId64 ",\n", profile->resident_peak_bytes);
     else
         fputs("  \"resident_peak_bytes\": null,\n", out);
@@ -218,19 +218,5 @@ int view_json(FILE *out, FILE *warnings, const struct profile *profile,
     print_stacks(out, selection);
     fputs("}\n", out);
     summary_warn(warnings, selection);
-    return 0;
-}
-
-int view_total(int64_t *total, FILE *warnings, const struct profile *profile,
-               const struct view_options *options, struct error *err)
-{
-    AUTO_SELECTION struct selection *selection = selection_create(profile, options, err);
-
-    if (!selection)
-        return -1;
-    *total = metric_value(options->metric, &selection->totals[selection->kind]);
-    summary_warn(warnings, selection);
-    if (options->focus.count && !selection->found_focus)
-        fputs("memscope: warning: no frame matched --focus, so the total is 0\n", warnings);
     return 0;
 }

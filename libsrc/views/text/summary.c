@@ -1,10 +1,12 @@
 #include "views/text/summary.h"
 
 #include <math.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "views/model/bounds.h"
 #include "views/model/numbers.h"
 
 /* Standard deviations that cover 19 cases in 20. */
@@ -87,24 +89,73 @@ static void add_origin(struct summary *summary, const struct selection *selectio
                            format_count(processes, false).text));
 }
 
+static void add_ending(struct summary *summary, const struct profile *profile)
+{
+    struct profile_ending ended = profile->ended;
+    const char *signal = sigabbrev_np(ended.number);
+    AUTO_FREE char *name = signal ? xasprintf(" (SIG%s)", signal) : xstrdup("");
+
+    if (ended.how == ENDED_BY_EXIT && ended.number)
+        add_line(summary, "Ended", xasprintf("with status %d", ended.number));
+    if (ended.how == ENDED_BY_SIGNAL)
+        add_line(summary, "Ended",
+                 xasprintf("by signal %d%s%s", ended.number, name,
+                           ended.out_of_memory ? ": the kernel ran out of memory for it" : ""));
+    if (profile->left_running)
+        add_line(summary, "Running",
+                 xasprintf("%s outlived the target", profile_text(profile, profile->left_running)));
+}
+
+/* Of a metric that not every profile has. */
+static bool is_worth_a_line(const struct selection *selection, enum metric metric)
+{
+    const struct profile *profile = selection->profile;
+
+    if (metric != metric_first(metric) || !profile_has_metric(profile, metric))
+        return false;
+    if (metric == metric_first(selection->options->metric) || metric_table[metric].on_request)
+        return true;
+    return metric_value(metric, &selection->totals[selection->kind]) &&
+           !(metric == METRIC_AT_EXIT && profile->live_is_left);
+}
+
 static void add_totals(struct summary *summary, const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
     const struct metrics *total = &selection->totals[selection->kind];
     uint64_t older = selection->options->older_ns, peak = profile->peak_time_ns[selection->kind];
     AUTO_FREE char *age = xasprintf(" older than %s", format_duration(older).text);
+    AUTO_FREE char *live =
+        xasprintf("%s%s", older ? age : "", profile->live_is_left ? ", left at exit" : "");
     AUTO_FREE char *when = xasprintf(", at %s", format_duration(peak).text);
     AUTO_FREE char *temporary =
         xasprintf(", %s temporary", format_count(total->temporary, profile->is_diff).text);
 
     add_line(summary, "Kind", xstrdup(memory_kind_names[selection->kind]));
     if (profile_has_metric(profile, METRIC_LIVE))
-        add_amount(summary, profile, "Live", total->live, older ? age : "");
+        add_amount(summary, profile, "Live", total->live, live);
     if (profile_has_metric(profile, METRIC_PEAK))
         add_amount(summary, profile, "Peak", total->peak, peak ? when : "");
     if (profile_has_metric(profile, METRIC_ALLOC))
         add_amount(summary, profile, "Allocated", total->alloc,
                    profile_has_metric(profile, METRIC_TEMPORARY) ? temporary : "");
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (metric_table[metric].lack & LACKS_LATER_METRICS && is_worth_a_line(selection, metric))
+            add_amount(summary, profile, metric_table[metric].title, metric_amount(metric, total),
+                       "");
+}
+
+static void add_own_peak(struct summary *summary, const struct selection *selection)
+{
+    bool sign = selection->profile->is_diff;
+    struct bounds own = bounds_of(selection, METRIC_PEAK);
+    struct number_text least = format_size(own.least, sign), most = format_size(own.most, sign);
+    bool is_range = strcmp(least.text, most.text) != 0;
+
+    add_line(summary, "Own peak",
+             xasprintf("%s%s%s, when the chosen stacks held their most; Peak and the views show "
+                       "their part of the overall peak",
+                       least.text, is_range ? " to " : "", is_range ? most.text : ""));
 }
 
 static void add_filters(struct summary *summary, const struct selection *selection)
@@ -118,13 +169,14 @@ static void add_filters(struct summary *summary, const struct selection *selecti
     if (options->suppress.count)
         add_amount(summary, profile, "Suppressed",
                    metric_amount(options->metric, &selection->suppressed), "");
+    if (selection_is_partial(selection) && profile_has_metric(profile, METRIC_PEAK))
+        add_own_peak(summary, selection);
 }
 
-static void add_surroundings(struct summary *summary, const struct selection *selection)
+static void add_other_kinds(struct summary *summary, const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
     bool sign = profile->is_diff;
-    int64_t tracked = 0;
 
     for (enum memory_kind kind = 0; kind < KIND_COUNT; kind++) {
         const struct metrics *total = &selection->totals[kind];
@@ -139,31 +191,71 @@ static void add_surroundings(struct summary *summary, const struct selection *se
                                  format_size(total->peak.bytes, sign).text,
                                  format_size(total->alloc.bytes, sign).text));
     }
-    if (!profile->resident_bytes || selection->kind > KIND_MMAP)
-        return;
-    vec_each (sample, &profile->samples)
-        tracked += sample->metrics.live.bytes;
-    add_line(summary, "Resident",
-             xasprintf("%s when last seen, beside %s tracked and live",
-                       format_size(profile->resident_bytes, sign).text,
-                       format_size(tracked, sign).text));
 }
 
-/* A block that is sampled with chance p, and weighed 1 / p, adds (1 - p) / p to the variance. */
+static void add_resident(struct summary *summary, const struct profile *profile)
+{
+    bool sign = profile->is_diff;
+    int64_t tracked = 0;
+
+    vec_each (sample, &profile->samples)
+        tracked += sample->metrics.live.bytes;
+    AUTO_FREE char *last =
+        xasprintf("%s when last seen, beside %s tracked and live",
+                  format_size(profile->resident_bytes, sign).text, format_size(tracked, sign).text);
+
+    if (profile_has_resident_peak(profile))
+        add_line(
+            summary, "Resident",
+            xasprintf("%s at its peak%s%s", format_size(profile->resident_peak_bytes, sign).text,
+                      profile->resident_bytes ? "; " : "", profile->resident_bytes ? last : ""));
+    else if (profile->resident_bytes)
+        add_line(summary, "Resident", TAKE(last));
+}
+
+/* Catches memory that came by a way that no probe knows, and so is in no loss either. */
+static void add_untracked(struct summary *summary, const struct profile *profile)
+{
+    enum {
+        BLOCK_OVERHEAD = 32,         /* an allocator's header and rounding */
+        PROCESS_OVERHEAD = 1 << 20,  /* relocated data, and an allocator's own tables */
+        GENERAL_OVERHEAD = 16 << 20, /* the main stack, and huge pages that are partly used */
+        UNSAMPLED_PERIODS = 9,
+    };
+    struct amount seen = {0};
+
+    if (profile->sample_every > 1 || profile->min_size || profile->max_size)
+        return;
+    vec_each (sample, &profile->samples)
+        amount_add(&seen, sample->metrics.peak);
+    /* Half as much again is left for fragmentation. */
+    double explained =
+        1.5 * (MAX(seen.bytes, profile->peak_ceiling) + (double)seen.count * BLOCK_OVERHEAD) +
+        (double)profile->processes.count * PROCESS_OVERHEAD + GENERAL_OVERHEAD +
+        (double)profile->sample_bytes * UNSAMPLED_PERIODS;
+
+    if (profile->resident_growth <= explained)
+        return;
+    add_line(summary, "Untracked",
+             xasprintf("resident memory grew by %s, which is %s more than the window saw "
+                       "allocated; look for large static data, memory from before the window, or "
+                       "an allocator to name with --allocator",
+                       format_size(profile->resident_growth, false).text,
+                       format_size(profile->resident_growth - seen.bytes, false).text));
+}
+
 static int64_t sampling_margin(const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
     enum metric metric = selection->options->metric;
-    __int128 variance = 0; /* whole, so that the order of the samples does not matter */
+    __int128 variance = 0; /* an integer, so that the order of the samples does not matter */
 
     vec_each (sample, &profile->samples) {
         struct metrics metrics = selection_metrics(selection, sample);
-        double value = fabs((double)metric_value(metric, &metrics));
-        double size = fmax(1, ((double)sample->min_size + (double)sample->max_size) / 2);
-        double odds = 1 / expm1(size / (double)profile->sample_bytes);
+        int64_t value = metric_value(metric, &metrics);
 
         if (selection_has_stack(selection, sample->stack))
-            variance += (__int128)fmin(value * odds * (metric_is_bytes(metric) ? size : 1), 1e28);
+            variance += (__int128)fmin(sample_variance(profile, sample, metric, value), 1e28);
     }
     return llround(DEVIATIONS * sqrt((double)variance));
 }
@@ -215,22 +307,33 @@ static struct summary warnings_of(const struct selection *selection)
     return summary;
 }
 
+char *summary_sizes(const struct profile *profile)
+{
+    struct number_text least = format_count(profile->min_size, false);
+
+    if (profile->max_size)
+        return xasprintf("blocks of %s B to %s B", least.text,
+                         format_count(profile->max_size, false).text);
+    return profile->min_size ? xasprintf("blocks of %s B or more", least.text) : NULL;
+}
+
 struct summary summary_of(const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
     struct summary summary = warnings_of(selection);
+    AUTO_FREE char *sizes = summary_sizes(profile);
 
     add_origin(&summary, selection);
+    add_ending(&summary, profile);
     add_totals(&summary, selection);
     add_filters(&summary, selection);
-    add_surroundings(&summary, selection);
-    if (profile->min_size || profile->max_size)
-        add_line(&summary, "Sizes",
-                 xasprintf("only blocks of %s B %s%s%s were recorded",
-                           format_count(profile->min_size, false).text,
-                           profile->max_size ? "to " : "or more",
-                           profile->max_size ? format_count(profile->max_size, false).text : "",
-                           profile->max_size ? " B" : ""));
+    add_other_kinds(&summary, selection);
+    if (selection->kind <= KIND_MMAP) {
+        add_resident(&summary, profile);
+        add_untracked(&summary, profile);
+    }
+    if (sizes)
+        add_line(&summary, "Sizes", xasprintf("only %s were recorded", sizes));
     if (selection->kind == KIND_SLAB)
         add_line(&summary, "Note",
                  xstrdup("the kernel hides some slab frees, so live amounts can be too high"));

@@ -25,5 +25,8 @@ void summary_deinit(struct summary *summary);
 /* The warnings alone, one line each, for standard error. */
 void summary_warn(FILE *out, const struct selection *selection);
 
+/* "blocks of 64 B or more" under -z or -Z, and otherwise NULL. The caller frees it. */
+char *summary_sizes(const struct profile *profile);
+
 /* "live heap bytes", "slab blocks at the peak": for titles. The caller frees it. */
 char *summary_subject(const struct selection *selection);

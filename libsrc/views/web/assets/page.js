@@ -177,7 +177,7 @@ class Page {
         byId("facts").replaceChildren(
             ...lines
                 .filter(([label, text]) => !inCards.includes(label) ||
-                            (label === "Live" && text.includes("older")))
+                            (label === "Live" && /older|at exit/.test(text)))
                 .map(([label, text]) => make("div", make("dt", label), make("dd", text))));
         byId("warnings")
             .replaceChildren(...warnings.map((text) => make("li", make("b", "Warning: "), text)));
