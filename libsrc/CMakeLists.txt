@@ -26,7 +26,7 @@ function(embeds source)
   set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${files}")
 endfunction()
 
-embeds(capture/source.c bpf/* arch/*/*.h)
+embeds(capture/source.c bpf/* account/rules.h arch/*/*.h)
 embeds(capture/compiler.c bpf/kconfig.h)
 embeds(views/web/assets.c views/web/assets/*)
 

@@ -7,7 +7,8 @@
 enum {
     RANK_MEMLEAK,
     RANK_LIBBPF_TOOLS,
-    RANK_OURS
+    RANK_OURS,
+    RANK_LATER, /* and so do the abbreviations of our own older options */
 };
 
 enum {
@@ -37,6 +38,13 @@ static int add_allocator(const struct option_spec *spec UNUSED, const char *text
     return 0;
 }
 
+static int choose_children(const struct option_spec *spec, const char *text UNUSED, void *field,
+                           struct error *err UNUSED)
+{
+    ((struct capture_options *)field)->children = spec->min;
+    return 0;
+}
+
 #define FIELD(member, setter) OPTION_FIELD(struct arguments, member), .set = (setter)
 #define RANGE(least, most) .min = (least), .max = (most)
 #define MEMLEAK(where) .scope = (where), .rank = RANK_MEMLEAK
@@ -52,13 +60,15 @@ const struct option_spec program_options[] = {
      OURS(SCOPE_TARGET), FIELD(kernel, set_flag)},
     {"percpu", 'P', NULL, "In the kernel, trace per-CPU allocations alone.", MEMLEAK(SCOPE_TARGET),
      FIELD(percpu, set_flag)},
-    {"follow-children", 0, NULL, "Trace the target's descendants too.", OURS(SCOPE_TARGET),
-     FIELD(capture.follow_children, set_flag)},
+    {"follow-children", 0, NULL, "Trace the target's descendants, until the last of them exits.",
+     OURS(SCOPE_TARGET), FIELD(capture, choose_children), .min = CHILDREN_ALL},
     {"user", 0, "USER", "Run a launched command as this user.", OURS(SCOPE_TARGET),
      FIELD(capture.user, set_text)},
-    {"no-hold", 0, NULL,
-     "Never use ptrace on a launched command, so that gdb or LeakSanitizer can.",
+    {"no-hold", 0, NULL, "Never use ptrace on a launched command, so that gdb can.",
      OURS(SCOPE_TARGET), FIELD(capture.no_hold, set_flag)},
+    {"no-follow-children", 0, NULL, "Leave out a launched command's descendants.",
+     .scope = SCOPE_TARGET, .rank = RANK_LATER, FIELD(capture, choose_children),
+     .min = CHILDREN_NONE},
 
     {"top", 'T', "N", "Show this many stacks (10); 0 shows all.", MEMLEAK(SCOPE_PERIODIC),
      FIELD(periodic.top, set_integer), RANGE(-INT64_MAX, INT64_MAX)},

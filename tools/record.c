@@ -158,8 +158,10 @@ static struct profile *close_window(const struct recorder *recorder, struct erro
     print_notices(recorder->capture, stderr);
     AUTO_BUSY struct busy *busy = series ? NULL : busy_begin(stderr, "reading the window");
     /* The list of blocks would make a series' files too large for the servers that take them. */
-    struct snapshot_request request = {
-        .source = true, .blocks = !series, .progress = busy ? busy_progress(busy) : NULL};
+    struct snapshot_request request = {.source = true,
+                                       .blocks = !series,
+                                       .held = series,
+                                       .progress = busy ? busy_progress(busy) : NULL};
     struct profile *profile = capture_snapshot(recorder->capture, &request, err);
 
     if (profile)

@@ -1,6 +1,5 @@
 /* A process's allocator calls. Only a thread's outermost call counts. */
 
-#define MREMAP_DONTUNMAP 4
 /* A call this far below a pending one is on another stack, as a fibre's. */
 #define MAX_NESTING_DISTANCE (256 << 10)
 
@@ -15,9 +14,9 @@ static inline u64 return_trampoline(void)
 /* An exception or a longjmp may have skipped the pending call's end. */
 static inline bool inside_call(struct call *call, struct pt_regs *regs)
 {
-    if (!call->cookie.bits || call->sp - regs->sp > MAX_NESTING_DISTANCE)
+    if (!call->cookie.bits || call->sp - regs_sp(regs) > MAX_NESTING_DISTANCE)
         return false;
-    if (regs->sp == call->sp && regs->ip == call->ip)
+    if (regs_sp(regs) == call->sp && regs_pc(regs) == call->ip)
         return false;
     u64 slot = user_word(call->sp);
 
@@ -48,17 +47,6 @@ static inline u64 take_user_block(struct thread *thread, union cookie cookie, u6
     return key;
 }
 
-static inline void load_arguments(u64 *arguments, struct pt_regs *regs)
-{
-    arguments[0] = 1; /* an absent count */
-    arguments[1] = regs->di;
-    arguments[2] = regs->si;
-    arguments[3] = regs->dx;
-    arguments[4] = regs->cx;
-    arguments[5] = regs->r8;
-    arguments[6] = regs->r9;
-}
-
 #define argument(thread, number) ((thread)->arguments[(number)&7])
 
 static inline u64 requested_size(struct thread *thread, union cookie cookie)
@@ -71,17 +59,44 @@ static inline u64 requested_size(struct thread *thread, union cookie cookie)
     return (size | count) >> 32 && count && product / count != size ? ~0ULL : product;
 }
 
-static inline void enter_mapping_call(struct thread *thread, u32 role)
+/* A fibre may be suspended in a pool's function, and go on after other calls or on another thread.
+ */
+static inline void share_pool_call(struct thread *thread)
 {
-    struct mapping_event *mapping = &thread->scratch.mapping;
-    u64 *arguments = thread->arguments;
-    bool unmaps =
-        role == PROBE_MUNMAP || (role == PROBE_MREMAP && !(arguments[4] & MREMAP_DONTUNMAP));
+    u64 key = block_key(thread->call.sp, thread->space);
 
-    mapping->entered = bpf_ktime_get_ns();
-    mapping->old_address = arguments[1];
-    mapping->old_size = unmaps ? arguments[2] : 0;
-    thread->call.size = role == PROBE_MUNMAP ? 0 : arguments[role == PROBE_MMAP ? 2 : 3];
+    thread->call.entered = bpf_ktime_get_ns();
+    if (bpf_map_update_elem(TABLE(POOL_CALLS), &key, &thread->call, BPF_ANY))
+        lose(LOSS_THREADS);
+}
+
+/* Makes the call that this `ret` ends the thread's pending one, if it is such a call. */
+static inline void resume_pool_call(struct thread *thread, struct pt_regs *regs)
+{
+    u64 key = block_key(regs_sp(regs), thread->space);
+    struct call *call = find64(TABLE(POOL_CALLS), key);
+
+    if (call && user_word(call->sp) == call->return_address &&
+        (!thread->call.cookie.bits || thread->call.entered != call->entered)) {
+        restore_old_block(&thread->call);
+        thread->call = *call;
+    }
+    /* Another thread has ended the call that this one entered. */
+    if (!call && thread->call.cookie.pool && thread->call.sp == regs_sp(regs))
+        thread->call.cookie.bits = 0;
+    remove64(TABLE(POOL_CALLS), key);
+}
+
+/* Only now, since the call may end on any thread. A younger block is another caller's. */
+static inline void take_resized_pool_block(struct thread *thread)
+{
+    struct call *call = &thread->call;
+
+    if (call->cookie.role < PROBE_RESIZE || call->old_key)
+        return;
+    call->old_key = take_user_block(thread, call->cookie, call->pointer, &call->old);
+    if (call->old.born > call->entered)
+        restore_old_block(call);
 }
 
 static inline void enter_call(struct thread *thread, union cookie cookie, struct pt_regs *regs)
@@ -90,18 +105,18 @@ static inline void enter_call(struct thread *thread, union cookie cookie, struct
 
     restore_old_block(call);
     call->cookie = cookie;
-    call->ip = regs->ip;
-    call->sp = regs->sp;
+    call->ip = regs_pc(regs);
+    call->sp = regs_sp(regs);
     if (cookie.ends_at_exits)
-        call->return_address = user_word(regs->sp);
+        call->return_address = user_word(regs_sp(regs));
     call->size = requested_size(thread, cookie);
     call->pointer = argument(thread, cookie.pointer);
-    if (cookie.role >= PROBE_MMAP)
-        enter_mapping_call(thread, cookie.role);
+    if (HAS_POOLS && cookie.pool)
+        share_pool_call(thread);
     else if (cookie.role >= PROBE_RESIZE)
         /* Now, because another thread may be given the address before this call returns. */
         call->old_key = take_user_block(thread, cookie, call->pointer, &call->old);
-    if (cookie.role != PROBE_MUNMAP && size_wanted(call->size))
+    if (size_wanted(call->size))
         trace_call(thread, MOMENT_ALLOC_ENTERED, 0, call->size);
 }
 
@@ -111,9 +126,9 @@ static inline bool ends_call(struct call *call, u32 role, struct pt_regs *regs)
     if (!call->cookie.bits)
         return false;
     if (role == PROBE_RETURN)
-        return regs->sp == call->sp + 8 &&
-               (!call->cookie.ends_at_exits || regs->ip == call->return_address);
-    return call->cookie.ends_at_exits && regs->sp == call->sp &&
+        return regs_sp(regs) == call->sp + CALL_PUSHES &&
+               (!call->cookie.ends_at_exits || regs_pc(regs) == call->return_address);
+    return call->cookie.ends_at_exits && regs_sp(regs) == call->sp &&
            user_word(call->sp) == call->return_address;
 }
 
@@ -136,22 +151,7 @@ static inline u64 call_result(struct call *call, u64 result, bool *frees_old)
 
 /* Both of these say whether the scratch now holds an allocation that wants a stack. */
 
-static inline bool prepare_mapping(struct thread *thread, u32 role, u64 result)
-{
-    struct scratch *scratch = &thread->scratch;
-    struct mapping_event *mapping = &scratch->mapping;
-
-    if (role == PROBE_MUNMAP ? (u32)result : result == ~0ULL)
-        return false;
-    mapping->address = scratch->address = result;
-    mapping->size = scratch->size = thread->call.size;
-    if (mapping->size && allocation_wanted(mapping->size))
-        return true;
-    /* Even a mapping that is not counted replaces what was there. */
-    send_mapping(thread, mapping, 0);
-    return false;
-}
-
+/* Whether the scratch now holds an allocation that wants a stack. */
 static inline bool prepare_block(struct thread *thread, u64 address, u64 size, u64 period)
 {
     struct scratch *scratch = &thread->scratch;
@@ -187,7 +187,6 @@ struct outcome {
     u64 freed_key;
     struct block freed;
     u64 address, size, period;
-    u32 kind;
     struct walk from;
 };
 
@@ -197,17 +196,15 @@ static inline void end_call(struct thread *thread, u32 role, struct pt_regs *reg
     struct call *call = &thread->call;
     bool frees_old = false;
 
-    outcome->from.sp = call->sp + 8;
+    outcome->from.interrupted = 0;
+    outcome->from.sp = call->sp + CALL_PUSHES;
     if (role == PROBE_EXIT)
         outcome->from.pc = call->return_address;
-    if (call->cookie.role >= PROBE_MMAP) {
-        if (prepare_mapping(thread, call->cookie.role, regs->ax))
-            outcome->kind = KIND_MMAP;
-    } else {
-        outcome->address = call_result(call, regs->ax, &frees_old);
-        outcome->size = call->size;
-        thread->scratch.block.pool = HAS_POOLS && call->cookie.pool;
-    }
+    outcome->address = call_result(call, regs_result(regs), &frees_old);
+    outcome->size = call->size;
+    thread->scratch.block.pool = HAS_POOLS && call->cookie.pool;
+    if (HAS_POOLS && call->cookie.pool && frees_old)
+        take_resized_pool_block(thread);
     if (frees_old && call->old_key) {
         outcome->freed_key = call->old_key;
         outcome->freed = call->old;
@@ -217,7 +214,7 @@ static inline void end_call(struct thread *thread, u32 role, struct pt_regs *reg
     call->cookie.bits = 0;
 }
 
-static inline bool act_on(struct outcome *outcome, struct thread *thread, struct pt_regs *regs)
+static inline bool act_on(struct outcome *outcome, struct thread *thread)
 {
     struct scratch *scratch = &thread->scratch;
 
@@ -226,13 +223,11 @@ static inline bool act_on(struct outcome *outcome, struct thread *thread, struct
                    block_key(outcome->freed_key & ~POOL_TAG, thread->space), outcome->freed.bytes);
         release_block(thread, thread->space, KIND_HEAP, outcome->freed_key, &outcome->freed);
     }
-    if (outcome->kind == KIND_HEAP &&
-        !prepare_block(thread, outcome->address, outcome->size, outcome->period))
+    if (!prepare_block(thread, outcome->address, outcome->size, outcome->period))
         return false;
     trace_call(thread, MOMENT_ALLOC_EXITED, scratch->address, scratch->size);
-    outcome->from.bp.value = regs->bp;
-    outcome->from.bx.value = regs->bx;
-    begin_stack(scratch, thread->space, outcome->kind, 0);
+
+    begin_stack(scratch, thread->space, KIND_HEAP, 0);
     begin_walk(scratch, &outcome->from);
     return true;
 }
@@ -245,18 +240,17 @@ static inline bool act_on(struct outcome *outcome, struct thread *thread, struct
 static inline bool take_inner_call(struct thread *thread, union cookie cookie, struct pt_regs *regs)
 {
     struct call *call = &thread->call;
-    struct walk from = {regs->ip, regs->sp, .bp.value = regs->bp, .bx.value = regs->bx,
-                        .interrupted = 1};
+    struct walk from = walk_from(regs);
 
     /* A wrapper may be resizing a block that it did not make. */
     if (HAS_POOLS && cookie.role == PROBE_RESIZE && !call->old_key)
         call->old_key =
             take_user_block(thread, cookie, argument(thread, cookie.pointer), &call->old);
-    if (!call->cookie.ends_at_exits || regs->sp == call->sp)
+    if (!call->cookie.ends_at_exits || regs_sp(regs) == call->sp)
         return false;
     begin_stack(&thread->scratch, thread->space, KIND_HEAP, 0);
     begin_walk(&thread->scratch, &from);
-    thread->scratch.goal = call->sp + 8;
+    thread->scratch.goal = call->sp + CALL_PUSHES;
     return true;
 }
 
@@ -266,7 +260,7 @@ static inline void conclude_check(struct thread *thread, struct pt_regs *regs)
     if (thread->scratch.stack.walk.sp <= thread->scratch.goal)
         return;
     thread->call.cookie.bits = 0;
-    go_to_walker(regs);
+    go_to_walker(regs, TABLE(PROBE_WALKER));
     lose(LOSS_INSERTS);
 }
 
@@ -274,7 +268,7 @@ static inline void conclude_check(struct thread *thread, struct pt_regs *regs)
 static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
 {
     union cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
-    struct outcome outcome = {.kind = KIND_HEAP, .from = {.pc = regs->ip, .sp = regs->sp}};
+    struct outcome outcome = {.from = walk_from(regs)};
     u32 role = cookie.role;
 
     if (role == PROBE_LOADER)
@@ -285,7 +279,8 @@ static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
         left_to_sampler(thread, cookie))
         return false;
 
-    load_arguments(thread->arguments, regs);
+    thread->arguments[0] = 1; /* an absent count */
+    load_call_arguments(thread->arguments, regs);
     if (role == PROBE_FREE) {
         outcome.freed_key =
             take_user_block(thread, cookie, argument(thread, cookie.pointer), &outcome.freed);
@@ -294,6 +289,8 @@ static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
         /* Only the sampler knows whether the thread has allocated since. */
         thread->last_key = (u8)argument(thread, 2) ? outcome.freed_key : 0;
     } else if (role >= PROBE_RETURN) {
+        if (HAS_POOLS && role == PROBE_EXIT)
+            resume_pool_call(thread, regs);
         if (!ends_call(&thread->call, role, regs))
             return false;
         end_call(thread, role, regs, &outcome);
@@ -303,13 +300,13 @@ static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
         outcome.address = argument(thread, 1);
         outcome.size = argument(thread, 2);
         outcome.period = argument(thread, 3);
-        outcome.from.interrupted = 1;
+
         thread->scratch.block.pool = 0;
     } else {
         enter_call(thread, cookie, regs);
         return false;
     }
-    return act_on(&outcome, thread, regs);
+    return act_on(&outcome, thread);
 }
 
 int on_probe(struct pt_regs *regs)
@@ -319,10 +316,10 @@ int on_probe(struct pt_regs *regs)
     if (!thread || !(thread->scratch.resuming || take_hit(thread, regs)))
         return 0;
     thread->scratch.resuming = false;
-    walk_frames(regs, &thread->scratch);
+    walk_frames(regs, &thread->scratch, TABLE(PROBE_WALKER), false);
     if (ONCE(thread->scratch.goal))
         conclude_check(thread, regs);
     else
-        record_walk(thread);
+        record_walk(thread, false);
     return 0;
 }

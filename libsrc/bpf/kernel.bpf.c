@@ -39,7 +39,7 @@ static inline void walk_into_program(void *context, struct scratch *scratch)
         kernel_int(bpf_get_current_task() + TASK_FLAGS) & PF_EXITING)
         from.pc = 0;
     begin_walk(scratch, &from);
-    go_to_walker(context);
+    go_to_walker(context, TABLE(WALKER));
     lose(LOSS_INSERTS);
 }
 
@@ -49,8 +49,8 @@ int walk_stack(void *context)
     struct thread *thread = known_thread();
 
     if (thread) {
-        walk_frames(context, &thread->scratch);
-        record_walk(thread);
+        walk_frames(context, &thread->scratch, TABLE(WALKER), false);
+        record_walk(thread, false);
     }
     return 0;
 }
@@ -84,7 +84,7 @@ static inline void allocated(void *context, struct kernel_allocation *made)
 #if HAS_TARGET
     walk_into_program(context, scratch);
 #else
-    record(thread, scratch);
+    record(thread, scratch, false);
 #endif
 }
 

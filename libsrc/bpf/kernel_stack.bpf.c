@@ -112,7 +112,7 @@ static inline void learn_frames(struct kernel_copy *copy, struct scratch *scratc
     struct memo *memo = choose_memo(copy);
     u64 version = memo ? ONCE(memo->version) & ~1ULL : 0;
 
-    if (!memo || compare_and_swap(memo->version, version, version + 1) != version)
+    if (!memo || !swap_if_equal(memo->version, version, version + 1))
         return;
     /* Equal frames are not enough: a function that aligns the stack can shift all above it. */
     bool known = memo->layout == copy->layout;

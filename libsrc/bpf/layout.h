@@ -3,39 +3,42 @@
 
 #include <stdint.h>
 
+#include "account/rules.h"
 #include "arch/arch.h"
 
 enum table {
-    TABLE_GLOBALS,   /* one struct globals */
-    TABLE_ZEROS,     /* one value as large as any, to insert from */
-    TABLE_EVENTS,    /* the ring */
-    TABLE_PROCESSES, /* pid, as the tool sees it: space */
-    TABLE_SPACES,    /* space: struct space */
-    TABLE_THREADS,   /* pid_tgid: THREAD_SIZE bytes of state */
-    TABLE_SCRATCH,   /* for the whole kernel: a stack in the making, by CPU and program */
-    TABLE_NAMES,     /* thread slot: struct thread_name */
-    TABLE_LEDGERS,   /* thread slot * KINDS + kind: struct ledger */
-    TABLE_BLOCKS,    /* block_key(): struct block */
-    TABLE_STACKS,    /* stack id: struct stack_sizes */
-    TABLE_TOTALS,    /* a hash of stack id and size: struct totals */
-    TABLE_POINTERS,  /* block_key(): struct ledger */
-    TABLE_CODE,      /* struct code_key: struct code_range */
-    TABLE_NODES,     /* node: struct rule_node */
-    TABLE_CACHE,     /* struct cached_rule */
-    TABLE_WALKER,    /* the program that walks a stack, for tail calls */
-    TABLE_NAMED,     /* the kernel's return addresses whose name has been sent */
-    TABLE_FORMAT,    /* NAME_FORMAT, which the kernel takes only from a frozen map */
-    TABLE_COPIES,    /* struct kernel_copy, by CPU and program */
-    TABLE_MEMOS,     /* struct memo */
+    TABLE_GLOBALS,      /* one struct globals */
+    TABLE_ZEROS,        /* one value as large as any, to insert from */
+    TABLE_EVENTS,       /* the ring */
+    TABLE_PROCESSES,    /* pid, as the tool sees it: space */
+    TABLE_SPACES,       /* space: struct space */
+    TABLE_THREADS,      /* pid_tgid: THREAD_SIZE bytes of state */
+    TABLE_SCRATCH,      /* for the whole kernel: a stack in the making, by CPU and program */
+    TABLE_NAMES,        /* thread slot: struct thread_name */
+    TABLE_SUBTOTALS,    /* thread slot * GAUGES + deciding gauge: struct subtotal */
+    TABLE_BLOCKS,       /* block_key(): struct block */
+    TABLE_STACKS,       /* stack id: struct stack_sizes */
+    TABLE_TOTALS,       /* a hash of stack id and size: struct totals */
+    TABLE_POINTERS,     /* block_key(): struct subtotal */
+    TABLE_CODE,         /* struct code_key: struct code_range */
+    TABLE_NODES,        /* node: struct rule_node */
+    TABLE_CACHE,        /* struct cached_rule */
+    TABLE_PROBE_WALKER, /* the program that walks a stack, for the tail calls of uprobes */
+    TABLE_WALKER,       /* the same for tracepoints */
+    TABLE_POOL_CALLS,   /* block_key() of a stack pointer: the pending call of a pool function */
+    TABLE_NAMED,        /* the kernel's return addresses whose name has been sent */
+    TABLE_FORMAT,       /* NAME_FORMAT, which the kernel takes only from a frozen map */
+    TABLE_COPIES,       /* struct kernel_copy, by CPU and program */
+    TABLE_MEMOS,        /* struct memo */
     TABLE_COUNT
 };
 
 enum {
-    KINDS = 5,
+
     MAX_SPACES = 1 << 16,
     THREAD_SLOTS = 1 << 13, /* slot 0 is for interrupts, and for the threads that found no other */
-    EXACT_SIZES = 8,
-    LIFETIMES = 7,
+
+    PROBED_RANGES = 6,
     KERNEL_DEPTH = 127,
     SCRATCH_AREAS = 6,
     CACHE_BITS = 15,
@@ -46,8 +49,9 @@ enum {
 };
 
 /* Upper bounds on structures that only BPF looks into. */
-#define SCRATCH_SIZE(depth) (1424 + 8 * (depth))
-#define THREAD_SIZE(depth) (192 + ((depth) ? SCRATCH_SIZE(depth) : 0))
+#define SCRATCH_SIZE(depth) (1432 + 8 * (depth))
+#define CALL_SIZE 96
+#define THREAD_SIZE(depth) (216 + ((depth) ? SCRATCH_SIZE(depth) : 0))
 
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
@@ -64,9 +68,7 @@ enum probe_role {
     PROBE_RESIZE,
     PROBE_RESIZE_OR_FREE,
     PROBE_RESIZE_IN_PLACE,
-    PROBE_MMAP,
-    PROBE_MUNMAP,
-    PROBE_MREMAP,
+
     PROBE_FREE,
     PROBE_SAMPLED_FREE,
     PROBE_SAMPLED,
@@ -111,21 +113,20 @@ enum loss {
     LOSS_COUNT
 };
 
-struct kind_total {
-    int64_t live, peak;
-    uint64_t peak_time;
-    uint64_t latest; /* when a block was last born */
-} __attribute__((aligned(64)));
-
 struct globals {
     uint64_t phase;
     uint64_t entered[PHASE_COUNT]; /* when */
     uint64_t trigger[PHASE_COUNT]; /* the one that leads into each phase; 0 if none does */
     uint64_t keep_pointers;
-    uint64_t first_page;        /* the address of page frame 0's struct page */
-    struct kind_total kinds[8]; /* KINDS, and what else the verifier allows for */
+    uint64_t first_page;           /* the address of page frame 0's struct page */
+    uint64_t programs_have_probes; /* some program has had probes in its own file */
+    struct gauge gauges[GAUGES] __attribute__((aligned(64)));
     uint64_t spaces_used, slots_used, stacks_used, totals_used;
     uint64_t losses[LOSS_COUNT];
+};
+
+struct address_range {
+    uint64_t start, end;
 };
 
 /* An address space. Number 0 is the whole kernel. */
@@ -134,9 +135,10 @@ struct space {
     uint64_t synced;  /* the version that TABLE_CODE is known to describe */
     uint32_t code;    /* the space whose ranges describe it: at first, its parent */
     uint32_t has_sampler;
-    uint64_t emptied; /* by exec: 1 + the heap's peak at that time */
-    uint64_t unused[4];
-    int64_t live; /* on a cache line apart from what is only read */
+    uint16_t knows_probes; /* user space has filled in the next two */
+    uint16_t displaced;    /* the program has mapped over probed code, or unmapped it */
+    struct address_range loader, probed[PROBED_RANGES];
+    struct space_share share __attribute__((aligned(64))); /* apart from what is only read */
 } __attribute__((aligned(64)));
 
 /* Counting. */
@@ -151,49 +153,15 @@ struct block {
     uint64_t born;
     uint64_t bytes;
     uint32_t extra; /* in the kernel, bytes beyond those asked for; in a process, the count */
-    uint16_t slot;
+    uint16_t slot : 14, half : 2;
     uint16_t cpu : 15, pool : 1;
 };
-
-struct sum {
-    int64_t bytes, count;
-};
-
-/*
- * The peak's value serves as its epoch. The first change after a new peak saves what was held, so
- * the share of the peak is `saved` if `epoch` is the peak, and `live` otherwise.
- */
-struct holding {
-    struct sum live, saved;
-    int64_t epoch;
-    int64_t temporary, slack, pingpong;
-};
-
-/* An exact size, or with this bit the n of the range from 2^(n-1) + 1 to 2^n. */
-#define SIZE_RANGE (1ULL << 63)
 
 /* A stack's id has this bit, unless it stands for lost stacks. */
 #define STACK_KEPT (1ULL << 63)
 #define lost_stack(space, kind) ((uint64_t)(space) << 8 | 0x80 | (kind))
 #define lost_stack_space(id) ((id) >> 8)
 #define lost_stack_kind(id) ((id)&0x7f)
-
-struct stack_sizes {
-    uint64_t claimed[EXACT_SIZES]; /* size + 1 */
-};
-
-struct totals {
-    struct holding holding;
-    struct sum freed[LIFETIMES]; /* not last: the verifier allows for an eighth */
-    uint64_t stack, size;
-};
-
-/* Of a thread or a pointer. */
-struct ledger {
-    struct holding holding;
-    struct sum freed;
-    uint64_t stack; /* of a pointer's latest block */
-};
 
 struct thread_name {
     uint32_t tid, space;
@@ -256,6 +224,9 @@ enum event_type {
     EVENT_PIECE,
     EVENT_MAPPING,
     EVENT_SPACE,
+    EVENT_EXIT,
+    EVENT_RESIDENT,
+    EVENT_MOVED,
     EVENT_WAKE, /* a space's code or the phase has changed */
     EVENT_CALL,
     EVENT_NAME,
@@ -310,6 +281,9 @@ struct name_event {
     char text[256];
 };
 
+/* As a size to unmap: that of the mapping which begins at the address. */
+#define WHOLE_MAPPING (~0ULL)
+
 /* A call that unmapped, mapped, or both. A range that is absent has size 0. */
 struct mapping_event {
     struct event event;
@@ -322,8 +296,28 @@ struct mapping_event {
 struct space_event {
     struct event event;
     uint32_t pid;
-    uint32_t replaces;   /* by exec; 0 after a fork */
-    uint64_t new_leader; /* exec came from another thread than the main one */
+    uint32_t replaces;    /* by exec; 0 after a fork */
+    uint32_t new_leader;  /* exec came from another thread than the main one */
+    uint32_t lost_events; /* the program is setuid or unreadable, so the kernel dropped its perf
+                             events */
+};
+
+struct exit_event {
+    struct event event;
+    uint64_t wait_status;
+};
+
+struct resident_event {
+    struct event event;
+    uint64_t pages, private_pages; /* the second are anonymous or shared memory */
+    uint64_t highest_pages;        /* up to the last time that it shrank */
+};
+
+/* The thread's process has been sent SIGSTOP, and waits for its breakpoints to be removed. */
+struct moved_event {
+    struct event event;
+    struct address_range range;
+    uint64_t tid;
 };
 
 enum call_moment {

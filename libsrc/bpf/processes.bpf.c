@@ -1,5 +1,7 @@
 /* Fork, exec and exit. Each address space gets its number here, before it can allocate. */
 
+#define BINPRM_ENFORCE_NONDUMP 1
+
 static inline void forget_thread(u64 key)
 {
     struct thread *thread = find64(TABLE(THREADS), key);
@@ -26,9 +28,9 @@ static inline struct space *current_space(u32 pid, u32 *number)
 /* Gives the event's process a new space: a copy of `parent`, or else an empty one. */
 static inline void open_space(struct space_event *event, struct space *parent)
 {
-    u64 used = atomic_fetch_add(GLOBALS->spaces_used, 1);
-    u32 number = used + 1, pid = event->pid;
-    struct space *space = used + 1 < MAX_SPACES ? find32(TABLE(SPACES), number) : NULL;
+    u64 used = atomic_add_fetch(GLOBALS->spaces_used, 1);
+    u32 number = used, pid = event->pid;
+    struct space *space = used < MAX_SPACES ? find32(TABLE(SPACES), number) : NULL;
 
     event->event.type = EVENT_SPACE;
     event->event.space = number;
@@ -39,11 +41,22 @@ static inline void open_space(struct space_event *event, struct space *parent)
         space->code = parent ? parent->code : number;
         space->has_sampler = parent && parent->has_sampler;
     }
+    if (space && parent) {
+        space->knows_probes = parent->knows_probes;
+        space->loader = parent->loader;
+        __builtin_memcpy(space->probed, parent->probed, sizeof(space->probed));
+    }
     if (!space || bpf_ringbuf_output(TABLE(EVENTS), event, sizeof(*event), BPF_RB_FORCE_WAKEUP) ||
         bpf_map_update_elem(TABLE(PROCESSES), &pid, &number, BPF_ANY)) {
         bpf_map_delete_elem(TABLE(PROCESSES), &pid);
         lose(LOSS_PROCESSES);
     }
+}
+
+static inline void close_space(struct space *space)
+{
+    if (!IN_KERNEL && counting_frees())
+        end_share(GLOBALS->gauges, &space->share);
 }
 
 #if FOLLOW_CHILDREN
@@ -75,10 +88,9 @@ int tp_sched_process_exec(struct bpf_raw_tracepoint_args *context)
 
     if (!old)
         return 0;
-    if (!IN_KERNEL && counting_frees()) {
-        old->emptied = GLOBALS->kinds[KIND_HEAP].peak + 1;
-        atomic_add(GLOBALS->kinds[KIND_HEAP].live, -old->live);
-    }
+    event.lost_events = kernel_int(context->args[2] + BINPRM_SECURE) & BINPRM_SECURE_MASK ||
+                        kernel_int(context->args[2] + BINPRM_FLAGS) & BINPRM_ENFORCE_NONDUMP;
+    close_space(old);
     open_space(&event, NULL);
 #endif
     return 0;
@@ -94,11 +106,19 @@ int tp_sched_process_exit(void *context __attribute__((unused)))
     forget_thread(bpf_get_current_pid_tgid());
 #if HAS_TARGET
     u32 pid = current_pid();
+    struct exit_event event = {{.type = EVENT_EXIT}};
+    struct space *space = current_space(pid, &event.event.space);
+    u64 signal = kernel_word(bpf_get_current_task() + TASK_SIGNAL);
 
-    /* So that a process that is given the same pid is not traced. */
-    if (find32(TABLE(PROCESSES), pid) &&
-        kernel_int(kernel_word(bpf_get_current_task() + TASK_SIGNAL) + SIGNAL_LIVE) == 0)
-        bpf_map_delete_elem(TABLE(PROCESSES), &pid);
+    /* Of the threads that find no other alive, one removes the pid, which may be given out again.
+     */
+    if (!space || kernel_int(signal + SIGNAL_LIVE) || bpf_map_delete_elem(TABLE(PROCESSES), &pid))
+        return 0;
+    event.event.time = bpf_ktime_get_ns();
+    event.wait_status = kernel_int(signal + SIGNAL_EXIT_CODE);
+    close_space(space);
+    if (counting_frees())
+        send(&event, sizeof(event), wake_if_filling());
 #endif
     return 0;
 }

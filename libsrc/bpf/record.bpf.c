@@ -80,18 +80,14 @@ static inline void send_mapping(struct thread *thread, struct mapping_event *map
     send(mapping, sizeof(*mapping), wake_if_filling());
 }
 
-static inline void record(struct thread *thread, struct scratch *scratch)
+static inline void record(struct thread *thread, struct scratch *scratch, bool is_mapping)
 {
     bool exact_size = false;
     u64 stack = keep_stack(scratch, &exact_size);
-    u64 kind = scratch->stack.kind;
 
-#if IN_KERNEL
-    add_block(thread, scratch, below_8(kind), stack, exact_size);
-#else
-    if (kind == KIND_MMAP)
+    if (is_mapping)
         send_mapping(thread, &scratch->mapping, stack ?: lost_stack(thread->space, KIND_MMAP));
     else
-        add_block(thread, scratch, KIND_HEAP, stack, exact_size);
-#endif
+        add_block(thread, scratch, IN_KERNEL ? below_8(scratch->stack.kind) : KIND_HEAP, stack,
+                  exact_size);
 }

@@ -10,21 +10,6 @@
 #define ERROR_FULL (-7)    /* E2BIG */
 #define ERROR_EXISTS (-17) /* EEXIST */
 
-#define ONCE(place) (*(volatile __typeof__(place) *)&(place))
-#define atomic_add(place, amount) ((void)__sync_fetch_and_add(&(place), amount))
-/* Newer libbcc rejects a fetch-and-add whose result is used. */
-#define atomic_fetch_add(place, amount) __sync_fetch_and_sub(&(place), -(amount))
-#define compare_and_swap(place, old, new) __sync_val_compare_and_swap(&(place), old, new)
-/* Hides a value from the optimiser, where the verifier must see the code as it is written. */
-#define opaque(variable) __asm__ volatile("" : "+r"(variable))
-
-/* An index below 8. An older verifier can lose a comparison's bound, but not a mask's. */
-static inline u64 below_8(u64 index)
-{
-    opaque(index);
-    return index & 7;
-}
-
 /* By number: libbcc swaps their names for an older helper's whenever it has not read kallsyms. */
 #define READ_HELPER(name) ((long (*)(void *to, u32 size, const void *from))BPF_FUNC_##name)
 #define read_user READ_HELPER(probe_read_user)

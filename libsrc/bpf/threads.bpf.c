@@ -16,7 +16,8 @@ struct scratch {
     struct block block;
     struct mapping_event mapping;
     u64 hash, version;
-    u64 goal;                  /* if not 0, the walk only checks that some frame begins here */
+    u64 goal;       /* if not 0, the walk only checks that some frame begins here */
+    u64 trampoline; /* what stands for a return address while a return probe is pending, or 0 */
     u64 place, rule, identity; /* of the latest frame */
     u64 resuming;              /* the program has called itself, to go on with the walk */
     struct stack_reader reader;
@@ -29,6 +30,7 @@ struct call {
     union cookie cookie; /* 0 if there is none */
     u64 ip, sp, return_address;
     u64 size, pointer;
+    u64 entered; /* when, for a pool's function */
     u64 old_key; /* of the block that realloc has taken out of the table; 0 if none */
     struct block old;
 };
@@ -38,6 +40,7 @@ struct thread {
     u32 tid, is_tool;
     u64 last_key, last_born; /* of its latest block */
     u64 arguments[8];
+    u64 mapping_entered, old_break; /* the first is 0 unless such a system call is under way */
     struct call call;
 #if HAS_TARGET
     /* Here and not by CPU, since a probe's program can be preempted. */
@@ -45,6 +48,7 @@ struct thread {
 #endif
 };
 
+_Static_assert(sizeof(struct call) <= CALL_SIZE, "CALL_SIZE");
 _Static_assert(sizeof(struct scratch) <= SCRATCH_SIZE(MAX_FRAMES), "SCRATCH_SIZE");
 _Static_assert(sizeof(struct thread) <= THREAD_SIZE(HAS_TARGET ? MAX_FRAMES : 0), "THREAD_SIZE");
 
@@ -125,7 +129,7 @@ static inline struct thread *current_thread(void)
             lose(LOSS_THREADS);
         return NULL;
     }
-    u64 slot = atomic_fetch_add(GLOBALS->slots_used, 1) + 1;
+    u64 slot = atomic_add_fetch(GLOBALS->slots_used, 1);
 
     thread->space = space;
     thread->slot = slot < THREAD_SLOTS ? slot : 0;

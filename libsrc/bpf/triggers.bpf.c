@@ -15,7 +15,7 @@ static inline void pull_trigger(struct thread *thread, u64 trigger)
         return;
     u64 now = bpf_ktime_get_ns();
 
-    if (compare_and_swap(globals->phase, phase, next) == phase) {
+    if (swap_if_equal(globals->phase, phase, next)) {
         globals->entered[next] = now;
         wake_reader(thread->space);
     }

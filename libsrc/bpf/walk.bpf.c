@@ -7,9 +7,9 @@
 #define MAX_STACK_SIZE (1ULL << 30)
 
 /* Returns only if it fails. libbcc's own wrapper takes a descriptor, not a map. */
-static inline void go_to_walker(void *context)
+static inline void go_to_walker(void *context, void *walker)
 {
-    ((long (*)(void *, void *, u32))BPF_FUNC_tail_call)(context, TABLE(WALKER), 0);
+    ((long (*)(void *, void *, u32))BPF_FUNC_tail_call)(context, walker, 0);
 }
 
 /* The value of the last row at or before the address. */
@@ -86,8 +86,31 @@ static inline bool find_rule(struct scratch *scratch, u64 place)
     return true;
 }
 
+/* A mapping may be made while an allocator's call is pending, with a return probe on its frame. */
+static inline void pass_pending_call(struct scratch *scratch)
+{
+#if !IN_KERNEL
+    struct walk *walk = &scratch->stack.walk;
+
+    if (walk->interrupted || walk->sp > scratch->goal)
+        scratch->goal = 0;
+
+    u64 offset = walk->pc - scratch->trampoline;
+
+    if (!scratch->trampoline || offset >= TRAMPOLINE_SIZE)
+        return;
+
+    u64 utask = kernel_word(bpf_get_current_task() + TASK_UTASK);
+
+    walk->sp += trampoline_depth(offset);
+    walk->pc = offset >= TRAMPOLINE_SYSCALL_END
+                   ? user_word(walk->sp - 8)
+                   : kernel_word(kernel_word(utask + UTASK_RETURNS) + RETURN_ADDRESS);
+#endif
+}
+
 /* Adds one frame. False once the stack has ended, in one way or another. */
-static inline bool add_frame(struct scratch *scratch)
+static inline bool add_frame(struct scratch *scratch, bool is_mapping)
 {
     struct stack_event *stack = &scratch->stack;
     struct walk *walk = &stack->walk;
@@ -116,6 +139,8 @@ static inline bool add_frame(struct scratch *scratch)
 
     if (step == STEP_STUCK)
         stack->end = END_STUCK;
+    if (is_mapping)
+        pass_pending_call(scratch);
     return step == STEP_ON && walk->sp <= scratch->goal - 1;
 }
 
@@ -167,13 +192,14 @@ static inline bool copy_stack(struct scratch *scratch)
     return true;
 }
 
-static inline void walk_frames(void *context, struct scratch *scratch)
+static inline void walk_frames(void *context, struct scratch *scratch, void *walker,
+                               bool is_mapping)
 {
 #pragma nounroll
-    for (int i = 0; add_frame(scratch); i++) {
+    for (int i = 0; add_frame(scratch, is_mapping); i++) {
         if (i == FRAMES_PER_RUN - 1) {
             scratch->resuming = true;
-            go_to_walker(context);
+            go_to_walker(context, walker);
             scratch->resuming = false;
             scratch->stack.end = END_TOO_DEEP;
             break;
@@ -181,14 +207,14 @@ static inline void walk_frames(void *context, struct scratch *scratch)
     }
 }
 
-static inline void record_walk(struct thread *thread)
+static inline void record_walk(struct thread *thread, bool is_mapping)
 {
     struct scratch *scratch = &thread->scratch;
     struct stack_event *stack = &scratch->stack;
 
     if (ONCE(stack->end) == END_COPIED && !copy_stack(scratch))
         stack->end = END_LOST;
-    record(thread, scratch);
+    record(thread, scratch, is_mapping);
 }
 
 static inline void begin_walk(struct scratch *scratch, struct walk *from)
@@ -197,6 +223,7 @@ static inline void begin_walk(struct scratch *scratch, struct walk *from)
 
     scratch->version = space ? ONCE(space->version) : 0;
     scratch->reader.size = 0;
+    scratch->trampoline = 0;
     scratch->goal = 0;
     scratch->place = 0;
     scratch->identity = 0;

@@ -11,25 +11,33 @@ enum {
     GRACE_NS = 20 * NS_PER_MS
 };
 
-static void announce(const struct coverage *coverage, const struct process *parent)
+static void announce(struct bystanders *bystanders, const struct coverage *coverage,
+                     const struct process *parent)
 {
+    if (coverage->tracker->library->options->children == CHILDREN_NONE)
+        return;
+    bystanders->unasked++;
     news_say_once(coverage->news,
                   "pid %d (%s) has child processes, which are left out; add --follow-children to "
                   "trace them too",
                   parent->pid, parent->image->name);
 }
 
-void bystanders_announce(const struct coverage *coverage)
+void bystanders_announce(struct bystanders *bystanders, const struct coverage *coverage)
 {
-    vec_each (process, &coverage->tracker->processes) {
-        AUTO_FREE char *file = xasprintf("task/%d/children", process->pid);
-        AUTO_FREE char *children = proc_text(process->pid, file);
-        char *rest = children;
+    struct tracker *tracker = coverage->tracker;
+    AUTO_VEC pid_list family = {0};
 
-        for (pid_t child; rest && (child = strtol(rest, &rest, 10));)
-            if (!coverage->tracker->follow_children && child != getpid() &&
-                !tracker_find(coverage->tracker, child))
-                announce(coverage, process);
+    if (tracker->follow_children)
+        return;
+    vec_each (process, &tracker->processes)
+        vec_push(&family, process->pid);
+    proc_add_descendants(&family);
+    vec_each (pid, &family) {
+        const struct process *parent = tracker_find(tracker, proc_status(*pid, "PPid"));
+
+        if (parent && !tracker_find(tracker, *pid) && proc_live_thread(*pid))
+            announce(bystanders, coverage, parent);
     }
 }
 
@@ -53,7 +61,7 @@ void bystanders_note_change(struct bystanders *bystanders, const struct coverage
     const struct process *parent = tracker_find(coverage->tracker, change->parent);
 
     if (parent)
-        announce(coverage, parent);
+        announce(bystanders, coverage, parent);
     /* From a tracefs event's, the kernel frees a process by itself. */
     if (!coverage->probes.multi || !(parent || find(bystanders, change->parent)))
         return;

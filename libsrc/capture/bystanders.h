@@ -9,6 +9,7 @@
 #include "capture/coverage.h"
 
 struct bystanders {
+    uint64_t unasked; /* how many were left out, though the user did not say so */
     pid_list patched; /* born with breakpoints, and with no exec since */
     uint64_t due;
     bool sweeping;
@@ -19,7 +20,7 @@ struct bystanders {
 void bystanders_deinit(struct bystanders *bystanders);
 
 /* Of the children that the targets have already. */
-void bystanders_announce(const struct coverage *coverage);
+void bystanders_announce(struct bystanders *bystanders, const struct coverage *coverage);
 
 void bystanders_note_change(struct bystanders *bystanders, const struct coverage *coverage,
                             const struct change *change);

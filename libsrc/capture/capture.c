@@ -26,7 +26,10 @@ void capture_destroy(struct capture *capture)
 
 static void discard(struct capture *capture)
 {
+    /* A process may be waiting for us to take our breakpoints out of its code. */
+    follower_close_window(capture);
     window_destroy(TAKE(capture->window));
+    free(TAKE(capture->left_running));
     if (capture->following)
         tracker_prune(&capture->engine.tracker);
 }
@@ -172,8 +175,12 @@ void capture_complete_function(struct capture *capture, const char *prefix,
 
 char *capture_bpf_source(const struct capture_options *options, bool has_target, struct error *err)
 {
-    struct shape shape = shape_of(options, has_target);
+    struct capture_options chosen = *options;
+
+    chosen.follow_children = options->children == CHILDREN_ALL;
+
+    struct shape shape = shape_of(&chosen, has_target);
     CLEANUP(kernel_deinit) struct kernel kernel = {0};
 
-    return kernel_read_types(&kernel, err) ? NULL : source_generate(options, &shape, &kernel, err);
+    return kernel_read_types(&kernel, err) ? NULL : source_generate(&chosen, &shape, &kernel, err);
 }

@@ -2,15 +2,19 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <unistd.h>
 
+#include "base/text.h"
+#include "capture/breakpoints.h"
 #include "capture/diagnosis.h"
 #include "capture/kernel.h"
 #include "capture/probe_events.h"
 #include "capture/probe_sets.h"
 
-void coverage_init(struct coverage *coverage, struct tracker *tracker, struct news *news)
+void coverage_init(struct coverage *coverage, struct tracker *tracker, struct news *news,
+                   struct tables *tables)
 {
-    *coverage = (struct coverage){.tracker = tracker, .news = news};
+    *coverage = (struct coverage){.tracker = tracker, .news = news, .tables = tables};
 }
 
 void coverage_close(struct coverage *coverage)
@@ -32,6 +36,7 @@ void coverage_deinit(struct coverage *coverage)
     map_deinit(&coverage->late);
     map_deinit(&coverage->sampled);
     map_deinit(&coverage->judged);
+    map_deinit(&coverage->displaced);
 }
 
 static void take_stock(struct coverage *coverage, struct binary *binary)
@@ -73,13 +78,84 @@ bool coverage_uses_sampler(const struct coverage *coverage, const struct process
     return sampled && *sampled;
 }
 
+static void report_displaced(struct coverage *coverage, const struct probe_set *set,
+                             const struct process_image *image, const struct mapping *mapping,
+                             const char *cause)
+{
+    bool added;
+
+    map_insert(&coverage->displaced, (uint64_t)set->id << 32 | (uint32_t)image->pid, &added);
+    if (added)
+        news_say_once(coverage->news, "warning: calls into %s may be missed in %s: %s",
+                      base_name(mapping->binary->path), image->name, cause);
+}
+
+/* Our probe would go when the debugger puts back what was under its own breakpoint. */
+static void check_for_debugger(struct coverage *coverage, const struct process *process,
+                               const struct mapping *mapping, const struct probe_set *set)
+{
+    pid_t tracer = proc_status(process->pid, "TracerPid");
+
+    if (tracer > 0 && proc_status(tracer, "Tgid") != getpid() &&
+        breakpoints_count(process->pid, mapping, set).present)
+        report_displaced(
+            coverage, set, process->image, mapping,
+            "a debugger has a breakpoint where a probe belongs; delete it, and start again");
+}
+
+static size_t purposes(const struct coverage *coverage)
+{
+    return PURPOSE_WRAPPED + coverage->triggers.count + 1;
+}
+
+/* NULL if the process needs no such probes there. */
+static const struct probe_set *needed_set(struct coverage *coverage, const struct process *process,
+                                          const struct mapping *mapping, int purpose)
+{
+    struct binary *binary = mapping->binary;
+    bool sampled = coverage_uses_sampler(coverage, process);
+
+    if (!binary || !binary->module ||
+        (sampled ? purpose == PURPOSE_WRAPPED
+                 : binary_sites(coverage->tracker->library, binary)->is_sampler))
+        return NULL;
+
+    const struct probe_set *set = find_set(coverage, binary, purpose);
+
+    return set->probes.count ? set : NULL;
+}
+
+/* Tells BPF where the probes are about to be, so that it sees the program move them. */
+static void guard(struct coverage *coverage, const struct process *process)
+{
+    struct space *space = &coverage->tables->spaces[process->space];
+    struct address_range probed[PROBED_RANGES] = {0};
+    size_t count = 0;
+
+    vec_each (mapping, &process->image->mappings) {
+        struct binary *binary = mapping->binary;
+
+        if (binary && binary_is_loader(binary) &&
+            !binary_sites(coverage->tracker->library, binary)->allocator)
+            space->loader = (struct address_range){mapping->start, mapping->end};
+        for (size_t purpose = 0; purpose < purposes(coverage) && count < PROBED_RANGES; purpose++) {
+            const struct probe_set *set = needed_set(coverage, process, mapping, purpose);
+
+            if (set && (probed[count] = breakpoints_range(mapping, set)).end)
+                count++;
+            coverage->tables->globals->programs_have_probes |=
+                set && binary == process->image->program;
+        }
+    }
+    memcpy(space->probed, probed, sizeof(probed));
+    space->knows_probes = process->image->program != NULL;
+}
+
 static int place(struct coverage *coverage, const struct probe_set *set, pid_t pid, bool recording,
                  struct error *err)
 {
     struct error ignored;
 
-    if (!set->probes.count || probes_placed(&coverage->probes, set, pid))
-        return 0;
     if (recording && probe_set_has_allocator(set))
         ++*map_insert(&coverage->late, pid, NULL);
     /* So that the next child to run the same program has them from its birth. */
@@ -120,18 +196,18 @@ static int cover(struct coverage *coverage, struct process *process, bool record
     judge_program(coverage, process->image);
     process->covered_version = process->image->version;
     *map_insert(&coverage->sampled, process->pid, NULL) = sampled;
+    guard(coverage, process);
     vec_each (mapping, &process->image->mappings) {
-        struct binary *binary = mapping->binary;
+        for (size_t purpose = 0; purpose < purposes(coverage); purpose++) {
+            const struct probe_set *set = needed_set(coverage, process, mapping, purpose);
 
-        if (!binary || !binary->module || (!sampled && binary_sites(library, binary)->is_sampler))
-            continue;
-        for (size_t purpose = 0; purpose <= PURPOSE_WRAPPED + coverage->triggers.count; purpose++) {
-            if ((purpose == PURPOSE_WRAPPED && sampled) ||
-                place(coverage, find_set(coverage, binary, purpose), process->pid, recording,
-                      err) == 0)
+            if (!set || probes_placed(&coverage->probes, set, process->pid))
                 continue;
-            error_prefix(err, "%s", binary->path);
-            status = -1;
+            check_for_debugger(coverage, process, mapping, set);
+            if (place(coverage, set, process->pid, recording, err)) {
+                error_prefix(err, "%s", mapping->binary->path);
+                status = -1;
+            }
         }
     }
     process->pinned_at = process->pinned_at ?: kernel_now();
@@ -190,6 +266,47 @@ void coverage_update(struct coverage *coverage, bool recording)
             cover(coverage, process, recording, &err)) {
             news_say_once(coverage->news, "warning: %s", err.message);
             coverage->unprobed++;
+        }
+    }
+}
+
+static void verify_process(struct coverage *coverage, const struct process *process)
+{
+    vec_each (mapping, &process->image->mappings) {
+        for (size_t purpose = 0; purpose < purposes(coverage); purpose++) {
+            const struct probe_set *set = needed_set(coverage, process, mapping, purpose);
+
+            /* We are not told of a library that has been unloaded. */
+            if (set && probe_set_has_allocator(set) &&
+                probes_placed(&coverage->probes, set, process->pid) &&
+                breakpoints_count(process->pid, mapping, set).missing &&
+                proc_maps_file(process->pid, mapping->binary->status.st_ino))
+                report_displaced(coverage, set, process->image, mapping,
+                                 "the code has been moved, or a debugger has removed a probe");
+        }
+    }
+}
+
+void coverage_verify(struct coverage *coverage)
+{
+    vec_each (process, &coverage->tracker->processes)
+        if (coverage->is_open && !process->is_stub &&
+            process->covered_version == process->image->version)
+            verify_process(coverage, process);
+}
+
+void coverage_mend(struct coverage *coverage, const struct process_image *image,
+                   struct address_range range)
+{
+    vec_each (mapping, &image->mappings) {
+        for (size_t purpose = 0; mapping->binary && purpose < purposes(coverage); purpose++) {
+            const uint64_t *entry =
+                map_find(&coverage->sets, mapping->binary->id * PURPOSES + purpose);
+            const struct probe_set *set = entry ? (const struct probe_set *)*entry : NULL;
+
+            if (set && breakpoints_remove(image->pid, mapping, set, range))
+                report_displaced(coverage, set, image, mapping,
+                                 "it has moved that code to memory that cannot be probed");
         }
     }
 }
@@ -255,9 +372,15 @@ void coverage_note_exit(struct coverage *coverage, pid_t pid)
 void coverage_note_exec(struct coverage *coverage, struct process *process)
 {
     end_image(coverage, process->pid);
-    /* The kernel drops the events of a process that gains privileges. */
-    if (coverage->is_open && !coverage->probes.multi && proc_auxv(process->pid, AT_SECURE))
+}
+
+void coverage_note_lost_events(struct coverage *coverage, struct process *process)
+{
+    if (coverage->is_open && !coverage->probes.multi) {
         probes_forget(&coverage->probes, process->pid);
+        probe_events_unpin(&coverage->probes, process->pid);
+        process->covered_version = 0;
+    }
 }
 
 void coverage_note_new_leader(struct coverage *coverage, struct process *process)
@@ -284,6 +407,6 @@ uint64_t coverage_late(const struct coverage *coverage)
 
 uint64_t coverage_unprobed(const struct coverage *coverage)
 {
-    return coverage->unprobed + coverage->heap_missing +
+    return coverage->unprobed + coverage->displaced.count + coverage->heap_missing +
            __builtin_popcountll(coverage->customs_missing);
 }

@@ -55,7 +55,8 @@ static void study_machine(struct engine *engine)
 
 int engine_prepare(struct engine *engine, bool has_target, struct error *err)
 {
-    if (engine->has_program && engine->shape.has_target == has_target)
+    if (engine->has_program && engine->shape.has_target == has_target &&
+        engine->shape.follows_children == engine->options->follow_children)
         return 0;
     raise_descriptor_limit();
     if (!engine->kernel.btf && (check_procfs(err) || kernel_init(&engine->kernel, err)))

@@ -6,7 +6,8 @@
 #include "base/thread.h"
 
 enum {
-    MAX_ROUNDS = 3
+    MAX_ROUNDS = 3,
+    NAMED_SURVIVORS = 5,
 };
 
 static void announce_exit(struct capture *capture, const struct process *process)
@@ -82,11 +83,38 @@ void follower_close_window(struct capture *capture)
     if (!capture->window || !capture->window->attached)
         return;
     window_tick(capture->window);
+    coverage_verify(&capture->window->coverage);
     window_detach(capture->window);
     feed_pause(&capture->engine.feed, false);
     take_one_batch(capture);
     window_tick(capture->window);
     bell_ring(capture->engine.news.bell);
+}
+
+/* Unless the user asked for more, the window ends with the command, and its descendants run on. */
+static void leave_descendants(struct capture *capture)
+{
+    struct tracker *tracker = &capture->engine.tracker;
+    bool counts = capture->window && capture->window->attached;
+    size_t survivors = 0;
+
+    tracker_notice_exits(tracker);
+    vec_each (process, &tracker->processes) {
+        if (!counts || process->exiting || ++survivors > NAMED_SURVIVORS + 1)
+            continue;
+
+        AUTO_FREE char *before = capture->left_running;
+
+        capture->left_running = survivors > NAMED_SURVIVORS
+                                    ? xasprintf("%s and more", before)
+                                    : xasprintf("%s%s%d (%s)", before ?: "", before ? ", " : "",
+                                                process->pid, process->image->name);
+    }
+    if (counts)
+        capture->window->losses[LOSS_CHILDREN] += survivors;
+    follower_close_window(capture);
+    while (tracker->processes.count)
+        tracker_remove(tracker, vec_last(&tracker->processes)->pid);
 }
 
 void follower_catch_up(struct capture *capture)
@@ -99,6 +127,10 @@ void follower_catch_up(struct capture *capture)
             break;
         }
     }
+    if (*target == TARGET_RUNNING && capture->state.launched &&
+        capture->options.children != CHILDREN_ALL &&
+        !tracker_find(&capture->engine.tracker, capture->state.pid))
+        leave_descendants(capture);
     if (*target != TARGET_NONE && *target != TARGET_EXITED &&
         !capture->engine.tracker.processes.count) {
         follower_close_window(capture);
@@ -178,8 +210,15 @@ bool follower_loaded(pid_t pid, void *context)
         oom_watch_set(&capture->oom, pid);
     if (capture->window)
         coverage_note_held(&capture->window->coverage, pid);
-    return capture->options.follow_children ||
-           (process && process->image->program && binary_may_exec(process->image->program));
+    const struct binary *program = process ? process->image->program : NULL;
+
+    /* A process can have one tracer, and a sanitizer's leak check or a debugger needs to be it. */
+    if (program && (binary_has_symbol(program, "__asan_init") ||
+                    binary_has_symbol(program, "__lsan_") || binary_has_symbol(program, "ptrace")))
+        return false;
+    return capture->options.children == CHILDREN_ALL ||
+           (program &&
+            (binary_has_symbol(program, "execv") || binary_has_symbol(program, "execl")));
 }
 
 void follower_exited(int wait_status, void *context)

@@ -17,6 +17,7 @@ struct capture {
     struct oom_watch oom;       /* on the launched command */
     struct capture_state state; /* but for the window's part */
     pid_list roots;             /* the targets that the user named, until they exit */
+    char *left_running;         /* the descendants that outlived a launched command, in words */
     char *command;
 };
 

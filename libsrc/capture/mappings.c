@@ -27,6 +27,7 @@ void mapping_account_deinit(struct mapping_account *account)
 {
     tdestroy(account->pieces, destroy_piece);
     vec_deinit(&account->totals);
+    vec_deinit(&account->shares);
     vec_deinit(&account->pointers);
     map_deinit(&account->totals_by_key);
     map_deinit(&account->sizes_by_stack);
@@ -42,29 +43,7 @@ static void add_piece(struct mapping_account *account, struct mapped_piece piece
     }
 }
 
-/* A positive `change` allocates, a negative one frees. */
-struct movement {
-    struct sum change;
-    bool temporary, pingpong;
-    uint64_t time;
-};
-
-static void post(struct holding *holding, struct sum *freed, int64_t peak,
-                 const struct movement *movement)
-{
-    if (holding->epoch < peak) {
-        holding->epoch = peak;
-        holding->saved = holding->live;
-    }
-    holding->live.bytes += movement->change.bytes;
-    holding->live.count += movement->change.count;
-    holding->temporary += movement->temporary;
-    holding->pingpong += movement->pingpong;
-    freed->bytes -= MIN(movement->change.bytes, 0);
-    freed->count -= MIN(movement->change.count, 0);
-}
-
-static struct ledger *pointer_ledger(struct mapping_account *account, uint64_t address)
+static struct subtotal *pointer_subtotal(struct mapping_account *account, uint64_t address)
 {
     bool added;
     uint64_t *index = map_insert(&account->pointers_by_address, address, &added);
@@ -76,29 +55,31 @@ static struct ledger *pointer_ledger(struct mapping_account *account, uint64_t a
     return &account->pointers.items[*index];
 }
 
-static void move(struct mapping_account *account, const struct mapped_block *block,
-                 const struct movement *movement)
+struct space_share *mapping_account_share(struct mapping_account *account, uint32_t space)
 {
-    struct kind_total *total = &account->tables->globals->kinds[KIND_MMAP];
-    struct totals *totals = &account->totals.items[block->totals];
-    struct ledger *ledger = &account->tables->ledgers[block->slot * KINDS + KIND_MMAP];
-    int bucket = 0;
+    if (space >= account->shares.count)
+        vec_grow(&account->shares, space + 1 - account->shares.count);
+    return &account->shares.items[space];
+}
 
-    while (bucket < LIFETIMES - 1 && movement->time - block->born >= lifetime_limits_ns[bucket])
-        bucket++;
-    post(&totals->holding, &totals->freed[bucket], total->peak, movement);
-    post(&ledger->holding, &ledger->freed, total->peak, movement);
-    if (account->tables->globals->keep_pointers) {
-        ledger = pointer_ledger(account, block->address);
-        ledger->stack = totals->stack;
-        post(&ledger->holding, &ledger->freed, total->peak, movement);
-    }
-    total->latest = MAX(total->latest, block->born);
-    total->live += movement->change.bytes;
-    if (total->live > total->peak) {
-        total->peak = total->live;
-        total->peak_time = movement->time;
-    }
+static void move(struct mapping_account *account, const struct mapped_block *block,
+                 struct posting posting)
+{
+    struct accounts accounts = {
+        .gauges = account->gauges,
+        .totals = &account->totals.items[block->totals],
+        .thread = &account->tables->subtotals[block->slot * GAUGES + GAUGE_OF_KIND + KIND_MMAP],
+        .pointer = account->tables->globals->keep_pointers
+                       ? pointer_subtotal(account, block->address)
+                       : NULL,
+        .share = mapping_account_share(account, block->space),
+    };
+
+    posting.kind = KIND_MMAP;
+    posting.born = block->born;
+    if (accounts.pointer)
+        accounts.pointer->stack = accounts.totals->stack;
+    (posting.change.bytes > 0 ? post_allocation : post_free)(&accounts, &posting);
 }
 
 static void cut(struct mapping_account *account, struct mapped_piece *piece,
@@ -114,7 +95,7 @@ static void cut(struct mapping_account *account, struct mapped_piece *piece,
     bool last = block->pieces == 1;
 
     move(account, block,
-         &(struct movement){
+         (struct posting){
              .change = {-(int64_t)(end - start), -last},
              .temporary = last && event->slot == block->slot && latest && *latest == block->born,
              .pingpong = last && event->cpu != block->cpu,
@@ -151,45 +132,57 @@ static uint32_t totals_index(struct mapping_account *account, uint32_t stack, ui
     bool added;
 
     if (!map_find(&account->totals_by_key, hash_mix(seed, size)) && ++*sizes > EXACT_SIZES)
-        size = SIZE_RANGE | (size > 1 ? 64 - __builtin_clzll(size - 1) : 0);
+        size = size_range(size);
 
     uint64_t *index = map_insert(&account->totals_by_key, hash_mix(seed, size), &added);
 
     if (added) {
         *index = account->totals.count;
-        vec_push(&account->totals, (struct totals){.stack = stack, .size = size});
+        vec_push(&account->totals,
+                 (struct totals){.stack = stack, .size = size, .gauge = GAUGE_OF_KIND + KIND_MMAP});
     }
     return *index;
+}
+
+static uint64_t size_to_unmap(struct mapping_account *account, const struct mapping_event *event)
+{
+    struct mapped_piece first = {event->event.space, event->old_address, event->old_address + 1,
+                                 NULL};
+    struct mapped_piece **found = tfind(&first, &account->pieces, compare_pieces);
+
+    return event->old_size != WHOLE_MAPPING ? event->old_size : found ? (*found)->block->size : 0;
 }
 
 int64_t mapping_account_apply(struct mapping_account *account, const struct mapping_event *event,
                               int64_t stack)
 {
-    const int64_t *live = &account->tables->globals->kinds[KIND_MMAP].live;
+    const int64_t *live = &account->gauges[GAUGE_OF_KIND + KIND_MMAP].live;
     int64_t unmapped = *live;
 
-    unmap(account, event, event->old_address, event->old_size, event->entered);
+    unmap(account, event, event->old_address, size_to_unmap(account, event), event->entered);
     unmapped -= *live;
     unmap(account, event, event->address, event->size, UINT64_MAX);
     if (stack < 0 || !event->size)
         return unmapped;
     struct mapped_block *block = xcalloc(1, sizeof(*block));
 
-    *block = (struct mapped_block){event->address, event->event.time,
-                                   totals_index(account, stack, event->size), event->slot,
+    *block = (struct mapped_block){event->address,
+                                   event->size,
+                                   event->event.time,
+                                   event->event.space,
+                                   totals_index(account, stack, event->size),
+                                   event->slot,
                                    .cpu = event->cpu};
     *map_insert(&account->latest, block->slot, NULL) = block->born;
-    move(account, block, &(struct movement){.change = {event->size, 1}, .time = block->born});
+    move(account, block, (struct posting){.change = {event->size, 1}, .time = block->born});
     add_piece(account, (struct mapped_piece){event->event.space, event->address,
                                              event->address + event->size, block});
     return unmapped;
 }
 
-void mapping_account_empty(struct mapping_account *account, uint32_t space, uint64_t time)
+void mapping_account_end(struct mapping_account *account, uint32_t space)
 {
-    struct mapping_event event = {.event = {.space = space, .time = time}, .slot = THREAD_SLOTS};
-
-    unmap(account, &event, 0, 1ULL << 63, UINT64_MAX);
+    end_share(account->gauges, mapping_account_share(account, space));
 }
 
 struct visit {

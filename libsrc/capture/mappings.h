@@ -9,7 +9,8 @@
 #include "capture/tables.h"
 
 struct mapped_block {
-    uint64_t address, born;
+    uint64_t address, size, born;
+    uint32_t space;
     uint32_t totals, slot, cpu;
     uint32_t pieces;
     uint64_t listed; /* the last visit that has counted it */
@@ -28,7 +29,9 @@ struct mapping_account {
     VEC(struct totals) totals; /* `stack` is an index into the stack store */
     struct map totals_by_key, sizes_by_stack;
     struct map latest; /* thread slot: its latest block, until that is freed */
-    VEC(struct ledger) pointers;
+    struct gauge gauges[GAUGES];
+    VEC(struct space_share) shares; /* by space */
+    VEC(struct subtotal) pointers;
     struct map pointers_by_address;
     uint64_t visits;
 };
@@ -42,8 +45,9 @@ void mapping_account_deinit(struct mapping_account *account);
 int64_t mapping_account_apply(struct mapping_account *account, const struct mapping_event *event,
                               int64_t stack);
 
-/* As exec does. */
-void mapping_account_empty(struct mapping_account *account, uint32_t space, uint64_t time);
+/* At exec or exit. */
+void mapping_account_end(struct mapping_account *account, uint32_t space);
+struct space_share *mapping_account_share(struct mapping_account *account, uint32_t space);
 
 /* `first` is true for one piece of each block. */
 void mapping_account_each(struct mapping_account *account,

@@ -28,9 +28,15 @@ struct capture_options {
     const char *object, *symbols_prefix;
     const char *user; /* to run a launched command as, or NULL */
     VEC(const char *) allocators;
-    bool follow_children;
-    bool no_hold;     /* never use ptrace on a launched target */
-    bool trace_calls; /* -t */
+    enum {
+        CHILDREN_OF_COMMAND, /* a launched command's, until the command itself exits */
+        CHILDREN_ALL,        /* --follow-children: until the last of them exits */
+        CHILDREN_NONE,       /* --no-follow-children */
+    } children;
+    bool as_memleak; /* memleak's mode, which leaves children out unless it is told otherwise */
+    bool follow_children; /* what that comes to for the present target; the capture sets it */
+    bool no_hold;         /* never use ptrace on a launched target */
+    bool trace_calls;     /* -t */
     bool verbose;
 };
 

@@ -9,9 +9,7 @@ static const uint8_t roles[] = {
     [SITE_RESIZE_OR_FREE] = PROBE_RESIZE_OR_FREE,
     [SITE_RESIZE_IN_PLACE] = PROBE_RESIZE_IN_PLACE,
     [SITE_FREE] = PROBE_FREE,
-    [SITE_MMAP] = PROBE_MMAP,
-    [SITE_MUNMAP] = PROBE_MUNMAP,
-    [SITE_MREMAP] = PROBE_MREMAP,
+
     [SITE_EXIT] = PROBE_EXIT,
     [SITE_SAMPLED_ALLOC] = PROBE_SAMPLED,
     [SITE_SAMPLED_FREE] = PROBE_SAMPLED_FREE,
@@ -70,7 +68,8 @@ struct probe_set *probe_set_create(struct library *library, struct binary *binar
         vec_each (site, &binary_sites(library, binary)->sites) {
             bool wrapped = site->wrapped && library->options->sample_bytes;
 
-            if (wrapped == (purpose == PURPOSE_WRAPPED))
+            if (wrapped == (purpose == PURPOSE_WRAPPED) &&
+                (site->role < SITE_MMAP || site->role > SITE_MREMAP))
                 add_site(set, site, wrapped);
         }
     }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/vec.h"
+#include "bpf/layout.h"
 
 struct probe {
     uint64_t offset, semaphore, cookie;

@@ -64,13 +64,13 @@ static int attach(struct programs *programs, const char *tracepoint, int program
 }
 
 int programs_init(struct programs *programs, const struct compiler *compiler,
-                  const struct tables *tables, bool in_kernel, bool multi, struct error *err)
+                  const struct tables *tables, bool multi, struct error *err)
 {
     *programs = (struct programs){.on_probe = -1};
     vec_each (program, &compiler->programs) {
         bool traces = !strncmp(program->name, TRACEPOINT_PREFIX, strlen(TRACEPOINT_PREFIX));
         bool probes = !strcmp(program->name, PROBE_PROGRAM);
-        bool walks = in_kernel ? !strcmp(program->name, "walk_stack") : probes;
+        bool walks = probes || !strcmp(program->name, "walk_stack");
         int fd = load(program, tables, probes ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_RAW_TRACEPOINT,
                       multi, err);
 
@@ -81,7 +81,8 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
             return -1;
         if (probes)
             programs->on_probe = fd;
-        if (walks && table_put(tables->fds[TABLE_WALKER], &(uint32_t){0}, &fd))
+        if (walks &&
+            table_put(tables->fds[probes ? TABLE_PROBE_WALKER : TABLE_WALKER], &(uint32_t){0}, &fd))
             return fail_in_kernel(err, "link the BPF programs");
     }
     return 0;
@@ -98,7 +99,7 @@ int programs_load_for_events(struct programs *programs, const struct compiler *c
     if (walker < 0)
         return -1;
     vec_push(&programs->own_tables, walker);
-    own.fds[TABLE_WALKER] = walker;
+    own.fds[TABLE_PROBE_WALKER] = walker;
     vec_each (program, &compiler->programs)
         if (!strcmp(program->name, PROBE_PROGRAM))
             fd = load(program, &own, BPF_PROG_TYPE_KPROBE, false, &ignored);

@@ -11,7 +11,7 @@ struct programs {
 
 /* Attaches those that belong to tracepoints. `multi` is whether uprobes will be multi links. */
 int programs_init(struct programs *programs, const struct compiler *compiler,
-                  const struct tables *tables, bool in_kernel, bool multi, struct error *err);
+                  const struct tables *tables, bool multi, struct error *err);
 
 /* Another on_probe, for tracefs events where the first is for multi links; -1 on failure. */
 int programs_load_for_events(struct programs *programs, const struct compiler *compiler,

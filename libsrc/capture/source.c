@@ -3,16 +3,18 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/embed.h"
 #include "bpf/layout.h"
 #include "profile/profile.h"
 
-_Static_assert((int)KINDS == KIND_COUNT && (int)LIFETIMES == LIFETIME_BUCKETS, "layout.h");
-
 EMBED_FILE(bpf_abi, ARCH_FOLDER "abi.h");
 EMBED_FILE(bpf_rule, ARCH_FOLDER "rule.h");
+EMBED_FILE(bpf_pt_regs, ARCH_FOLDER "pt_regs.h");
+EMBED_FILE(bpf_atomics, "bpf/atomics.bpf.c");
+EMBED_FILE(bpf_accounting, "account/rules.h");
 EMBED_FILE(bpf_layout, "bpf/layout.h");
 EMBED_FILE(bpf_tables, "bpf/tables.bpf.c");
 EMBED_FILE(bpf_threads, "bpf/threads.bpf.c");
@@ -25,6 +27,7 @@ EMBED_FILE(bpf_step, ARCH_STEP_HEADER);
 EMBED_FILE(bpf_walk, "bpf/walk.bpf.c");
 EMBED_FILE(bpf_triggers, "bpf/triggers.bpf.c");
 EMBED_FILE(bpf_calls, "bpf/calls.bpf.c");
+EMBED_FILE(bpf_syscalls, "bpf/syscalls.bpf.c");
 EMBED_FILE(bpf_kernel_stack, "bpf/kernel_stack.bpf.c");
 EMBED_FILE(bpf_kernel, "bpf/kernel.bpf.c");
 EMBED_FILE(bpf_processes, "bpf/processes.bpf.c");
@@ -34,6 +37,7 @@ EMBED_FILE(bpf_processes, "bpf/processes.bpf.c");
 enum need {
     ALWAYS,
     FOR_PROCESS,
+    FOR_SEGMENTS, /* a kernel may be built without System V's shared memory */
     FOR_SLAB
 };
 
@@ -56,8 +60,24 @@ static const struct {
     {"UPID_NS", "upid", "ns", ALWAYS},
     {"NAMESPACE_INODE", "pid_namespace", "ns.inum", ALWAYS},
     {"MM_START_STACK", "mm_struct", "start_stack", ALWAYS},
+    {"SIGNAL_EXIT_CODE", "signal_struct", "group_exit_code", ALWAYS},
+    {"BINPRM_SECURE", "linux_binprm", "secureexec", ALWAYS},
+    {"BINPRM_FLAGS", "linux_binprm", "interp_flags", ALWAYS},
+    {"MM_START_CODE", "mm_struct", "start_code", FOR_PROCESS},
+    {"MM_END_CODE", "mm_struct", "end_code", FOR_PROCESS},
+    {"MM_BRK", "mm_struct", "brk", FOR_PROCESS},
+    {"MM_HIWATER_RSS", "mm_struct", "hiwater_rss", FOR_PROCESS},
+    {"TASK_UTASK", "task_struct", "utask", FOR_PROCESS},
+    {"UTASK_RETURNS", "uprobe_task", "return_instances", FOR_PROCESS},
+    {"RETURN_ADDRESS", "return_instance", "orig_ret_vaddr", FOR_PROCESS},
     {"MM_XOL_AREA", "mm_struct", "uprobes_state.xol_area", FOR_PROCESS},
     {"XOL_VADDR", "xol_area", "vaddr", FOR_PROCESS},
+    {"TASK_NSPROXY", "task_struct", "nsproxy", FOR_SEGMENTS},
+    {"NSPROXY_IPC", "nsproxy", "ipc_ns", FOR_SEGMENTS},
+    {"XA_NODE_SHIFT", "xa_node", "shift", FOR_SEGMENTS},
+    {"XA_NODE_SLOTS", "xa_node", "slots", FOR_SEGMENTS},
+    {"SEGMENT_ID", "shmid_kernel", "shm_perm.id", FOR_SEGMENTS},
+    {"SEGMENT_SIZE", "shmid_kernel", "shm_segsz", FOR_SEGMENTS},
     {"CACHE_NAME", "kmem_cache", "name", FOR_SLAB},
     {"CACHE_SIZE", "kmem_cache", "size", FOR_SLAB},
     {"CACHE_OBJECT_SIZE", "kmem_cache", "object_size", FOR_SLAB},
@@ -65,7 +85,9 @@ static const struct {
 
 struct shape shape_of(const struct capture_options *options, bool has_target)
 {
-    struct shape shape = {.in_kernel = options->kernel_kinds, .has_target = has_target};
+    struct shape shape = {.in_kernel = options->kernel_kinds,
+                          .has_target = has_target,
+                          .follows_children = options->follow_children};
 
     shape.max_frames = (shape.in_kernel ? KERNEL_DEPTH : 0) + (has_target ? options->max_depth : 0);
     /* A stack takes an entry for each size, and most of the kernel's have only one. */
@@ -112,10 +134,11 @@ static void define_options(FILE *out, const struct capture_options *options,
             fputc(toupper(*letter), out);
         fprintf(out, " %d\n", kind);
     }
-    fputs("#define LIFETIME_LIMITS(each)", out);
+    define(out, "LIFETIME_BUCKETS", LIFETIME_BUCKETS);
+    fputs("#define lifetime_limits_ns ((const u64[]){", out);
     for (int i = 0; i < LIFETIME_BUCKETS - 1; i++)
-        fprintf(out, "%s each(%" PRIu64 "ULL)", i ? "," : "", lifetime_limits_ns[i]);
-    fputc('\n', out);
+        fprintf(out, "%" PRIu64 "ULL, ", lifetime_limits_ns[i]);
+    fputs("})\n", out);
 }
 
 static int define_members(FILE *out, const struct shape *shape, const struct kernel *kernel,
@@ -126,6 +149,8 @@ static int define_members(FILE *out, const struct shape *shape, const struct ker
             continue;
         int64_t bits = kernel_member_offset(kernel, members[i].structure, members[i].path);
 
+        if (bits < 0 && members[i].need == FOR_SEGMENTS)
+            continue;
         if (bits < 0)
             return fail(
                 err, "this kernel's struct %s has no %s; %s", members[i].structure, members[i].path,
@@ -135,8 +160,37 @@ static int define_members(FILE *out, const struct shape *shape, const struct ker
     }
     define(out, "TASK_IN_EXECVE_MASK",
            1 << kernel_member_offset(kernel, "task_struct", "in_execve") % 8);
+    define(out, "BINPRM_SECURE_MASK",
+           1 << kernel_member_offset(kernel, "linux_binprm", "secureexec") % 8);
     define(out, "UPID_SIZE", kernel_struct_size(kernel, "upid"));
     return 0;
+}
+
+#define DEFINE_SYSCALL(name) define(out, "SYS_" #name, SYS_##name)
+
+static void define_syscalls(FILE *out, const struct kernel *kernel)
+{
+    enum {
+        SHARED_MEMORY_IDS = 2
+    };
+    static const char *const counters[] = {"MM_FILEPAGES", "MM_ANONPAGES", "MM_SHMEMPAGES"};
+    /* An array of plain counters up to Linux 6.1, and of per-CPU ones since. */
+    bool is_plain = kernel_struct_size(kernel, "mm_rss_stat") >= 0;
+    int64_t tree = kernel_member_offset(kernel, "ipc_ids", "ipcs_idr.idr_rt.xa_head");
+
+    DEFINE_SYSCALL(mmap), DEFINE_SYSCALL(munmap), DEFINE_SYSCALL(mremap), DEFINE_SYSCALL(brk);
+    DEFINE_SYSCALL(shmat), DEFINE_SYSCALL(shmdt), DEFINE_SYSCALL(mprotect), DEFINE_SYSCALL(exit);
+    DEFINE_SYSCALL(exit_group), DEFINE_SYSCALL(execve), DEFINE_SYSCALL(execveat);
+    for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
+        define(out, counters[i], kernel_enum_value(kernel, counters[i]));
+    define(out, "MM_RSS",
+           kernel_member_offset(kernel, "mm_struct", "rss_stat") / 8 +
+               (is_plain ? 0 : kernel_member_offset(kernel, "percpu_counter", "count") / 8));
+    define(out, "MM_RSS_STRIDE", is_plain ? 8 : kernel_struct_size(kernel, "percpu_counter"));
+    if (kernel_struct_size(kernel, "shmid_kernel") >= 0)
+        define(out, "SHM_TREE",
+               kernel_member_offset(kernel, "ipc_namespace", "ids") / 8 +
+                   SHARED_MEMORY_IDS * kernel_struct_size(kernel, "ipc_ids") + tree / 8);
 }
 
 /* Where the CPU's count of interrupt levels is, from its run queue. */
@@ -209,6 +263,9 @@ char *source_generate(const struct capture_options *options, const struct shape 
     } files[] = {
         {bpf_abi, true},
         {bpf_rule, true},
+        {bpf_pt_regs, true},
+        {bpf_atomics, true},
+        {bpf_accounting, true},
         {bpf_layout, true},
         {bpf_tables, true},
         {bpf_threads, true},
@@ -221,6 +278,7 @@ char *source_generate(const struct capture_options *options, const struct shape 
         {bpf_walk, shape->has_target},
         {bpf_triggers, shape->has_target},
         {bpf_calls, !shape->in_kernel},
+        {bpf_syscalls, !shape->in_kernel},
         {bpf_kernel_stack, shape->in_kernel},
         {bpf_kernel, shape->in_kernel},
         {bpf_processes, true},
@@ -238,6 +296,8 @@ char *source_generate(const struct capture_options *options, const struct shape 
 
     if (shape->in_kernel)
         define_tracepoints(out, kernel);
+    else
+        define_syscalls(out, kernel);
     for (size_t i = 0; i < ARRAY_SIZE(files); i++)
         if (files[i].used)
             append(out, files[i].text);

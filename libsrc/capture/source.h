@@ -6,7 +6,7 @@
 
 /* What the source and the tables must agree on. */
 struct shape {
-    bool in_kernel, has_target;
+    bool in_kernel, has_target, follows_children;
     uint32_t max_frames, max_totals, ring_size;
 };
 

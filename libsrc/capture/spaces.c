@@ -1,10 +1,11 @@
 #include "capture/spaces.h"
 
 #include <bpf/bpf.h>
+#include <sys/wait.h>
 
-/* What exec has freed stays in the table of blocks, unless it is worth a search. */
+/* The blocks of ended spaces stay in the table until they fill this part of it. */
 enum {
-    PURGE_BYTES = 256 << 10
+    PURGE_AT_ONE_IN = 16
 };
 
 static void add_space(struct window *window, uint32_t number, pid_t pid, uint64_t time)
@@ -12,46 +13,82 @@ static void add_space(struct window *window, uint32_t number, pid_t pid, uint64_
     if (number >= window->spaces.count)
         vec_grow(&window->spaces, number + 1 - window->spaces.count);
     window->spaces.items[number] = (struct window_space){.pid = pid, .since = time};
+
     vec_push(&window->live_spaces, number);
 }
 
 struct purge {
-    uint32_t space;
+    const struct window *window;
     VEC(uint64_t) keys;
 };
 
 static void collect_key(uint64_t key, const void *value, void *context)
 {
     struct purge *purge = context;
+    uint32_t space = (key & ~POOL_TAG) >> ARCH_ADDRESS_BITS;
 
     (void)value;
-    if ((key & ~POOL_TAG) >> 47 == purge->space)
+    if (space < purge->window->spaces.count && purge->window->spaces.items[space].ended)
         vec_push(&purge->keys, key);
 }
 
-static void purge_blocks(struct window *window, uint32_t space)
+static void purge_blocks(struct window *window)
 {
-    struct purge purge = {.space = space};
+    struct purge purge = {window, {0}};
     struct error ignored;
 
     tables_each(&window->tables, TABLE_BLOCKS, collect_key, &purge, &ignored);
-    vec_each (key, &purge.keys)
-        bpf_map_delete_elem(window->tables.fds[TABLE_BLOCKS], key);
+    bpf_map_delete_batch(window->tables.fds[TABLE_BLOCKS], purge.keys.items,
+                         &(uint32_t){purge.keys.count}, NULL);
     vec_deinit(&purge.keys);
+    window->dead_blocks = 0;
+}
+
+static void end_space(struct window *window, uint32_t number, uint64_t time)
+{
+    if (number >= window->spaces.count)
+        return;
+    window->spaces.items[number].ended = time;
+    window->dead_blocks += window->tables.spaces[number].share.blocks;
+    /* Once the target has exited, they are the result. */
+    if (!window->target_ended &&
+        window->dead_blocks > window->engine->options->max_allocations / PURGE_AT_ONE_IN)
+        purge_blocks(window);
 }
 
 void spaces_take_event(struct window *window, const struct space_event *event)
 {
     struct process *process = tracker_find(&window->engine->tracker, event->pid);
-    const struct space *old = &window->tables.spaces[event->replaces];
 
     add_space(window, event->event.space, event->pid, event->event.time);
-    if (process)
-        process->space = event->event.space;
-    if (process && event->new_leader)
+    if (event->replaces)
+        resident_note_exec(&window->resident, event->event.space);
+    if (window->tables.spaces[event->replaces].share.ended[0])
+        end_space(window, event->replaces, event->event.time);
+    if (!process)
+        return;
+    process->space = event->event.space;
+    window->spaces.items[process->space].is_root = process->is_root;
+    process->covered_version = 0;
+    if (event->new_leader)
         coverage_note_new_leader(&window->coverage, process);
-    if (old->emptied && old->live > PURGE_BYTES)
-        purge_blocks(window, event->replaces);
+    if (event->lost_events)
+        coverage_note_lost_events(&window->coverage, process);
+}
+
+void spaces_take_exit(struct window *window, const struct exit_event *event)
+{
+    if (event->event.space >= window->spaces.count)
+        return;
+
+    struct window_space *space = &window->spaces.items[event->event.space];
+
+    space->exited = true;
+    if (space->is_root && --window->roots_alive == 0) {
+        window->target_ended = event->event.time;
+        window->target_killed = WIFSIGNALED(event->wait_status);
+    }
+    end_space(window, event->event.space, event->event.time);
 }
 
 /* For a process that was there before BPF could see it born. */
@@ -73,6 +110,9 @@ static void adopt(struct window *window, struct process *process)
     if (bpf_map_update_elem(fd, &process->pid, &number, BPF_NOEXIST) == 0) {
         add_space(window, number, process->pid, kernel_now());
         process->space = number;
+        window->spaces.items[number].is_root = process->is_root;
+        window->spaces.items[number].is_stub = process->is_stub;
+        window->roots_alive += process->is_root;
     }
 }
 

@@ -5,6 +5,8 @@
 
 void spaces_take_event(struct window *window, const struct space_event *event);
 
+void spaces_take_exit(struct window *window, const struct exit_event *event);
+
 /* Gives each process a space, and each space its code. True if one may still be out of date. */
 bool spaces_update(struct window *window);
 

@@ -103,20 +103,36 @@ static enum stack_end finish(struct stack_store *store, const struct stack_event
     return end;
 }
 
-/* Not all of an allocator's mmap calls lie inside a call that we have seen begin. */
-static bool is_allocator_code(struct library *library, const struct mapping *mapping,
-                              uint64_t address)
+/*
+ * Gives the number of a mapping's innermost frames that only wrap the system call. Not all of an
+ * allocator's own mappings are made inside a call that we saw begin, so its frames tell too.
+ */
+static size_t judge_mapping(struct stack_store *store, struct kept_stack *stack,
+                            const frame_list *frames, const struct moment *moment)
 {
-    const struct module_sites *sites = binary_sites(library, mapping->binary);
-    const char *name = base_name(mapping->binary->path);
+    const struct binary *innermost = NULL;
+    bool in_one_file = true;
+    size_t wrappers = 0;
 
-    if (sites->is_sampler || (sites->allocator && strstr(name, "malloc") && strstr(name, ".so")))
-        return true;
-    vec_each (site, &sites->sites)
-        if (site->role <= SITE_FREE && address - mapping->bias - 1 >= site->address &&
-            address - mapping->bias <= site->end_address)
-            return true;
-    return false;
+    /* What a signal handler has interrupted has no part in it. */
+    for (size_t i = 0; i < frames->count && !(i && frames->items[i] & FRAME_INTERRUPTED); i++) {
+        uint64_t place = (frames->items[i] & ~FRAME_INTERRUPTED) - 1;
+        const struct mapping *mapping = process_image_find(moment->image, place, moment->time);
+
+        if (!mapping || !mapping->binary)
+            continue;
+
+        enum mapper mapper =
+            binary_mapper_at(store->library, mapping->binary, place - mapping->bias);
+
+        /* The loader also calls constructors, whose mappings are the program's. */
+        innermost = innermost ?: mapping->binary;
+        in_one_file &= mapping->binary == innermost;
+        wrappers += mapper == MAPPER_WRAPPER && wrappers == i;
+        stack->is_internal |=
+            mapper == MAPPER_ALLOCATOR || (mapper == MAPPER_LOADER && in_one_file);
+    }
+    return wrappers;
 }
 
 static uint32_t module_index(struct stack_store *store, const struct process_image *image,
@@ -145,21 +161,20 @@ static void add_program_frames(struct stack_store *store, struct kept_stack *sta
     const struct mapping *previous = NULL;
     uint32_t module = 0;
 
-    for (size_t i = stack->kernel_depth; i < frames->count; i++) {
+    size_t first = stack->kind == KIND_MMAP ? judge_mapping(store, stack, frames, moment)
+                                            : stack->kernel_depth;
+
+    for (size_t i = first; i < frames->count; i++) {
         struct stack_place place = {frames->items[i] & ~FRAME_INTERRUPTED,
                                     .interrupted = frames->items[i] >> 63};
         const struct mapping *mapping =
             process_image_find(moment->image, place.address - !place.interrupted, moment->time);
 
-        if (mapping && mapping->binary) {
-            if (stack->kind == KIND_MMAP &&
-                is_allocator_code(store->library, mapping, place.address))
-                stack->is_allocators = true;
-            /* What lies below the sampler is the allocator that it wraps. */
-            if (binary_sites(store->library, mapping->binary)->is_sampler) {
-                stack->depth = stack->kernel_depth;
-                continue;
-            }
+        /* What lies below the sampler is the allocator that it wraps. */
+        if (mapping && mapping->binary &&
+            binary_sites(store->library, mapping->binary)->is_sampler) {
+            stack->depth = stack->kind == KIND_MMAP ? stack->depth : 0;
+            continue;
         }
         if (!mapping || mapping != previous)
             module = module_index(store, moment->image, mapping);

@@ -20,7 +20,7 @@ struct stack_place {
 
 struct kept_stack {
     uint32_t space, kind, end;
-    uint32_t is_allocators; /* an mmap that an allocator made for itself */
+    uint32_t is_internal; /* a mapping that an allocator or the loader made for itself */
     uint32_t kernel_depth, depth;
     uint64_t call_site, detail;
     char cache[sizeof(((struct stack_event *)0)->cache)];

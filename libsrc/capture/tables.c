@@ -88,16 +88,19 @@ static int create_all(struct tables *tables, const struct capture_options *optio
         [TABLE_SCRATCH] = {"scratch", BPF_MAP_TYPE_PERCPU_ARRAY, 4, SCRATCH_SIZE(KERNEL_DEPTH),
                            SCRATCH_AREAS, 0},
         [TABLE_NAMES] = ARRAY("names", sizeof(struct thread_name), THREAD_SLOTS, BPF_F_MMAPABLE),
-        [TABLE_LEDGERS] =
-            ARRAY("ledgers", sizeof(struct ledger), THREAD_SLOTS * KINDS, BPF_F_MMAPABLE),
+        [TABLE_SUBTOTALS] =
+            ARRAY("subtotals", sizeof(struct subtotal), THREAD_SLOTS * GAUGES, BPF_F_MMAPABLE),
         [TABLE_BLOCKS] = HASH("blocks", 8, sizeof(struct block), options->max_allocations),
         [TABLE_STACKS] = HASH("stacks", 8, sizeof(struct stack_sizes), options->max_stacks),
         [TABLE_TOTALS] =
             HASH("totals", 8, sizeof(struct totals), shape->max_totals + TOTALS_RESERVE),
-        [TABLE_POINTERS] = HASH("pointers", 8, sizeof(struct ledger), pointers ? addresses : 1),
+        [TABLE_POINTERS] = HASH("pointers", 8, sizeof(struct subtotal), pointers ? addresses : 1),
         [TABLE_CODE] = {"code", BPF_MAP_TYPE_LPM_TRIE, sizeof(struct code_key),
                         sizeof(struct code_range), MAX_CODE_PREFIXES, BPF_F_NO_PREALLOC},
         [TABLE_CACHE] = ARRAY("cache", sizeof(struct cached_rule) << CACHE_BITS, 1, 0),
+        [TABLE_POOL_CALLS] = HASH("pool_calls", 8, CALL_SIZE,
+                                  options->allocators.count ? options->max_threads ?: threads : 1),
+        [TABLE_PROBE_WALKER] = {"probe_walker", BPF_MAP_TYPE_PROG_ARRAY, 4, 4, 1, 0},
         [TABLE_WALKER] = {"walker", BPF_MAP_TYPE_PROG_ARRAY, 4, 4, 1, 0},
         [TABLE_NAMED] = HASH("named", 8, 1, shape->in_kernel ? MAX_NAMED : 1),
         [TABLE_FORMAT] = ARRAY("format", sizeof(NAME_FORMAT), 1, BPF_F_RDONLY_PROG),
@@ -131,7 +134,7 @@ int tables_init(struct tables *tables, const struct capture_options *options,
     if (!(tables->globals = map_array(tables, TABLE_GLOBALS)) ||
         !(tables->spaces = map_array(tables, TABLE_SPACES)) ||
         !(tables->names = map_array(tables, TABLE_NAMES)) ||
-        !(tables->ledgers = map_array(tables, TABLE_LEDGERS)))
+        !(tables->subtotals = map_array(tables, TABLE_SUBTOTALS)))
         return fail_in_kernel(err, "map a BPF table");
     if (table_put(tables->fds[TABLE_FORMAT], &(uint32_t){0}, NAME_FORMAT) ||
         bpf_map_freeze(tables->fds[TABLE_FORMAT]))
@@ -151,7 +154,7 @@ void tables_deinit(struct tables *tables)
     unmap_array(tables, TABLE_GLOBALS, tables->globals);
     unmap_array(tables, TABLE_SPACES, tables->spaces);
     unmap_array(tables, TABLE_NAMES, tables->names);
-    unmap_array(tables, TABLE_LEDGERS, tables->ledgers);
+    unmap_array(tables, TABLE_SUBTOTALS, tables->subtotals);
     for (int i = 0; i < TABLE_COUNT; i++)
         if (i != TABLE_NODES)
             close_pointer(&tables->fds[i]);

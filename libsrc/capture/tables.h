@@ -11,7 +11,7 @@ struct tables {
     struct globals *globals;
     struct space *spaces;
     struct thread_name *names;
-    struct ledger *ledgers;
+    struct subtotal *subtotals;
 };
 
 /* TABLE_NODES outlives the windows, since a module's rules do. */

@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "capture/diagnosis.h"
 #include "capture/follower.h"
+#include "capture/tracefs.h"
 
 /* Called without the lock. */
 static int make_room_for_target(struct capture *capture, bool launching, struct error *err)
@@ -18,6 +19,12 @@ static int make_room_for_target(struct capture *capture, bool launching, struct 
         return fail(err, "there is a target already; detach from it first");
 
     LOCKED(&capture->lock);
+    struct capture_options *options = &capture->options;
+
+    /* Only tracefs has probes that a child inherits. */
+    options->follow_children = options->children == CHILDREN_ALL ||
+                               (options->children == CHILDREN_OF_COMMAND && launching &&
+                                !options->as_memleak && tracefs_is_usable());
     return engine_prepare(&capture->engine, true, err) ?: follower_start(capture, true, err);
 }
 
@@ -34,6 +41,7 @@ static struct process *add_root(struct capture *capture, pid_t pid, bool launche
         tracker_remove(tracker, pid);
         return NULL;
     }
+    process->is_root = true;
     vec_push(&capture->roots, pid);
     capture->state.pid = capture->state.pid ?: pid;
     capture->state.target = launched ? TARGET_HELD : TARGET_RUNNING;
@@ -79,7 +87,7 @@ int capture_launch(struct capture *capture, char *const argv[], bool own_session
         .preload = sampler,
         .own_session = own_session,
         .no_hold = options->no_hold,
-        .follow_children = options->follow_children,
+        .follow_children = options->children == CHILDREN_ALL,
         .loaded = follower_loaded,
         .exited = follower_exited,
         .context = capture,
@@ -136,7 +144,7 @@ static void end_launched(struct capture *capture)
     launcher_end(&capture->launcher, SIGKILL);
 
     LOCKED(&capture->lock);
-    if (capture->options.follow_children)
+    if (capture->options.children == CHILDREN_ALL)
         tracker_signal(&capture->engine.tracker, SIGTERM);
 }
 

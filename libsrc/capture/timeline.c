@@ -9,16 +9,16 @@ enum {
     FIRST_STEP_NS = 5 * NS_PER_MS
 };
 
-static struct profile_point read_point(const struct globals *globals, uint64_t time_ns)
+static struct profile_point read_point(const struct gauge *gauges, uint64_t time_ns)
 {
     struct profile_point point = {.time_ns = time_ns};
 
     for (int kind = 0; kind < KIND_COUNT; kind++)
-        point.live_bytes[kind] = MAX(globals->kinds[kind].live, 0);
+        point.live_bytes[kind] = MAX(gauges[GAUGE_OF_KIND + kind].live, 0);
     return point;
 }
 
-uint64_t timeline_sample(struct timeline *timeline, const struct globals *globals, uint64_t time_ns)
+uint64_t timeline_sample(struct timeline *timeline, const struct gauge *gauges, uint64_t time_ns)
 {
     if (!timeline->points.count) {
         vec_grow(&timeline->points, 1);
@@ -34,7 +34,7 @@ uint64_t timeline_sample(struct timeline *timeline, const struct globals *global
         for (size_t i = 0; i < timeline->points.count; i++)
             timeline->points.items[i] = timeline->points.items[2 * i];
     }
-    vec_push(&timeline->points, read_point(globals, time_ns));
+    vec_push(&timeline->points, read_point(gauges, time_ns));
     return timeline->step_ns;
 }
 
@@ -54,15 +54,16 @@ static void add_peak(struct profile *profile, int kind, int64_t bytes)
     point[1].live_bytes[kind] = bytes;
 }
 
-void timeline_export(const struct timeline *timeline, const struct globals *globals,
-                     struct profile *profile)
+void timeline_export(const struct timeline *timeline, const int64_t peaks[KIND_COUNT],
+                     const int64_t held[KIND_COUNT], struct profile *profile)
 {
     vec_grow(&profile->timeline, 1);
     vec_each (point, &timeline->points)
         if (point->time_ns && point->time_ns < profile->duration_ns)
             vec_push(&profile->timeline, *point);
-    vec_push(&profile->timeline, read_point(globals, profile->duration_ns));
+    vec_push(&profile->timeline, {.time_ns = profile->duration_ns});
+    memcpy(vec_last(&profile->timeline)->live_bytes, held, KIND_COUNT * sizeof(*held));
     for (int kind = 0; kind < KIND_COUNT; kind++)
-        if (globals->kinds[kind].peak)
-            add_peak(profile, kind, globals->kinds[kind].peak);
+        if (peaks[kind])
+            add_peak(profile, kind, peaks[kind]);
 }

@@ -10,9 +10,8 @@ struct timeline {
 };
 
 /* How long until the next point is due. */
-uint64_t timeline_sample(struct timeline *timeline, const struct globals *globals,
-                         uint64_t time_ns);
+uint64_t timeline_sample(struct timeline *timeline, const struct gauge *gauges, uint64_t time_ns);
 
 /* Gives the profile the points, with one for each kind's peak and one for its end. */
-void timeline_export(const struct timeline *timeline, const struct globals *globals,
-                     struct profile *profile);
+void timeline_export(const struct timeline *timeline, const int64_t peaks[KIND_COUNT],
+                     const int64_t held[KIND_COUNT], struct profile *profile);

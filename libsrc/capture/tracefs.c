@@ -27,6 +27,13 @@ int tracefs_open(void)
     return syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 }
 
+bool tracefs_is_usable(void)
+{
+    AUTO_CLOSE int tracefs = tracefs_open();
+
+    return faccessat(tracefs, "uprobe_events", W_OK, AT_EACCESS) == 0;
+}
+
 char *tracefs_read(int tracefs, const char *path)
 {
     int fd = openat(tracefs, path, O_RDONLY | O_CLOEXEC);

@@ -1,10 +1,15 @@
 /* tracefs, mounted where no one else sees it, and the uprobes that we define there. */
 #pragma once
 
+#include <stdbool.h>
+
 #define TRACEFS_GROUP "memscope"
 
 /* A descriptor for its root, or -1 with errno. */
 int tracefs_open(void);
+
+/* Whether we may define uprobes there. */
+bool tracefs_is_usable(void);
 
 /* The whole of a file, or NULL. The caller frees it. */
 char *tracefs_read(int tracefs, const char *path);

@@ -10,6 +10,7 @@
 enum {
     RESIDENT_PERIOD_NS = 100 * NS_PER_MS,
     SHORT_TICK_MS = 10,
+    VERIFY_PERIOD_NS = NS_PER_SECOND,
     LONGEST_TICK_MS = 200,
 };
 
@@ -50,14 +51,13 @@ static int open_window(struct window *window, bool pointers, struct error *err)
         if (!process->is_stub)
             code_store_rules(&engine->rules, process->image);
     if (compiler_finish(&engine->compiler, err) ||
-        programs_init(&window->programs, &engine->compiler, &window->tables,
-                      engine->shape.in_kernel, multi, err))
+        programs_init(&window->programs, &engine->compiler, &window->tables, multi, err))
         return -1;
     window->attached = true;
     vec_each (process, &engine->tracker.processes)
         process->space = process->covered_version = process->pinned_at = 0;
     spaces_update(window);
-    bystanders_announce(&window->coverage);
+    bystanders_announce(&window->bystanders, &window->coverage);
     return coverage_open(&window->coverage, window->programs.on_probe, multi, err);
 }
 
@@ -70,7 +70,7 @@ struct window *window_create(struct engine *engine, bool pointers, struct error 
     window->stacks.max_depth = engine->options->max_depth;
     window->mappings.tables = &window->tables;
     vec_grow(&window->spaces, 1);
-    coverage_init(&window->coverage, &engine->tracker, &engine->news);
+    coverage_init(&window->coverage, &engine->tracker, &engine->news, &window->tables);
     if (open_window(window, pointers, err) == 0)
         return window;
     window_destroy(window);
@@ -98,6 +98,7 @@ void window_destroy(struct window *window)
     mapping_account_deinit(&window->mappings);
     tables_deinit(&window->tables);
     stack_store_deinit(&window->stacks);
+    resident_deinit(&window->resident);
     vec_each (space, &window->spaces)
         vec_deinit(&space->code.mappings);
     vec_deinit(&window->spaces);
@@ -113,16 +114,19 @@ enum phase window_phase(const struct window *window)
 
 static void measure_resident(struct window *window)
 {
-    int64_t pages = 0;
+    struct proc_memory memory;
+    int64_t sum = 0;
 
-    vec_each (process, &window->engine->tracker.processes) {
-        AUTO_FREE char *sizes = proc_text(proc_live_thread(process->pid), "statm");
-
-        pages += sizes && strchr(sizes, ' ') ? strtoll(strchr(sizes, ' '), NULL, 10) : 0;
-    }
-    if (pages)
-        window->resident_bytes = pages * getpagesize();
     window->resident_time = kernel_now();
+    if (window->target_ended || window_phase(window) == PHASE_ARMED)
+        return;
+    vec_each (process, &window->engine->tracker.processes) {
+        if (process->is_stub || !proc_memory(process->pid, &memory))
+            continue;
+        resident_note(&window->resident, process->space, &memory);
+        sum += memory.resident;
+    }
+    resident_note_sum(&window->resident, sum);
 }
 
 void window_enter(struct window *window, enum phase phase)
@@ -189,7 +193,7 @@ static void take_mapping(struct window *window, const struct mapping_event *even
 
     if (event->stack) {
         stack = stack_store_index(&window->stacks, event->stack, KIND_MMAP);
-        if (stack_store_at(&window->stacks, stack)->is_allocators)
+        if (stack_store_at(&window->stacks, stack)->is_internal)
             stack = -1;
     }
 
@@ -202,6 +206,33 @@ static void take_mapping(struct window *window, const struct mapping_event *even
     memcpy(call.comm, name->comm, sizeof(call.comm));
     if (call.size && window->engine->options->trace_calls)
         take_call(window, &call);
+}
+
+static void take_resident(struct window *window, const struct resident_event *event)
+{
+    const uint64_t *entered = window->tables.globals->entered;
+    uint32_t space = event->event.space;
+    int64_t page = getpagesize();
+
+    if (space >= window->spaces.count || window->spaces.items[space].is_stub ||
+        !entered[PHASE_RECORDING] || event->event.time < entered[PHASE_RECORDING] ||
+        event->event.time > entered[PHASE_CLOSED] - 1)
+        return;
+    resident_note(&window->resident, space,
+                  &(struct proc_memory){event->pages * page, event->private_pages * page,
+                                        event->highest_pages * page});
+    if (window->spaces.items[space].is_root && window->engine->tracker.processes.count == 1)
+        resident_note_sum(&window->resident, event->pages * page);
+}
+
+static void take_move(struct window *window, const struct moved_event *event)
+{
+    const struct process_image *image = spaces_image(window, event->event.space, event->event.time);
+
+    proc_await_stop(event->tid);
+    if (image)
+        coverage_mend(&window->coverage, image, event->range);
+    kill(event->tid, SIGCONT);
 }
 
 static void take_event(struct window *window, const struct event *event)
@@ -219,8 +250,16 @@ static void take_event(struct window *window, const struct event *event)
         take_mapping(window, (const struct mapping_event *)event);
     else if (event->type == EVENT_CALL)
         take_call(window, (const struct call_event *)event);
-    else if (event->type == EVENT_SPACE && window->tables.spaces[space->replaces].emptied)
-        mapping_account_empty(&window->mappings, space->replaces, event->time);
+    else if (event->type == EVENT_RESIDENT)
+        take_resident(window, (const struct resident_event *)event);
+    else if (event->type == EVENT_MOVED)
+        take_move(window, (const struct moved_event *)event);
+    else if (event->type == EVENT_SPACE && window->tables.spaces[space->replaces].share.ended[0])
+        mapping_account_end(&window->mappings, space->replaces);
+    else if (event->type == EVENT_EXIT)
+        mapping_account_end(&window->mappings, event->space);
+    if (event->type == EVENT_EXIT)
+        spaces_take_exit(window, (const struct exit_event *)event);
 }
 
 bool window_take_batch(struct window *window, const struct batch *batch)
@@ -244,11 +283,19 @@ uint64_t window_losses(const struct window *window, int loss)
 {
     if (loss < LOSS_COUNT)
         return window->tables.globals->losses[loss] + window->losses[loss];
+    if (loss == LOSS_CHILDREN)
+        return window->losses[loss] + window->bystanders.unasked;
     if (loss == LOSS_LATE)
         return coverage_late(&window->coverage);
     if (loss == LOSS_UNPROBED)
         return coverage_unprobed(&window->coverage);
     return loss == LOSS_SKIPPED ? programs_skipped(&window->programs) : window->losses[loss];
+}
+
+void window_read_gauges(const struct window *window, struct gauge gauges[GAUGES])
+{
+    memcpy(gauges, window->tables.globals->gauges, GAUGES * sizeof(*gauges));
+    gauges[GAUGE_OF_KIND + KIND_MMAP] = window->mappings.gauges[GAUGE_OF_KIND + KIND_MMAP];
 }
 
 static void announce(struct window *window)
@@ -288,12 +335,21 @@ int window_tick(struct window *window)
         measure_resident(window);
     }
 
+    if (now - window->verified_time > VERIFY_PERIOD_NS) {
+        coverage_verify(&window->coverage);
+        window->verified_time = now;
+    }
+
     int longest = bystanders_relieve(&window->bystanders, &window->coverage) ? SHORT_TICK_MS
                                                                              : LONGEST_TICK_MS;
 
-    if (!opened)
+    if (!opened || (window->target_ended && window->engine->options->children != CHILDREN_ALL))
         return longest;
-    uint64_t wait = timeline_sample(&window->timeline, globals, now - MIN(opened, now));
+    struct gauge gauges[GAUGES];
+
+    window_read_gauges(window, gauges);
+
+    uint64_t wait = timeline_sample(&window->timeline, gauges, now - MIN(opened, now));
 
     return MIN(wait / NS_PER_MS + 1, (uint64_t)longest);
 }

@@ -6,12 +6,15 @@
 #include "capture/losses.h"
 #include "capture/mappings.h"
 #include "capture/programs.h"
+#include "capture/resident.h"
 #include "capture/stacks.h"
 #include "capture/timeline.h"
 
 struct window_space {
     pid_t pid;
-    uint64_t since;
+    uint64_t since, ended; /* the second is 0 while it lasts */
+    bool exited;           /* it did not end by exec */
+    bool is_root, is_stub; /* as in struct process */
     struct published_code code;
     uint64_t version_seen; /* BPF's, before the latest batch was taken */
 };
@@ -28,11 +31,15 @@ struct window {
 
     VEC(struct window_space) spaces; /* by number */
     VEC(uint32_t) live_spaces;
+    int64_t dead_blocks; /* in the table, of spaces that have ended */
+    uint32_t roots_alive;
+    uint64_t target_ended; /* when the last of those exited, or 0 */
+    bool target_killed;
     struct stack_store stacks;
     struct mapping_account mappings;
     struct timeline timeline;
-    int64_t resident_bytes;
-    uint64_t resident_time;
+    struct resident resident;
+    uint64_t resident_time, verified_time;
     uint64_t losses[ALL_LOSSES]; /* those that user space finds */
     uint32_t losses_announced;
 };
@@ -61,3 +68,4 @@ bool window_take_batch(struct window *window, const struct batch *batch);
 int window_tick(struct window *window);
 
 uint64_t window_losses(const struct window *window, int loss);
+void window_read_gauges(const struct window *window, struct gauge gauges[GAUGES]);

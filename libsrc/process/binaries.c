@@ -33,6 +33,7 @@ void library_deinit(struct library *library)
         struct binary *binary = *entry;
 
         rules_deinit(&binary->rules);
+        vec_deinit(&binary->mappers);
         module_sites_deinit(&binary->sites);
         module_close(binary->module);
         module_close(binary->for_naming);
@@ -221,7 +222,7 @@ bool binary_is_dynamic(const struct binary *binary)
     return binary_is_loader(binary);
 }
 
-bool binary_may_exec(const struct binary *binary)
+bool binary_has_symbol(const struct binary *binary, const char *prefix)
 {
     GElf_Shdr header;
     Elf_Scn *section = binary->module ? module_section(binary->module, ".dynsym", &header) : NULL;
@@ -229,12 +230,59 @@ bool binary_may_exec(const struct binary *binary)
     GElf_Sym symbol;
 
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = symbol.st_shndx == SHN_UNDEF
-                               ? elf_strptr(binary->module->elf, header.sh_link, symbol.st_name)
-                               : NULL;
+        const char *name = elf_strptr(binary->module->elf, header.sh_link, symbol.st_name);
 
-        if (name && (!strncmp(name, "execv", 5) || !strncmp(name, "execl", 5)))
+        if (name && !strncmp(name, prefix, strlen(prefix)))
             return true;
     }
     return false;
+}
+
+static void add_mapper(const struct function_symbol *symbol, void *context)
+{
+    static const struct {
+        const char *name;
+        enum mapper mapper;
+    } known[] = {
+        {"mmap", MAPPER_WRAPPER},
+        {"mmap64", MAPPER_WRAPPER},
+        {"mremap", MAPPER_WRAPPER},
+        {"brk", MAPPER_WRAPPER},
+        {"sbrk", MAPPER_WRAPPER},
+        {"shmat", MAPPER_WRAPPER},
+        {"syscall", MAPPER_WRAPPER},
+        {"__mmap", MAPPER_WRAPPER},
+        {"__sbrk", MAPPER_WRAPPER},
+        /* Those of musl and of a static glibc, where the loader is no file of its own. */
+        {"dlopen", MAPPER_LOADER},
+        {"__dls3", MAPPER_LOADER},
+        {"__libc_setup_tls", MAPPER_LOADER},
+    };
+    struct binary *binary = context;
+
+    for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+        if (strcmp(symbol->name, known[i].name) == 0)
+            vec_push(&binary->mappers, {symbol->address, symbol->size, known[i].mapper});
+}
+
+enum mapper binary_mapper_at(struct library *library, struct binary *binary, uint64_t address)
+{
+    const struct module_sites *sites = binary_sites(library, binary);
+    const char *name = base_name(binary->path);
+
+    if (!binary->has_mappers && binary->module)
+        symbolizer_each_function(library->symbolizer, binary->module, SYMBOLS_OWN, add_mapper,
+                                 binary);
+    binary->has_mappers = true;
+    vec_each (function, &binary->mappers)
+        if (address - function->address < function->size)
+            return function->mapper;
+    if (binary_is_loader(binary) && !sites->allocator)
+        return MAPPER_LOADER;
+    if (sites->is_sampler || (sites->allocator && strstr(name, "malloc") && strstr(name, ".so")))
+        return MAPPER_ALLOCATOR;
+    vec_each (site, &sites->sites)
+        if (site->role <= SITE_FREE && address >= site->address && address < site->end_address)
+            return MAPPER_ALLOCATOR;
+    return MAPPER_CALLER;
 }

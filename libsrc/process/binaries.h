@@ -9,6 +9,11 @@
 #include "process/procfs.h"
 #include "unwind/rules.h"
 
+struct mapping_function {
+    uint64_t address, size;
+    int mapper;
+};
+
 struct binary {
     uint32_t id; /* from 1 */
     char *path;
@@ -16,7 +21,8 @@ struct binary {
     struct module *for_naming;
     struct stat status;
 
-    bool has_rules, has_sites;
+    bool has_rules, has_sites, has_mappers;
+    VEC(struct mapping_function) mappers;
     struct rules rules;
     struct module_sites sites;
     uint32_t top_node; /* of its rules in the kernel; 0 until they are there */
@@ -55,5 +61,16 @@ bool binary_is_object(const struct binary *binary, const char *object);
 bool binary_is_dynamic(const struct binary *binary);
 bool binary_is_loader(const struct binary *binary);
 
-/* Whether it imports a function of the exec family. */
-bool binary_may_exec(const struct binary *binary);
+/* Whether it imports or exports a symbol whose name begins so. */
+bool binary_has_symbol(const struct binary *binary, const char *prefix);
+
+/* What a function has to do with a mapping that is made while it is on the stack. */
+enum mapper {
+    MAPPER_CALLER,
+    MAPPER_WRAPPER, /* it only makes the system call, as mmap() and sbrk() do */
+    MAPPER_LOADER,
+    MAPPER_ALLOCATOR,
+};
+
+/* `address` is as the ELF file numbers it. */
+enum mapper binary_mapper_at(struct library *library, struct binary *binary, uint64_t address);

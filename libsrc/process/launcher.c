@@ -59,6 +59,15 @@ static void report_loaded(struct launcher *launcher, pid_t pid)
            pid, 0, 0);
 }
 
+/* The loader may also be the program itself, with the real one as its argument. */
+static bool has_loader(pid_t pid)
+{
+    AUTO_FREE char *name = proc_text(pid, "comm");
+
+    return proc_auxv(pid, AT_BASE) ||
+           (name && (!strncmp(name, "ld-", 3) || !strncmp(name, "ld.so", 5)));
+}
+
 static void handle_stop(struct launcher *launcher, pid_t pid, int status)
 {
     int event = status >> 16, signal = WSTOPSIG(status);
@@ -66,7 +75,7 @@ static void handle_stop(struct launcher *launcher, pid_t pid, int status)
     bool is_new_child = follows && event == PTRACE_EVENT_STOP && signal == SIGTRAP &&
                         pid != launcher->pid && !map_find(&launcher->steps, pid);
 
-    if (event == PTRACE_EVENT_EXEC && proc_auxv(pid, AT_BASE)) {
+    if (event == PTRACE_EVENT_EXEC && has_loader(pid)) {
         *map_insert(&launcher->steps, pid, NULL) = 0;
         resume(launcher, pid, 0);
     } else if (event == PTRACE_EVENT_EXEC || is_new_child) {

@@ -9,7 +9,9 @@
 #include "base/map.h"
 
 enum {
-    MAX_TEXT = 8192
+    MAX_TEXT = 8192,
+    STOP_PAUSE_US = 100,
+    STOP_PAUSES = 30000,
 };
 
 int proc_open(pid_t pid, const char *file, int flags)
@@ -147,12 +149,55 @@ int proc_each_region(pid_t tid, void (*visit)(const struct region *region, void 
         line[strcspn(line, "\n")] = '\0';
         if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
                    &region.start, &region.end, access, &region.offset, &major, &minor,
-                   &region.inode, &path) != 7 ||
-            access[2] != 'x')
+                   &region.inode, &path) != 7)
             continue;
+        region.is_code = access[2] == 'x';
         region.device = makedev(major, minor);
         region.path = line + path;
         visit(&region, context);
     }
     return 0;
+}
+
+static void clear_if_mapped(const struct region *region, void *inode)
+{
+    if (region->inode == *(uint64_t *)inode)
+        *(uint64_t *)inode = 0;
+}
+
+bool proc_maps_file(pid_t pid, uint64_t inode)
+{
+    return inode && proc_each_region(proc_live_thread(pid), clear_if_mapped, &inode) == 0 && !inode;
+}
+
+static int64_t kilobytes(const char *status, const char *field)
+{
+    const char *line = strstr(status, field);
+
+    return line ? strtoll(line + strlen(field), NULL, 10) * 1024 : 0;
+}
+
+bool proc_memory(pid_t pid, struct proc_memory *memory)
+{
+    AUTO_FREE char *status = proc_text(proc_live_thread(pid), "status");
+
+    if (!status)
+        return false;
+    *memory = (struct proc_memory){
+        .resident = kilobytes(status, "\nVmRSS:"),
+        .private = kilobytes(status, "\nRssAnon:") + kilobytes(status, "\nRssShmem:"),
+        .highest = kilobytes(status, "\nVmHWM:"),
+    };
+    return memory->resident;
+}
+
+void proc_await_stop(pid_t tid)
+{
+    for (int i = 0; i < STOP_PAUSES; i++, usleep(STOP_PAUSE_US)) {
+        AUTO_FREE char *stat = proc_text(tid, "stat");
+        const char *name_end = stat ? strrchr(stat, ')') : NULL;
+
+        if (!name_end || strchr("TtZX", name_end[2]))
+            return;
+    }
 }

@@ -9,11 +9,12 @@
 
 typedef VEC(pid_t) pid_list;
 
-/* Code in an address space. */
+/* A line of /proc/PID/maps. */
 struct region {
     uint64_t start, end, offset;
     uint64_t device, inode;
     const char *path; /* as the kernel gives it */
+    bool is_code;
 };
 
 void proc_threads(pid_t pid, pid_list *threads);
@@ -39,5 +40,21 @@ char *proc_variable(pid_t pid, const char *name);
 /* 0, or -1 with errno. */
 int proc_each_region(pid_t tid, void (*visit)(const struct region *region, void *context),
                      void *context);
+
+/* Whether any part of the file is mapped. */
+bool proc_maps_file(pid_t pid, uint64_t inode);
+
+/* In bytes. */
+struct proc_memory {
+    int64_t resident;
+    int64_t private; /* the part that is anonymous or shared memory, and no file's */
+    int64_t highest;
+};
+
+/* False if the process has gone. */
+bool proc_memory(pid_t pid, struct proc_memory *memory);
+
+/* Waits until the thread has stopped or gone, for a few seconds at most. */
+void proc_await_stop(pid_t tid);
 
 int proc_open(pid_t pid, const char *file, int flags);

@@ -1,6 +1,7 @@
 #include "process/sideband.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -13,7 +14,8 @@
 #include "capture/kernel.h"
 
 enum {
-    BUFFER_SIZE = 256 << 10
+    BUFFER_SIZE = 256 << 10,
+    MAX_RECORD = PATH_MAX + 128,
 };
 
 /* Each record ends with its time. */
@@ -142,6 +144,10 @@ void sideband_drain(struct sideband *sideband, change_list *changes)
         struct perf_event_mmap_page *page = buffer->page;
         uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
 
+        /* The kernel tells of dropped records only with the next that fits, which may never come.
+         */
+        if (head - page->data_tail > page->data_size - MAX_RECORD)
+            vec_push(changes, {.what = CHANGE_LOST, .time = kernel_now()});
         for (uint64_t tail = page->data_tail; tail < head; tail += record.header.size) {
             copy_out(page, tail, &record, sizeof(record.header));
             copy_out(page, tail, &record, record.header.size);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -87,17 +88,55 @@ struct scan {
     struct process_image *image;
     struct stat program;
     uint64_t time;
+    struct region header; /* the latest mapping of a file's start; its path is owned */
 };
 
-static void add_scanned(const struct region *region, void *context)
+/* If the region lies where the latest file's code belongs, gives that file, and the offset there.
+ */
+static struct binary *find_origin(struct scan *scan, struct region *region)
+{
+    struct process_image *image = scan->image;
+    struct binary *binary =
+        scan->header.path ? library_find(scan->library, image->pid, image->root_fd, &scan->header)
+                          : NULL;
+    const struct module *module = binary ? binary->module : NULL;
+    uint64_t first, page = getpagesize();
+
+    if (!module || !module_address_of(module, 0, &first))
+        return NULL;
+    vec_each (segment, &module->segments) {
+        uint64_t start = scan->header.start + segment->p_vaddr - first;
+
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            region->start >= (start & -page) &&
+            region->end <= roundup(start + segment->p_memsz, page)) {
+            region->offset = segment->p_offset + region->start - start;
+            return binary;
+        }
+    }
+    return NULL;
+}
+
+static void add_scanned(const struct region *found, void *context)
 {
     struct scan *scan = context;
     struct process_image *image = scan->image;
-    struct binary *binary = library_find(scan->library, image->pid, image->root_fd, region);
+    struct region region = *found;
 
-    process_image_add_region(image, region, binary, scan->time);
-    if (binary && region->inode == scan->program.st_ino)
-        image->program = binary;
+    if (region.is_code) {
+        /* Code that no ELF file backs may be a file's all the same, moved to huge pages. */
+        struct binary *binary = library_find(scan->library, image->pid, image->root_fd, &region)
+                                    ?: find_origin(scan, &region);
+
+        process_image_add_region(image, &region, binary, scan->time);
+        if (binary && binary->status.st_ino == scan->program.st_ino)
+            image->program = binary;
+    }
+    if (found->inode && !found->offset) {
+        free((char *)scan->header.path);
+        scan->header = *found;
+        scan->header.path = xstrdup(found->path);
+    }
 }
 
 static int scan_code(struct tracker *tracker, struct process_image *image, uint64_t time)
@@ -108,7 +147,11 @@ static int scan_code(struct tracker *tracker, struct process_image *image, uint6
 
     if (fstat(program, &scan.program))
         scan.program.st_ino = 0;
-    return proc_each_region(tid, add_scanned, &scan);
+
+    int status = proc_each_region(tid, add_scanned, &scan);
+
+    free((char *)scan.header.path);
+    return status;
 }
 
 static int check_process(pid_t pid, struct error *err)
@@ -195,6 +238,16 @@ void tracker_signal(const struct tracker *tracker, int signal)
         syscall(SYS_pidfd_send_signal, process->pidfd, signal, NULL, 0);
 }
 
+/* Whether the program has put a copy of a file's code in its place, as for huge pages. */
+static bool is_moved_code(const struct process_image *image, const struct change *change)
+{
+    const struct mapping *old = process_image_find(image, change->region.start, change->time);
+
+    return old && old->binary && change->region.end <= old->end &&
+           (old->binary == image->program ||
+            proc_maps_file(image->pid, old->binary->status.st_ino));
+}
+
 struct process *tracker_apply(struct tracker *tracker, const struct change *change)
 {
     if (change->what == CHANGE_LOST) {
@@ -221,7 +274,8 @@ struct process *tracker_apply(struct tracker *tracker, const struct change *chan
         struct binary *binary =
             library_find(tracker->library, process->pid, image->root_fd, &change->region);
 
-        process_image_add_region(image, &change->region, binary, change->time);
+        if (binary || !is_moved_code(image, change))
+            process_image_add_region(image, &change->region, binary, change->time);
         /* The kernel maps the program first. */
         image->program = image->program ?: binary;
     }

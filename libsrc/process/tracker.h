@@ -11,6 +11,7 @@ struct process {
     pid_t parent;   /* if we saw its fork */
     struct process_image *image;
     bool is_stub; /* a launched command before its exec */
+    bool is_root; /* one that the user named */
     bool exiting; /* it has exited, but changes of its may still be on their way */
 
     /* The open window's. */

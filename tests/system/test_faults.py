@@ -236,7 +236,8 @@ def test_windows_in_a_row_are_exact_and_leak_no_descriptors():
 def without_sys_admin():
     """Skips the test where a window cannot open without CAP_SYS_ADMIN."""
     paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-    if paranoid > 2 or "multi links" not in script(["start", "status"], *steady("leak")).out:
+    status = script(["start", "status"], *steady("leak"), flags=["--no-follow-children"]).out
+    if paranoid > 2 or "multi links" not in status:
         cannot_run("this kernel asks for CAP_SYS_ADMIN")
 
 

@@ -21,17 +21,10 @@ def value(*names):
 
 @pytest.mark.guest
 def test_children_and_grandchildren_have_their_own_blocks():
-    whole_run(EXPORTS, build("family.c"), "forks", flags=["--follow-children"])
+    whole_run(EXPORTS, build("family.c"), "forks")
     assert value("leaf", "grandchild", "child", "main") == 6 * 2027
     assert value("forks") == 6 * 2027 + 3 * 2029 + 2039
     assert load("json")["losses"] == {}
-
-
-def test_children_are_left_alone_unless_asked_for():
-    done = whole_run(EXPORTS, build("family.c"), "forks")
-    assert value() == 2039
-    assert done.err.count("add --follow-children") == 1
-    assert "children" not in whole_run(EXPORTS, build("family.c"), "plain").err
 
 
 @pytest.mark.guest
@@ -49,13 +42,6 @@ def test_children_that_were_there_before_are_mentioned():
     parent = Process("sh", "-c", "sleep 3600 & echo begun; wait")
     parent.wait_for(lambda: "begun" in parent.out, "the child")
     assert "add --follow-children" in script(["start"], flags=["-p", parent.pid]).err
-
-
-def test_the_children_of_an_attached_process():
-    target = Target(build("family.c"), "forks")
-    with Window([target.pid], EXPORTS, ["--follow-children"]):
-        target.work()
-    assert value("forks", "main") == 6 * 2027 + 3 * 2029 + 2039
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-hold"]])

@@ -12,8 +12,8 @@
 #define PAGE 4096UL
 
 static struct globals globals;
-static struct ledger ledgers[KINDS];
-static struct tables tables = {.globals = &globals, .ledgers = ledgers};
+static struct subtotal subtotals[GAUGES];
+static struct tables tables = {.globals = &globals, .subtotals = subtotals};
 
 static void map(struct mapping_account *account, uint64_t time, uint64_t address, uint64_t size)
 {
@@ -50,12 +50,11 @@ TEST(mappings_follow_a_model_by_pages)
         for (size_t page = 0; page < ARRAY_SIZE(mapped); page++)
             live += mapped[page] * PAGE;
         peak = live > peak ? live : peak;
-        assert_int_equal(globals.kinds[KIND_MMAP].live, live);
+        assert_int_equal(account.gauges[GAUGE_OF_KIND + KIND_MMAP].live, live);
     }
-    assert_int_equal(globals.kinds[KIND_MMAP].peak, peak);
-    mapping_account_empty(&account, 1, 6000);
-    vec_each (totals, &account.totals)
-        assert_true(totals->holding.live.bytes == 0 && totals->holding.live.count == 0);
+    assert_int_equal(account.gauges[GAUGE_OF_KIND + KIND_MMAP].peak, peak);
+    mapping_account_end(&account, 1);
+    assert_int_equal(account.gauges[GAUGE_OF_KIND + KIND_MMAP].live, 0);
     mapping_account_deinit(&account);
 }
 
@@ -67,7 +66,7 @@ TEST(an_unmap_that_is_reported_late_spares_the_next_owner)
     map(&account, 10, PAGE, 2 * PAGE);
     map(&account, 30, PAGE, 100);
     unmap(&account, 20, PAGE, 2 * PAGE);
-    assert_int_equal(globals.kinds[KIND_MMAP].live, 100);
+    assert_int_equal(account.gauges[GAUGE_OF_KIND + KIND_MMAP].live, 100);
     mapping_account_deinit(&account);
 }
 

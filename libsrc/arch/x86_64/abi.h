@@ -25,3 +25,6 @@
 #define ARCH_RELOCATION_ABSOLUTE R_X86_64_64       /* a symbol's address plus the addend */
 #define ARCH_RELOCATION_RELATIVE R_X86_64_RELATIVE /* the file's load address plus the addend */
 #define ARCH_RELOCATION_IFUNC R_X86_64_IRELATIVE   /* what the resolver at the addend returns */
+
+/* The instruction that the kernel writes for a uprobe. */
+#define ARCH_BREAKPOINT "\xcc"

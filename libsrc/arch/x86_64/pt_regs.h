@@ -1,0 +1,51 @@
+/* For BPF programs: what the registers that the kernel has saved mean, on x86-64. */
+#pragma once
+
+/* How far a call moves the stack pointer. */
+#define CALL_PUSHES 8
+#define REGS_SYSCALL_NUMBER __builtin_offsetof(struct pt_regs, orig_ax)
+
+#define regs_pc(regs) ((regs)->ip)
+#define regs_sp(regs) ((regs)->sp)
+#define regs_result(regs) ((regs)->ax)
+#define regs_are_native(regs) ((u16)(regs)->cs == 0x33)
+
+/* Both number the arguments from 1. */
+static inline void load_call_arguments(u64 *arguments, struct pt_regs *regs)
+{
+    arguments[1] = regs->di;
+    arguments[2] = regs->si;
+    arguments[3] = regs->dx;
+    arguments[4] = regs->cx;
+    arguments[5] = regs->r8;
+    arguments[6] = regs->r9;
+}
+
+static inline void load_syscall_arguments(u64 *arguments, struct pt_regs *regs)
+{
+    load_call_arguments(arguments, regs);
+    arguments[4] = regs->r10;
+}
+
+/* A walk that begins at the instruction that is to run next. */
+static inline struct walk walk_from(struct pt_regs *regs)
+{
+    return (struct walk){regs->ip, regs->sp, .bp.value = regs->bp, .bx.value = regs->bx,
+                         .interrupted = 1};
+}
+
+/*
+ * From Linux 6.11 a return probe's trampoline pushes three registers, makes a system call that
+ * puts the return address in place of the first, pops the other two, and returns. A signal may
+ * come at any of its instructions.
+ */
+enum {
+    TRAMPOLINE_SYSCALL_END = 13,
+    TRAMPOLINE_SIZE = 17,
+};
+
+/* How many bytes the trampoline has on the stack, that far into its code. */
+static inline u64 trampoline_depth(u64 offset)
+{
+    return offset < 4 ? 8 * offset : offset <= TRAMPOLINE_SYSCALL_END ? 24 : 8 * (17 - offset);
+}

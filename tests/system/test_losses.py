@@ -1,0 +1,53 @@
+"""Each way to lose data is provoked, and is said. Those of full tables of blocks and stacks are in
+test_counting.py; late-attach, unprobed and children are in test_processes.py and test_children.py.
+"""
+import signal
+
+import pytest
+
+from session import Window, load
+from support import Target, build, script, whole_run
+
+pytestmark = pytest.mark.bpf
+
+FAKE = ["--symbols-prefix", "fake_"]
+
+
+@pytest.mark.parametrize("scenario, flags, key, count", [
+    ("same_address", [], "missed-frees", 7),
+    ("result_goes_nowhere", [], "unreadable", 1),
+    ("generated_code", [], "unwinding", 1),
+    ("second_thread", ["--max-threads", "1"], "threads", None),
+    ("many_ranges", ["--max-stacks", "1"], "inserts", None),
+])
+def test_a_loss_is_counted(scenario, flags, key, count):
+    whole_run(["export json out"], build("overflows.c"), scenario, flags=FAKE + flags)
+    assert not load("out")["exact"]
+    assert load("out")["losses"][key] == count if count else load("out")["losses"][key] > 0
+
+
+def test_more_addresses_than_their_table_holds():
+    script(["start --pointers", "run", "wait", "export json out"], build("overflows.c"),
+           "many_addresses", flags=[*FAKE, "--max-allocations", "100"])
+    assert load("out")["losses"] == {"pointers": 909}
+
+
+@pytest.mark.parametrize("scenario, keys", [("many_mappings", {"events", "process-events"}),
+                                            ("many_children", {"processes"})])
+def test_what_a_paused_tool_has_no_room_for(scenario, keys):
+    target = Target(build("overflows.c"), scenario)
+    with Window([target.pid], ["export json out"],
+                ["--ring-size", "4096", "--follow-children"]) as tool:
+        tool.popen.send_signal(signal.SIGSTOP)
+        target.work()
+        tool.popen.send_signal(signal.SIGCONT)
+    assert keys <= set(load("out")["losses"])
+
+
+def test_a_kernel_event_that_interrupts_its_own_probe():
+    for _ in range(20):
+        whole_run(["export json out"], build("overflows.c"), "frees_in_interrupts",
+                  flags=["--kernel"])
+        if "skipped" in load("out")["losses"]:
+            return
+    pytest.fail("no event was ever skipped")
