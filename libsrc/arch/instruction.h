@@ -22,7 +22,8 @@ enum {
 struct calling_convention {
     int result, stack_pointer, frame_pointer;
     int arguments[REGISTER_ARGUMENTS];
-    uint32_t preserved; /* across calls, a bit for each register */
+    uint32_t preserved;                  /* across calls, a bit for each register */
+    int pushed_by_call, stack_alignment; /* in bytes */
 };
 
 extern const struct calling_convention convention;
@@ -47,6 +48,7 @@ enum operation {
     OP_CHOOSE,   /* target = either target or source */
     OP_PUSH,
     OP_POP,
+    OP_LEAVE,   /* moves the frame pointer to the stack pointer, and pops it */
     OP_TEST,    /* compares `source` with zero */
     OP_COMPARE, /* compares `source` with `second` */
     OP_BRANCH,  /* to `source`, or on to the next instruction */
@@ -78,6 +80,9 @@ void decoder_destroy(struct decoder *decoder);
 /* False if the bytes, which are loaded at `address`, do not begin with an instruction. */
 bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
                     struct instruction *instruction);
+
+/* A quick test, without decoding, for the filler that linkers put between functions. */
+bool bytes_are_padding(const uint8_t *bytes, size_t size);
 
 /* The lengths that a call of a fixed address or slot can have, longest first, and then a 0. */
 extern const uint8_t fixed_call_lengths[];

@@ -56,13 +56,15 @@ bool code_decode(struct code *code, uint64_t address, struct instruction *decode
 {
     const GElf_Phdr *segment = module_segment_at(code->module, address);
 
-    if (!code->budget || !segment || !(segment->p_flags & PF_X))
+    if (!code->budget)
+        return false;
+    code->budget--;
+    if (!segment || !(segment->p_flags & PF_X))
         return false;
     uint64_t into = address - segment->p_vaddr, offset = segment->p_offset + into;
     const struct page *page = load_page(code, offset / PAGE_BYTES);
     size_t at = offset % PAGE_BYTES;
 
-    code->budget--;
     return at < page->size &&
            decoder_decode(code->decoder, page->bytes + at,
                           MIN(page->size - at, segment->p_filesz - into), address, decoded);

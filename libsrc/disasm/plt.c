@@ -1,5 +1,7 @@
 #include "disasm/plt.h"
 
+#include <fnmatch.h>
+
 #include "arch/arch.h"
 
 static void read_ifuncs(struct code *code)
@@ -63,4 +65,37 @@ struct destination plt_resolve(struct code *code, const struct instruction *inst
             return linked;
     }
     return (struct destination){.address = instruction->destination};
+}
+
+bool plt_never_returns(const char *name)
+{
+    static const char *const patterns[] = {
+        "abort",
+        "exit",
+        "_exit",
+        "_Exit",
+        "quick_exit",
+        "pthread_exit",
+        "thrd_exit",
+        "err",
+        "errx",
+        "verr",
+        "verrx",
+        "*longjmp*",
+        "__assert*_fail",
+        "__stack_chk_fail",
+        "__chk_fail",
+        "_Unwind_Resume",
+        "__cxa_*throw*",
+        "__cxa_bad_*",
+        "std::terminate",
+        "_ZSt9terminatev",
+        "std::*__throw_*",
+        "_Z*St*__throw_*",
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
 }

@@ -13,3 +13,6 @@ struct destination plt_resolve(struct code *code, const struct instruction *inst
 
 /* What the function pointer at `slot` starts out with. */
 struct destination plt_resolve_slot(struct code *code, uint64_t slot);
+
+/* Whether a function of libc or the C++ runtime never returns. The name may be demangled. */
+bool plt_never_returns(const char *name);

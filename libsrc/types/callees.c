@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "disasm/plt.h"
+
 static bool matches(const char *name, const char *patterns)
 {
     return fnmatch(patterns, name, FNM_EXTMATCH) == 0;
@@ -24,9 +26,7 @@ int callee_returned_argument(struct annotated_code *code, struct callee callee)
 bool callee_never_returns(struct callee callee)
 {
     return (callee.function.addr && dwarf_hasattr_integrate(&callee.function, DW_AT_noreturn)) ||
-           matches(callee.name, "@(abort|exit|_exit|_Exit|err|errx|*longjmp*|pthread_exit|"
-                                "__assert_fail|__stack_chk_fail|_Unwind_Resume|__cxa_*throw*|"
-                                "__cxa_bad_*|std::terminate|std::*__throw_*)");
+           plt_never_returns(callee.name);
 }
 
 static enum request request_of(const char *name)

@@ -340,6 +340,7 @@ struct store machine_execute(struct machine *machine, const struct instruction *
         machine->state.tested_block = false;
         break;
     case OP_OTHER:
+    case OP_LEAVE:
         store = execute_other(machine, instruction);
         break;
     default:

@@ -8,6 +8,7 @@
 #include "elf/eh_frame.h"
 #include "symbols/debug_file.h"
 #include "unwind/cfi.h"
+#include "unwind/inferred.h"
 
 enum {
     MAX_ROWS = (1 << 24) - 1024, /* leaves room for set_rule() */
@@ -299,6 +300,7 @@ void rules_read(struct rules *rules, const struct module *module)
     cover_clone(rules, module);
     mark_idioms(rules, module, between);
     mark_entry(rules, module, &frame);
+    inferred_fill_gaps(rules, module);
     eh_frame_deinit(&frame);
 }
 

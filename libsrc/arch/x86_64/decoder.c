@@ -17,7 +17,20 @@ const struct calling_convention convention = {
     .frame_pointer = RBP,
     .arguments = {RDI, RSI, RDX, RCX, R8, R9},
     .preserved = 1 << RBX | 1 << RBP | 1 << RSP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
+    .pushed_by_call = WORD,
+    .stack_alignment = 16,
 };
+
+/* int3 and the forms of nop. No return, call or jump can be made of these. */
+bool bytes_are_padding(const uint8_t *bytes, size_t size)
+{
+    static const uint8_t filler[] = {0xcc, 0x90, 0x66, 0x2e, 0x0f, 0x1f,
+                                     0x00, 0x40, 0x44, 0x80, 0x84};
+
+    while (size && memchr(filler, bytes[size - 1], sizeof(filler)))
+        size--;
+    return !size;
+}
 
 const uint8_t fixed_call_lengths[] = {6, 5, 0};
 
@@ -243,6 +256,8 @@ static void classify(csh capstone, const cs_insn *insn, struct instruction *out)
         if (number >= 0)
             out->clobbers |= 1U << number;
     }
+    if (insn->id == X86_INS_LEAVE)
+        out->operation = OP_LEAVE;
 }
 
 /* As in branch_setup_xol_ops() and push_setup_xol_ops() of arch/x86/kernel/uprobes.c. */
