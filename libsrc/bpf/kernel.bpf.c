@@ -3,7 +3,23 @@
 #define ZERO_SIZE_POINTER 16
 #define GIGABYTE (1ULL << 30)
 
-static inline bool in_interrupt(void)
+/* Of scratch space. A program does not interrupt itself, but others do, so each has its own. */
+enum area {
+    AREA_KMALLOC,
+    AREA_CACHE_ALLOC,
+    AREA_KMALLOC_NODE,
+    AREA_CACHE_ALLOC_NODE,
+    AREA_PAGE,
+    AREA_PERCPU,
+    AREA_BULK_ENTRY,
+    AREA_BULK_EXIT,
+    AREA_COUNT
+};
+
+_Static_assert((int)AREA_COUNT == SCRATCH_AREAS, "SCRATCH_AREAS");
+
+/* Not 0 in an interrupt, and different for each level of them. */
+static inline u32 in_interrupt(void)
 {
 #ifdef PREEMPT_COUNT_FROM_RUNQUEUE
     /* Variables of a CPU have no address that we can learn, but its run queue is one of them. */
@@ -12,18 +28,32 @@ static inline bool in_interrupt(void)
 
     return kernel_int(runqueue + PREEMPT_COUNT_FROM_RUNQUEUE) & INTERRUPT_MASK;
 #else
-    return false;
+    return 0;
 #endif
 }
 
+/* Tells apart all that can be inside one function at once: tasks, and each CPU's interrupts. */
+static inline u64 execution_context(void)
+{
+    u64 level = in_interrupt();
+
+    return level ? level << 32 | bpf_get_smp_processor_id() : (u32)bpf_get_current_pid_tgid();
+}
+
+/* For fentry and fexit. The verifier refuses a direct read of some types, as `struct page **`. */
+static inline u64 function_argument(void *context, u32 index)
+{
+    return kernel_word((u64)context + 8 * index);
+}
+
 struct kernel_allocation {
-    u32 area; /* of scratch space: a program does not interrupt itself, but others do */
+    enum area area;
     u32 kind;
     u64 address, requested, bytes, call_site, detail;
 };
 
 #if HAS_TARGET
-static inline void walk_into_program(void *context, struct scratch *scratch)
+static inline void begin_program_walk(struct scratch *scratch)
 {
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
     struct walk from = {
@@ -39,8 +69,6 @@ static inline void walk_into_program(void *context, struct scratch *scratch)
         kernel_int(bpf_get_current_task() + TASK_FLAGS) & PF_EXITING)
         from.pc = 0;
     begin_walk(scratch, &from);
-    go_to_walker(context, TABLE(WALKER));
-    lose(LOSS_INSERTS);
 }
 
 /* One copy of the walk serves all the allocators. */
@@ -56,23 +84,27 @@ int walk_stack(void *context)
 }
 #endif
 
+/* NULL if what is running is not traced. `thread` is set to NULL in an interrupt. */
+static inline struct scratch *find_scratch(enum area area, struct thread **thread)
+{
+#if HAS_TARGET
+    *thread = current_thread();
+    return *thread && !in_interrupt() ? &(*thread)->scratch : NULL;
+#else
+    *thread = in_interrupt() ? NULL : current_thread();
+    return *thread && (*thread)->is_tool ? NULL : find32(TABLE(SCRATCH), area);
+#endif
+}
+
 static inline void allocated(void *context, struct kernel_allocation *made)
 {
     if (made->address <= ZERO_SIZE_POINTER || !allocation_wanted(made->bytes))
         return;
-#if HAS_TARGET
-    struct thread *thread = current_thread();
+    struct thread *thread;
+    struct scratch *scratch = find_scratch(made->area, &thread);
 
-    if (!thread || in_interrupt())
+    if (!scratch)
         return;
-    struct scratch *scratch = &thread->scratch;
-#else
-    struct thread *thread = in_interrupt() ? NULL : current_thread();
-    struct scratch *scratch = find32(TABLE(SCRATCH), made->area);
-
-    if (!scratch || (thread && thread->is_tool))
-        return;
-#endif
     trace_call(thread, MOMENT_ALLOC_ENTERED, 0, made->bytes);
     trace_call(thread, MOMENT_ALLOC_EXITED, made->address, made->bytes);
     scratch->address = made->address;
@@ -82,7 +114,9 @@ static inline void allocated(void *context, struct kernel_allocation *made)
     begin_stack(scratch, thread ? thread->space : 0, made->kind, made->detail);
     read_kernel_stack(context, scratch, made->area);
 #if HAS_TARGET
-    walk_into_program(context, scratch);
+    begin_program_walk(scratch);
+    go_to_walker(context, TABLE(WALKER));
+    lose(LOSS_INSERTS);
 #else
     record(thread, scratch, false);
 #endif
@@ -102,7 +136,7 @@ static inline void freed(u32 kind, u64 address)
 }
 
 #if KERNEL_KINDS & (1 << KIND_SLAB)
-static inline void kmalloc_done(struct bpf_raw_tracepoint_args *context, u32 area)
+static inline void kmalloc_done(struct bpf_raw_tracepoint_args *context, enum area area)
 {
     struct kernel_allocation made = {
         .area = area,
@@ -117,7 +151,7 @@ static inline void kmalloc_done(struct bpf_raw_tracepoint_args *context, u32 are
     allocated(context, &made);
 }
 
-static inline void cache_alloc_done(struct bpf_raw_tracepoint_args *context, u32 area)
+static inline void cache_alloc_done(struct bpf_raw_tracepoint_args *context, enum area area)
 {
     struct kernel_allocation made = {
         .area = area,
@@ -145,26 +179,26 @@ static inline void cache_alloc_done(struct bpf_raw_tracepoint_args *context, u32
 
 int tp_kmalloc(struct bpf_raw_tracepoint_args *context)
 {
-    kmalloc_done(context, 0);
+    kmalloc_done(context, AREA_KMALLOC);
     return 0;
 }
 
 int tp_kmem_cache_alloc(struct bpf_raw_tracepoint_args *context)
 {
-    cache_alloc_done(context, 1);
+    cache_alloc_done(context, AREA_CACHE_ALLOC);
     return 0;
 }
 
 #ifdef HAS_NODE_TRACEPOINTS
 int tp_kmalloc_node(struct bpf_raw_tracepoint_args *context)
 {
-    kmalloc_done(context, 2);
+    kmalloc_done(context, AREA_KMALLOC_NODE);
     return 0;
 }
 
 int tp_kmem_cache_alloc_node(struct bpf_raw_tracepoint_args *context)
 {
-    cache_alloc_done(context, 3);
+    cache_alloc_done(context, AREA_CACHE_ALLOC_NODE);
     return 0;
 }
 #endif
@@ -178,6 +212,16 @@ int tp_kfree(struct bpf_raw_tracepoint_args *context)
 int tp_kmem_cache_free(struct bpf_raw_tracepoint_args *context)
 {
     freed(KIND_SLAB, context->args[1]);
+    return 0;
+}
+
+/* kfree_rcu's batches wait for seconds, and are then freed with no event. So this is the free. */
+int fentry_kfree_rcu(void *context)
+{
+    u64 head = function_argument(context, 0), object = function_argument(context, 1);
+
+    /* Older kernels pass the offset of the rcu_head within the object. */
+    freed(KIND_SLAB, object < PAGE_SIZE ? head - object : object);
     return 0;
 }
 #endif
@@ -199,7 +243,7 @@ int tp_mm_page_alloc(struct bpf_raw_tracepoint_args *context)
 {
     u64 order = context->args[1] & 63;
     struct kernel_allocation made = {
-        .area = 4,
+        .area = AREA_PAGE,
         .kind = KIND_PAGE,
         .address = context->args[0],
         .requested = (u64)PAGE_SIZE << order,
@@ -207,6 +251,13 @@ int tp_mm_page_alloc(struct bpf_raw_tracepoint_args *context)
         .detail = page_detail(context->args[2], context->args[3], order),
     };
 
+#ifdef BULK_PAGE_ARRAY
+    /* See kernel_bulk.bpf.c. Looking first saves taking a lock. */
+    u64 bulk_call = execution_context();
+
+    if (find64(TABLE(BATCHES), bulk_call))
+        remove64(TABLE(BATCHES), bulk_call);
+#endif
     if (made.address && !GLOBALS->first_page)
         find_first_page(made.address);
     allocated(context, &made);
@@ -224,7 +275,7 @@ int tp_mm_page_free(struct bpf_raw_tracepoint_args *context)
 int tp_percpu_alloc_percpu(struct bpf_raw_tracepoint_args *context)
 {
     struct kernel_allocation made = {
-        .area = 5,
+        .area = AREA_PERCPU,
         .kind = KIND_PERCPU,
         .call_site = PERCPU_SIZE > 2 ? context->args[0] : 0,
         .address = context->args[PERCPU_SIZE + 4],

@@ -30,6 +30,7 @@ enum table {
     TABLE_FORMAT,       /* NAME_FORMAT, which the kernel takes only from a frozen map */
     TABLE_COPIES,       /* struct kernel_copy, by CPU and program */
     TABLE_MEMOS,        /* struct memo */
+    TABLE_BATCHES,      /* execution_context(): struct bulk_call */
     TABLE_COUNT
 };
 
@@ -40,7 +41,7 @@ enum {
 
     PROBED_RANGES = 6,
     KERNEL_DEPTH = 127,
-    SCRATCH_AREAS = 6,
+    SCRATCH_AREAS = 8,
     CACHE_BITS = 15,
     NODE_ROWS = 256,
     NODE_LEVELS = 3,
@@ -110,6 +111,7 @@ enum loss {
     LOSS_POINTERS,
     LOSS_MISSED_FREES,
     LOSS_UNREADABLE,
+    LOSS_BULK_PAGES,
     LOSS_COUNT
 };
 
@@ -215,6 +217,20 @@ struct kernel_copy {
     uint64_t key, layout, count, found, seen;
     uint64_t words[MEMO_WORDS];
     uint64_t witnesses[MEMO_WITNESSES];
+};
+
+/* A call of the bulk page allocator that has not returned; see kernel_bulk.bpf.c. */
+
+enum {
+    BULK_SLOTS = 1024,
+    BULK_CALLS = 1024,
+};
+
+struct bulk_call {
+    uint64_t array, stack;
+    uint32_t slots, next;
+    uint32_t walking, exact_size;
+    uint64_t empty[BULK_SLOTS / 64]; /* a bit for each slot of the array */
 };
 
 /* Events. */

@@ -36,6 +36,12 @@ static inline int remove64(void *table, u64 key)
     return bpf_map_delete_elem(table, &key);
 }
 
+/* Returns only if it fails. libbcc's own wrapper takes a descriptor, not a map. */
+static inline void go_to_walker(void *context, void *walker)
+{
+    ((long (*)(void *, void *, u32))BPF_FUNC_tail_call)(context, walker, 0);
+}
+
 static inline void lose(enum loss loss)
 {
     atomic_add(GLOBALS->losses[loss], 1);

@@ -6,12 +6,6 @@
 #define PIECES_IF_NO_TOP 16
 #define MAX_STACK_SIZE (1ULL << 30)
 
-/* Returns only if it fails. libbcc's own wrapper takes a descriptor, not a map. */
-static inline void go_to_walker(void *context, void *walker)
-{
-    ((long (*)(void *, void *, u32))BPF_FUNC_tail_call)(context, walker, 0);
-}
-
 /* The value of the last row at or before the address. */
 static inline u64 search_node(struct rule_node *node, u64 address)
 {
@@ -207,14 +201,18 @@ static inline void walk_frames(void *context, struct scratch *scratch, void *wal
     }
 }
 
-static inline void record_walk(struct thread *thread, bool is_mapping)
+static inline void end_walk(struct scratch *scratch)
 {
-    struct scratch *scratch = &thread->scratch;
     struct stack_event *stack = &scratch->stack;
 
     if (ONCE(stack->end) == END_COPIED && !copy_stack(scratch))
         stack->end = END_LOST;
-    record(thread, scratch, is_mapping);
+}
+
+static inline void record_walk(struct thread *thread, bool is_mapping)
+{
+    end_walk(&thread->scratch);
+    record(thread, &thread->scratch, is_mapping);
 }
 
 static inline void begin_walk(struct scratch *scratch, struct walk *from)

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/thread.h"
+#include "capture/deferred_frees.h"
 
 enum {
     MAX_ROUNDS = 3,
@@ -84,6 +85,8 @@ void follower_close_window(struct capture *capture)
         return;
     window_tick(capture->window);
     coverage_verify(&capture->window->coverage);
+    if (capture->engine.shape.in_kernel)
+        deferred_frees_await(capture->window->tables.globals);
     window_detach(capture->window);
     feed_pause(&capture->engine.feed, false);
     take_one_batch(capture);

@@ -203,6 +203,38 @@ bool kernel_tracepoint_takes_pointer(const struct kernel *kernel, const char *tr
            btf_is_ptr(resolve(kernel->btf, btf_params(prototype)[argument + 1].type));
 }
 
+int kernel_function(const struct kernel *kernel, const char *name)
+{
+    int id = btf__find_by_name_kind(kernel->btf, name, BTF_KIND_FUNC);
+
+    return id < 0 ? -1 : id;
+}
+
+int kernel_parameter(const struct kernel *kernel, int function, const char *name)
+{
+    const struct btf *btf = kernel->btf;
+    const struct btf_type *prototype = btf__type_by_id(btf, btf__type_by_id(btf, function)->type);
+
+    for (int i = 0; i < btf_vlen(prototype); i++)
+        if (!strcmp(btf__name_by_offset(btf, btf_params(prototype)[i].name_off), name))
+            return i;
+    return -1;
+}
+
+int kernel_bulk_allocator(const struct kernel *kernel)
+{
+    static const char *const names[] = {"__alloc_pages_bulk", "alloc_pages_bulk_noprof"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        int function = kernel_function(kernel, names[i]);
+
+        if (function >= 0 && kernel_parameter(kernel, function, "nr_pages") >= 0 &&
+            kernel_parameter(kernel, function, "page_array") >= 0)
+            return function;
+    }
+    return -1;
+}
+
 static void leave_quietly(int signal)
 {
     (void)signal;

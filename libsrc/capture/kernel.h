@@ -30,6 +30,13 @@ int64_t kernel_percpu_offset(const struct kernel *kernel, const char *variable, 
 int64_t kernel_enum_value(const struct kernel *kernel, const char *name);
 int kernel_tracepoint_arguments(const struct kernel *kernel, const char *tracepoint);
 
+/* These two give a function's BTF id, which fentry and fexit programs are loaded with. */
+int kernel_function(const struct kernel *kernel, const char *name);
+/* The page allocator's, if it has the parameters nr_pages and page_array. */
+int kernel_bulk_allocator(const struct kernel *kernel);
+/* The place of a function's parameter, from 0. */
+int kernel_parameter(const struct kernel *kernel, int function, const char *name);
+
 bool kernel_tracepoint_takes_pointer(const struct kernel *kernel, const char *tracepoint,
                                      int argument);
 

@@ -9,13 +9,9 @@ enum {
     MAX_KMALLOC_CACHE = 8192,
 };
 
-static const char *const tracing[] = {"bpf_trace_run*",
-                                      "__bpf_trace_*",
-                                      "__traceiter_*",
-                                      "trace_k*",
-                                      "trace_mm_page*",
-                                      "trace_percpu*",
-                                      NULL};
+static const char *const tracing[] = {
+    "bpf_trace_run*", "bpf_trampoline_*", "__bpf_trace_*", "__traceiter_*",
+    "trace_k*",       "trace_mm_page*",   "trace_percpu*", NULL};
 
 /* For the allocators whose tracepoint gives no call site. */
 static const char *const allocating[] = {

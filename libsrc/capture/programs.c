@@ -5,9 +5,13 @@
 #include <unistd.h>
 
 #include "capture/multi_link.h"
+#include "profile/profile.h"
 
 /* A program named so belongs to the tracepoint that the rest of its name gives. */
 #define TRACEPOINT_PREFIX "tp_"
+/* These belong to functions of the kernel: see programs_trace_functions(). */
+#define ENTRY_PREFIX "fentry_"
+#define EXIT_PREFIX "fexit_"
 #define PROBE_PROGRAM "on_probe"
 
 enum {
@@ -30,19 +34,30 @@ static const char *last_reason(char *log)
     return strrchr(log, '\n') ? strrchr(log, '\n') + 1 : log;
 }
 
+static bool has_prefix(const struct compiled_program *program, const char *prefix)
+{
+    return !strncmp(program->name, prefix, strlen(prefix));
+}
+
+/* What the kernel must know of a program's use when it is loaded. */
+struct purpose {
+    enum bpf_prog_type type;
+    int attach_type;
+    int function; /* the BTF id, for fentry and fexit */
+};
+
 static int load(const struct compiled_program *program, const struct tables *tables,
-                enum bpf_prog_type type, bool multi, struct error *err)
+                struct purpose purpose, struct error *err)
 {
     size_t count = program->code.count;
     AUTO_FREE struct bpf_insn *code = xmemdup(program->code.items, count * sizeof(*code));
     AUTO_FREE char *log = xcalloc(LOG_SIZE, 1);
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log, .log_size = LOG_SIZE);
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .log_buf = log, .log_size = LOG_SIZE,
+                .expected_attach_type = purpose.attach_type, .attach_btf_id = purpose.function);
 
-    if (type == BPF_PROG_TYPE_KPROBE && multi)
-        options.expected_attach_type = (enum bpf_attach_type)ATTACH_UPROBE_MULTI;
     put_in_descriptors(code, count, tables);
 
-    int fd = bpf_prog_load(type, program->name, "GPL", code, count, &options);
+    int fd = bpf_prog_load(purpose.type, program->name, "GPL", code, count, &options);
 
     if (fd >= 0)
         return fd;
@@ -68,11 +83,16 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
 {
     *programs = (struct programs){.on_probe = -1};
     vec_each (program, &compiler->programs) {
-        bool traces = !strncmp(program->name, TRACEPOINT_PREFIX, strlen(TRACEPOINT_PREFIX));
+        if (has_prefix(program, ENTRY_PREFIX) || has_prefix(program, EXIT_PREFIX))
+            continue;
+        bool traces = has_prefix(program, TRACEPOINT_PREFIX);
         bool probes = !strcmp(program->name, PROBE_PROGRAM);
         bool walks = probes || !strcmp(program->name, "walk_stack");
-        int fd = load(program, tables, probes ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_RAW_TRACEPOINT,
-                      multi, err);
+        struct purpose purpose = {
+            .type = probes ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_RAW_TRACEPOINT,
+            .attach_type = probes && multi ? ATTACH_UPROBE_MULTI : 0,
+        };
+        int fd = load(program, tables, purpose, err);
 
         if (fd < 0)
             return -1;
@@ -88,10 +108,13 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
     return 0;
 }
 
-int programs_load_for_events(struct programs *programs, const struct compiler *compiler,
-                             const struct tables *tables)
+/*
+ * Loads a program whose tail calls lead to itself. It gets a table of its own for that, since the
+ * programs of one table must all be attached in one way.
+ */
+static int load_apart(struct programs *programs, const struct compiler *compiler,
+                      const struct tables *tables, const char *name, struct purpose purpose)
 {
-    /* The programs of one array must all be attached in one way. */
     int walker = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, 4, 4, 1, NULL), fd = -1;
     struct tables own = *tables;
     struct error ignored;
@@ -99,14 +122,50 @@ int programs_load_for_events(struct programs *programs, const struct compiler *c
     if (walker < 0)
         return -1;
     vec_push(&programs->own_tables, walker);
-    own.fds[TABLE_PROBE_WALKER] = walker;
+    own.fds[TABLE_PROBE_WALKER] = own.fds[TABLE_WALKER] = walker;
     vec_each (program, &compiler->programs)
-        if (!strcmp(program->name, PROBE_PROGRAM))
-            fd = load(program, &own, BPF_PROG_TYPE_KPROBE, false, &ignored);
+        if (!strcmp(program->name, name))
+            fd = load(program, &own, purpose, &ignored);
     if (fd < 0)
         return -1;
     vec_push(&programs->loaded, fd);
     return table_put(walker, &(uint32_t){0}, &fd) ?: fd;
+}
+
+int programs_load_for_events(struct programs *programs, const struct compiler *compiler,
+                             const struct tables *tables)
+{
+    return load_apart(programs, compiler, tables, PROBE_PROGRAM,
+                      (struct purpose){.type = BPF_PROG_TYPE_KPROBE});
+}
+
+static bool trace_function(struct programs *programs, const struct compiler *compiler,
+                           const struct tables *tables, const char *name, int function)
+{
+    bool at_exit = !strncmp(name, EXIT_PREFIX, strlen(EXIT_PREFIX));
+    struct purpose purpose = {BPF_PROG_TYPE_TRACING, at_exit ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY,
+                              function};
+    int program = function < 0 ? -1 : load_apart(programs, compiler, tables, name, purpose);
+    int link = program < 0 ? -1 : bpf_raw_tracepoint_open(NULL, program);
+
+    if (link >= 0)
+        vec_push(&programs->links, link);
+    return link >= 0;
+}
+
+bool programs_trace_functions(struct programs *programs, const struct compiler *compiler,
+                              const struct tables *tables, const struct kernel *kernel,
+                              unsigned kinds)
+{
+    int bulk = kernel_bulk_allocator(kernel);
+
+    /* Slab results are never called exact, so they need no loss if this fails. */
+    if (kinds & 1 << KIND_SLAB)
+        trace_function(programs, compiler, tables, "fentry_kfree_rcu",
+                       kernel_function(kernel, "kvfree_call_rcu"));
+    return !(kinds & 1 << KIND_PAGE) ||
+           (trace_function(programs, compiler, tables, "fexit_bulk_pages", bulk) &&
+            trace_function(programs, compiler, tables, "fentry_bulk_pages", bulk));
 }
 
 void programs_detach(struct programs *programs)

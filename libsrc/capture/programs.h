@@ -17,6 +17,14 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
 int programs_load_for_events(struct programs *programs, const struct compiler *compiler,
                              const struct tables *tables);
 
+/*
+ * Attaches those that see what has no tracepoint, where the kernel has fentry. `kinds` has a bit
+ * for each kind of memory. False if the bulk allocator's pages are wanted and cannot be seen.
+ */
+bool programs_trace_functions(struct programs *programs, const struct compiler *compiler,
+                              const struct tables *tables, const struct kernel *kernel,
+                              unsigned kinds);
+
 void programs_detach(struct programs *programs);
 void programs_deinit(struct programs *programs);
 

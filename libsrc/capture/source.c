@@ -30,6 +30,7 @@ EMBED_FILE(bpf_calls, "bpf/calls.bpf.c");
 EMBED_FILE(bpf_syscalls, "bpf/syscalls.bpf.c");
 EMBED_FILE(bpf_kernel_stack, "bpf/kernel_stack.bpf.c");
 EMBED_FILE(bpf_kernel, "bpf/kernel.bpf.c");
+EMBED_FILE(bpf_kernel_bulk, "bpf/kernel_bulk.bpf.c");
 EMBED_FILE(bpf_processes, "bpf/processes.bpf.c");
 
 #define ROOT_PID_NAMESPACE 0xeffffffcU
@@ -224,6 +225,7 @@ static void define_tracepoints(FILE *out, const struct kernel *kernel)
 {
     int64_t distance;
     uint32_t size;
+    int bulk = kernel_bulk_allocator(kernel);
 
     define(out, "KMALLOC_REQUESTED", kernel_tracepoint_takes_pointer(kernel, "kmalloc", 2) ? 3 : 2);
     if (kernel_tracepoint_takes_pointer(kernel, "kmem_cache_alloc", 2))
@@ -232,6 +234,10 @@ static void define_tracepoints(FILE *out, const struct kernel *kernel)
         define(out, "HAS_NODE_TRACEPOINTS", 1);
     define(out, "PERCPU_SIZE",
            kernel_tracepoint_takes_pointer(kernel, "percpu_alloc_percpu", 4) ? 2 : 3);
+    if (bulk >= 0) {
+        define(out, "BULK_NR_PAGES", kernel_parameter(kernel, bulk, "nr_pages"));
+        define(out, "BULK_PAGE_ARRAY", kernel_parameter(kernel, bulk, "page_array"));
+    }
     if (!find_preempt_count(kernel, &distance, &size))
         return;
     define(out, "TASK_CFS_RQ", kernel_member_offset(kernel, "task_struct", "se.cfs_rq") / 8);
@@ -281,6 +287,7 @@ char *source_generate(const struct capture_options *options, const struct shape 
         {bpf_syscalls, !shape->in_kernel},
         {bpf_kernel_stack, shape->in_kernel},
         {bpf_kernel, shape->in_kernel},
+        {bpf_kernel_bulk, options->kernel_kinds & 1 << KIND_PAGE},
         {bpf_processes, true},
     };
     AUTO_FREE char *text = NULL;

@@ -53,6 +53,9 @@ static int open_window(struct window *window, bool pointers, struct error *err)
     if (compiler_finish(&engine->compiler, err) ||
         programs_init(&window->programs, &engine->compiler, &window->tables, multi, err))
         return -1;
+    if (!programs_trace_functions(&window->programs, &engine->compiler, &window->tables,
+                                  &engine->kernel, engine->options->kernel_kinds))
+        window->losses[LOSS_BULK_PAGES]++;
     window->attached = true;
     vec_each (process, &engine->tracker.processes)
         process->space = process->covered_version = process->pinned_at = 0;

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support import TOOL, Process, folded, under
+from support import TOOL, Process, build, folded, under, whole_run
 
 pytestmark = [pytest.mark.bpf, pytest.mark.guest]
 
@@ -22,3 +22,25 @@ def test_a_module_keeps_its_names_once_it_is_unloaded():
     assert under(folded("slab"), "alloc_netdev_mqs", "dummy_init_module")[0] >= 3
     assert under(folded("percpu"), "register_netdevice", "dummy_init_module")[0] >= 3
     assert "dummy_init_module [dummy]" in tool.out
+
+
+SMALL = ["--kernel", "--max-allocations", 100000, "--max-stacks", 20000]
+
+
+def test_fexit_sees_the_bulk_allocator():
+    tool = whole_run(["export folded pages --kind page --metric alloc-count",
+                      "export folded left --kind page --metric live-count"],
+                     build("kernel_work.c"), "vmalloc_pages", flags=SMALL)
+    assert "taken in bulk" not in tool.err
+    in_bulk = [stack for stack in folded("pages") if "alloc_pages_bulk" in stack.frames[0]]
+    assert under(in_bulk, "array_map_alloc", "vmalloc_pages", "main")[0] == 2004
+    assert not [stack for stack in folded("left") if "alloc_pages_bulk" in stack.frames[0]]
+
+
+def test_kfree_rcu_is_a_free():
+    whole_run(["export folded made --metric alloc-count", "export folded left --metric live-count"],
+              build("kernel_work.c"), "close_and_leave", flags=SMALL)
+    timers = [sum(stack.bytes for stack in folded(name)
+                  if any("timerfd_create" in frame for frame in stack.frames[:3]))
+              for name in ("made", "left")]
+    assert timers == [1009, 0]

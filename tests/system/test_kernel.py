@@ -2,7 +2,7 @@
 import pytest
 
 from session import Window, load
-from support import Target, build, folded, last_report, memscope, script, under
+from support import TOOL, Process, Target, build, folded, last_report, script, under, whole_run
 
 pytestmark = pytest.mark.bpf
 
@@ -54,10 +54,41 @@ def test_the_whole_kernel():
 
 
 def test_stacks_that_differ_in_one_return_address_stay_apart():
-    tool = memscope(*SMALL, "-T", 1000, 9999, 1, "-c", f"{build('kernel_work.c')} make_pairs")
-    inodes = [stack.count for stack in last_report(tool.out)
-              if "sock_alloc_inode" in stack.frames[:3] and "make_pairs" in stack.frames]
-    assert inodes == [401, 401]
+    target = Target(build("kernel_work.c"), "make_pairs")
+    tool = Process(TOOL, *SMALL, "-T", 1000, "-o", 0, "-p", target.pid, 1)
+
+    def inodes():
+        return [stack.count for stack in last_report(tool.out)
+                if "sock_alloc_inode" in stack.frames[:3] and "make_pairs" in stack.frames]
+
+    tool.wait_for(lambda: "outstanding" in tool.out, "the first report")
+    target.work()
+    tool.wait_for(lambda: inodes() == [401, 401], "401 inodes under each of two stacks")
+
+
+@pytest.mark.guest
+def test_what_the_kernel_frees_a_little_later_is_no_leak():
+    whole_run(["export folded made --metric alloc-count", "export folded left --metric live-count"],
+              build("kernel_work.c"), "close_and_leave", flags=SMALL)
+    assert under(folded("made"), "sock_alloc_inode", "close_and_leave")[0] >= 1009
+    assert under(folded("left"), "sock_alloc_inode")[0] == 0
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("whole_kernel", [False, True])
+def test_each_of_vmallocs_pages_counts_once(whole_kernel):
+    target = Target(build("kernel_work.c"), "vmalloc_pages")
+    with Window([] if whole_kernel else [target.pid],
+                ["export folded pages --kind page --metric alloc"], SMALL) as tool:
+        target.work()
+    stacks = [stack for stack in folded("pages") if "array_map_alloc" in stack.frames]
+    pages = sum(stack.bytes for stack in stacks) // 4096
+    # The rest are page tables, and slabs for vmalloc's own records.
+    assert pages <= 2040
+    assert pages >= 2004 or "taken in bulk" in tool.err
+    assert not any("bpf_prog" in frame or "trampoline" in frame
+                   for stack in stacks for frame in stack.frames)
+    assert whole_kernel or all("vmalloc_pages" in stack.frames for stack in stacks)
 
 
 def test_a_window_between_two_of_the_programs_functions():

@@ -1,8 +1,11 @@
 /* Makes the kernel allocate known amounts. */
+#include <linux/bpf.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
 
 #include "scenario.h"
 
@@ -72,4 +75,29 @@ FRAME void make_pairs(void)
     }
 }
 
-SCENARIOS(SCENARIO(all), SCENARIO(make_pairs))
+/* The kernel frees an inode by call_rcu(), and a timer by kfree_rcu(). */
+FRAME void close_and_leave(void)
+{
+    for (int i = 0; i < 1009; i++) {
+        int timer = timerfd_create(CLOCK_MONOTONIC, 0), fd = socket(AF_UNIX, SOCK_STREAM, 0);
+
+        if (timer < 0 || fd < 0 || close(timer) || close(fd))
+            _exit(91);
+    }
+    _exit(0);
+}
+
+/* vmalloc takes 2,003 pages for the values, and one for the header. */
+FRAME void vmalloc_pages(void)
+{
+    union bpf_attr array = {.map_type = BPF_MAP_TYPE_ARRAY,
+                            .key_size = 4,
+                            .value_size = 4096,
+                            .max_entries = 2003,
+                            .map_flags = BPF_F_MMAPABLE};
+
+    if (syscall(SYS_bpf, BPF_MAP_CREATE, &array, sizeof(array)) < 0)
+        _exit(91);
+}
+
+SCENARIOS(SCENARIO(all), SCENARIO(make_pairs), SCENARIO(close_and_leave), SCENARIO(vmalloc_pages))
