@@ -77,7 +77,7 @@ int fentry_bulk_pages(void *context)
     }
 #if HAS_TARGET
     else if ((thread = known_thread())) {
-        walk_frames(context, &thread->scratch, TABLE(WALKER));
+        walk_frames(context, &thread->scratch, TABLE(WALKER), false);
         end_walk(&thread->scratch);
         call->walking = false;
         call->stack = keep_stack(&thread->scratch, &exact_size);

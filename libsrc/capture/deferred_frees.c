@@ -54,8 +54,8 @@ static int64_t live_bytes(const struct globals *globals)
 {
     int64_t bytes = 0;
 
-    for (int kind = 0; kind < KINDS; kind++)
-        bytes += __atomic_load_n(&globals->kinds[kind].live, __ATOMIC_RELAXED);
+    for (int gauge = GAUGE_OF_KIND; gauge < GAUGES; gauge++)
+        bytes += __atomic_load_n(&globals->gauges[gauge].live, __ATOMIC_RELAXED);
     return bytes;
 }
 

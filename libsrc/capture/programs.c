@@ -78,6 +78,31 @@ static int attach(struct programs *programs, const char *tracepoint, int program
     return 0;
 }
 
+/*
+ * The kernel skips a program that interrupts itself, as when RCU frees a batch in the middle of
+ * another free, and those objects would look like leaks. Of two copies, only one can be under way.
+ * The copy that comes second finds the block gone, and does nothing.
+ */
+static bool needs_two_copies(const struct compiled_program *program)
+{
+    return !strcmp(program->name, "tp_kfree") || !strcmp(program->name, "tp_kmem_cache_free") ||
+           !strcmp(program->name, "tp_mm_page_free");
+}
+
+static int attach_twice(struct programs *programs, const struct compiled_program *program,
+                        const struct tables *tables, struct error *err)
+{
+    for (int copy = 0; copy < 2; copy++) {
+        /* Its link keeps it loaded. It is not in `loaded`, since its skipped hits are no loss. */
+        AUTO_CLOSE int fd =
+            load(program, tables, (struct purpose){.type = BPF_PROG_TYPE_RAW_TRACEPOINT}, err);
+
+        if (fd < 0 || attach(programs, program->name + strlen(TRACEPOINT_PREFIX), fd, err))
+            return -1;
+    }
+    return 0;
+}
+
 int programs_init(struct programs *programs, const struct compiler *compiler,
                   const struct tables *tables, bool multi, struct error *err)
 {
@@ -85,6 +110,11 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
     vec_each (program, &compiler->programs) {
         if (has_prefix(program, ENTRY_PREFIX) || has_prefix(program, EXIT_PREFIX))
             continue;
+        if (needs_two_copies(program)) {
+            if (attach_twice(programs, program, tables, err))
+                return -1;
+            continue;
+        }
         bool traces = has_prefix(program, TRACEPOINT_PREFIX);
         bool probes = !strcmp(program->name, PROBE_PROGRAM);
         bool walks = probes || !strcmp(program->name, "walk_stack");
