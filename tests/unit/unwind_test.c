@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -111,6 +112,49 @@ TEST(musl_has_roots_without_cfi)
     assert_int_equal(rule_of_call(&rules, musl, "\x5f\x41\xff\xd1"), RULE_ROOT); /* in __clone */
     rules_deinit(&rules);
     module_close(musl);
+}
+
+static void assert_rows_in_order(const char *path)
+{
+    struct module *module = open_module(path);
+    struct rules rules;
+
+    rules_read(&rules, module);
+    assert_int_equal(rules.rows.items[0].address, 0);
+    for (size_t i = 1; i < rules.rows.count; i++)
+        assert_true(rules.rows.items[i - 1].address < rules.rows.items[i].address);
+    rules_deinit(&rules);
+    module_close(module);
+}
+
+/* BPF searches the rows, and relies on their order. musl-gcc's programs have both kinds of CFI. */
+TEST(damaged_cfi_leaves_the_rows_in_order)
+{
+    static const char *const sections[] = {".eh_frame", ".debug_frame"};
+    AUTO_CLOSE int fd = memfd_create("program", 0);
+    AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", getpid(), fd);
+    AUTO_FREE char *command =
+        xasprintf("echo 'int main() { return 0; }' | musl-gcc -xc - -o %s", path);
+    uint64_t seed = 1;
+    GElf_Shdr header;
+
+    assert_int_equal(system(command), 0);
+    struct module *sound = open_module(path);
+    AUTO_FREE uint8_t *bytes = xcalloc(sound->size, 1);
+
+    assert_int_equal(pread(fd, bytes, sound->size, 0), sound->size);
+    for (int round = 0; round < 400; round++) {
+        assert_non_null(module_section(sound, sections[round % 2], &header));
+        for (int i = 0; i < 3; i++) {
+            uint8_t byte = next_random(&seed) % 3 ? next_random(&seed) : 0;
+
+            assert_int_equal(
+                pwrite(fd, &byte, 1, header.sh_offset + next_random(&seed) % header.sh_size), 1);
+        }
+        assert_rows_in_order(path);
+        assert_int_equal(pwrite(fd, bytes, sound->size, 0), sound->size);
+    }
+    module_close(sound);
 }
 
 static bool find_own_rule(uint64_t place, uint64_t *rule, void *context)
@@ -221,6 +265,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rules_agree_with_libdw_all_over_libc),
         cmocka_unit_test(musl_has_roots_without_cfi),
+        cmocka_unit_test(damaged_cfi_leaves_the_rows_in_order),
         cmocka_unit_test(
             the_walk_agrees_with_backtrace_through_a_signal_libc_and_a_realigned_frame),
         cmocka_unit_test(a_walk_says_why_it_ended_early),
