@@ -59,7 +59,7 @@ def test_errors_and_ctrl_c_end_only_the_command_and_history_is_kept():
     terminal.press("reprot\n", "unknown command 'reprot'; did you mean 'report'?", PROMPT)
     terminal.press("half", PROMPT + " half")
     terminal.press("\x03", PROMPT + " half^C", PROMPT)
-    terminal.press("!echo asleep; sleep 3600\n", "asleep")
+    terminal.press("!echo asleep; exec sleep 3600\n", "asleep")
     terminal.press("\x03", "interrupted", PROMPT)
     terminal.press("\x04", PROMPT + " quit")
     terminal.finish()
