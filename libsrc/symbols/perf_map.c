@@ -1,6 +1,7 @@
 #include "symbols/perf_map.h"
 
-#include <sys/stat.h>
+#include <sys/param.h>
+#include <zlib.h>
 
 #include "elf/root_file.h"
 
@@ -8,6 +9,7 @@ enum {
     MAX_FILE_BYTES = 512 << 20,
     MAX_SYMBOLS = 8 << 20,
     MAX_LINE = 4096,
+    CHUNK = 64 << 10,
 };
 
 /* "START SIZE name", in hexadecimal. Code is replaced in place, so a later line wins. */
@@ -30,8 +32,10 @@ static void read_lines(struct perf_map *map, FILE *file)
     char line[MAX_LINE];
     size_t length = 0;
     off_t at = map->consumed;
+    uint32_t checksum = map->checksum;
 
     for (int c; at++ < MAX_FILE_BYTES && (c = getc_unlocked(file)) != EOF;) {
+        checksum = crc32(checksum, &(unsigned char){c}, 1);
         if (c != '\n') {
             if (length < MAX_LINE - 1)
                 line[length++] = c;
@@ -39,31 +43,37 @@ static void read_lines(struct perf_map *map, FILE *file)
         }
         line[TAKE_LEAVING(length, 0)] = '\0';
         map->consumed = at;
+        map->checksum = checksum;
         if (map->table.symbols.count < MAX_SYMBOLS)
             add_line(&map->table, line);
     }
+}
+
+/* Neither the size nor the time of a file tells one that grew from one that was written anew. */
+static bool begins_as_before(const struct perf_map *map, FILE *file)
+{
+    unsigned char chunk[CHUNK];
+    uint32_t checksum = 0;
+    off_t left = map->consumed;
+
+    for (size_t got; (got = fread(chunk, 1, MIN(left, CHUNK), file)); left -= got)
+        checksum = crc32(checksum, chunk, got);
+    return !left && checksum == map->checksum;
 }
 
 void perf_map_refresh(struct perf_map *map)
 {
     AUTO_FREE char *path = xasprintf("/tmp/perf-%d.map", map->pid);
     AUTO_CLOSE int fd = root_file_open(map->root_fd, path, false);
-    struct stat status;
-
-    if (fd < 0 || fstat(fd, &status))
-        return;
-    if (status.st_dev != map->device || status.st_ino != map->inode ||
-        status.st_size < map->consumed) {
-        symbol_table_deinit(&map->table);
-        map->device = status.st_dev;
-        map->inode = status.st_ino;
-        map->consumed = 0;
-    }
-    AUTO_FCLOSE FILE *file = fdopen(fd, "r");
+    AUTO_FCLOSE FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 
     if (!file)
         return;
     (void)TAKE_FD(fd);
-    if (fseeko(file, map->consumed, SEEK_SET) == 0)
-        read_lines(map, file);
+    if (!begins_as_before(map, file)) {
+        symbol_table_deinit(&map->table);
+        map->consumed = map->checksum = 0;
+        rewind(file);
+    }
+    read_lines(map, file);
 }

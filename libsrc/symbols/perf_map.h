@@ -8,10 +8,12 @@
 struct perf_map {
     int root_fd, pid;
     struct symbol_table table;
-    dev_t device;
-    ino_t inode;
-    off_t consumed;
+    off_t consumed;    /* the bytes that the table was made from */
+    uint32_t checksum; /* of those bytes */
 };
 
-/* Reads the lines added since the last call. If the file is gone, the names stay. */
+/*
+ * Reads the lines added since the last call, or all of them if the file was rewritten. If it is
+ * gone, the names stay.
+ */
 void perf_map_refresh(struct perf_map *map);
