@@ -33,6 +33,25 @@ int profile_save(const struct profile *profile, const char *path, struct error *
     return output_commit(output, err);
 }
 
+/* Other formats of memory profile, by their first bytes. It leaves the stream as it was. */
+static int check_other_formats(gzFile file, struct error *err)
+{
+    static const char *const formats[][2] = {
+        {"heap profile:", "a heap profile in the text format of gperftools; convert it with "
+                          "`go tool pprof -proto PROGRAM FILE >new.pb.gz`"},
+        {"FLR", "a recording of Java Flight Recorder; convert it with async-profiler's "
+                "`jfrconv --alloc --total -o pprof FILE new.pb.gz`"},
+    };
+    char start[16] = "";
+
+    for (int count = gzread(file, start, sizeof(start) - 1); count > 0; count--)
+        gzungetc((unsigned char)start[count - 1], file);
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+        if (strncmp(start, formats[i][0], strlen(formats[i][0])) == 0)
+            return fail(err, "it is %s", formats[i][1]);
+    return 0;
+}
+
 static int read_profile(struct profile *profile, const char *path, struct error *err)
 {
     int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
@@ -43,7 +62,10 @@ static int read_profile(struct profile *profile, const char *path, struct error 
     if (fd < 0)
         return fail(err, "%m");
     CLEANUP(record_reader_deinit) struct record_reader reader;
-    int found = record_reader_init(&reader, fd, err) < 0 ? -1 : record_read(&reader, &first, err);
+
+    if (record_reader_init(&reader, fd, err) < 0 || check_other_formats(reader.file, err) < 0)
+        return -1;
+    int found = record_read(&reader, &first, err);
 
     if (found <= 0)
         return found < 0 ? -1 : fail(err, "the file is empty");

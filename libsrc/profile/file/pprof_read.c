@@ -12,11 +12,12 @@ struct shelf {
 struct value_meaning {
     struct sample_type type; /* without a name if we have no use for the value */
     enum memory_kind kind;
+    bool is_part; /* Java's allocations inside and outside of TLABs add up to the metric */
 };
 
 struct reading {
     struct profile *profile;
-    struct shelf shelves[FIELD_FUNCTION + 1];
+    struct shelf shelves[FIELD_PERIOD_TYPE + 1];
     VEC(text_id) texts; /* for each of the file's strings */
     VEC(uint64_t) comments;
     uint64_t period;
@@ -50,7 +51,7 @@ static void shelve(struct reading *reading, struct record record)
 {
     struct profile *profile = reading->profile;
 
-    if (record.field < ARRAY_SIZE(reading->shelves) && record.bytes) {
+    if ((record.field <= FIELD_FUNCTION || record.field == FIELD_PERIOD_TYPE) && record.bytes) {
         struct shelf *shelf = &reading->shelves[record.field];
 
         memcpy(vec_grow(&shelf->bytes, record.size), record.bytes, record.size);
@@ -92,7 +93,18 @@ static bool take_sample_type(struct reading *reading, const void *message)
 
     meaning.type = sample_type_find(string_of(reading, type->type), string_of(reading, type->unit),
                                     &meaning.kind);
+    meaning.is_part = strstr(string_of(reading, type->type), "_tlab_");
     vec_push(&reading->meanings, meaning);
+    return true;
+}
+
+/* A file that has CPU time beside its allocations gives the period of that. */
+static bool take_period_type(struct reading *reading, const void *message)
+{
+    const char *unit = string_of(reading, ((const Pprof__ValueType *)message)->unit);
+
+    if (*unit && strcmp(unit, "bytes") != 0)
+        reading->profile->sample_bytes = 0;
     return true;
 }
 
@@ -156,7 +168,9 @@ static bool take_location(struct reading *reading, const void *message)
         if (!function)
             return false;
         location.symbol = *function >> 32;
-        vec_push(&profile->frames, {location.symbol, (text_id)*function, source->lines[i]->line});
+        vec_push(&profile->frames, {.function = location.symbol,
+                                    .file = (text_id)*function,
+                                    .line = source->lines[i]->line});
     }
     *map_insert(&reading->locations, source->id, NULL) = profile->locations.count;
     vec_push(&profile->locations, location);
@@ -284,7 +298,10 @@ static bool take_sample(struct reading *reading, const void *message)
 
         if (!meaning->type.name || !sample->values[i])
             continue;
-        *sample_type_value(&meaning->type, &metrics[meaning->kind]) = sample->values[i];
+        int64_t *value = sample_type_value(&meaning->type, &metrics[meaning->kind]);
+
+        if (__builtin_add_overflow(meaning->is_part ? *value : 0, sample->values[i], value))
+            return false;
         has_any[meaning->kind] = true;
         reading->profile->is_diff |= sample->values[i] < 0;
     }
@@ -380,10 +397,11 @@ int pprof_read(struct profile *profile, struct record_reader *reader, const stru
         reading.label_keys[key] = profile_intern(profile, label_names[key]);
     for (enum stack_root root = ROOT_TRUNCATED; root <= ROOT_LOST; root++)
         reading.root_texts[root] = profile_intern(profile, stack_root_names[root]);
-    /* Every heap profiler that writes pprof gives its sampling period in bytes. */
     profile->sample_bytes = (int64_t)reading.period > 1 ? reading.period : 0;
 
     if (take_all(&reading, FIELD_SAMPLE_TYPE, &pprof__value_type__descriptor, take_sample_type,
+                 err) < 0 ||
+        take_all(&reading, FIELD_PERIOD_TYPE, &pprof__value_type__descriptor, take_period_type,
                  err) < 0 ||
         read_comments(&reading, err) < 0 || weigh_sample_types(&reading, err) < 0 ||
         take_all(&reading, FIELD_MAPPING, &pprof__mapping__descriptor, take_mapping, err) < 0 ||

@@ -34,24 +34,46 @@ const char *const label_names[LABEL_COUNT] = {
     "min_bytes", "max_bytes",    "type_size",     "type_stride", "type_header",
 };
 
-static const char *usual_name(const char *name)
+static bool is_among(const char *name, const char *const *names)
 {
-    static const char *const aliases[][2] = {
-        {"objects", "inuse_objects"},       {"space", "inuse_space"},
-        {"inuse-objects", "inuse_objects"}, {"inuse-space", "inuse_space"},
-        {"alloc-samples", "alloc_objects"}, {"alloc-space", "alloc_space"},
-        {"allocations", "alloc_objects"},   {"alloc_size", "alloc_space"},
-    };
+    while (*names && strcmp(name, *names) != 0)
+        names++;
+    return *names;
+}
 
-    for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
-        if (strcmp(name, aliases[i][0]) == 0)
-            return aliases[i][1];
+/* Other tools' names are taken for Go's. Some stand for both counts and bytes, so the unit tells.
+ */
+static const char *usual_name(const char *name, const char *unit)
+{
+    /* clang-format off */
+    static const char *const live[] = {
+        "objects", "space",                                  /* gperftools */
+        "inuse-objects", "inuse-space",                      /* Datadog's .NET profiler */
+        "heap-space", "heap-live-samples", "heap-live-size", /* and those for Python and Ruby */
+        NULL,
+    };
+    static const char *const allocated[] = {
+        "alloc_in_new_tlab_objects", "alloc_in_new_tlab_bytes",   /* Java, through Pyroscope */
+        "alloc_outside_tlab_objects", "alloc_outside_tlab_bytes",
+        "alloc_sample_objects", "alloc_sample_bytes", "malloc_objects", "malloc_bytes",
+        "allocations", "malloc",                                  /* Java, through jfrconv */
+        "alloc_samples", "alloc_size",                            /* .NET, through Pyroscope */
+        "alloc-samples", "alloc-size", "alloc-space",             /* Datadog's profilers */
+        NULL,
+    };
+    /* clang-format on */
+    bool is_bytes = strcmp(unit, "bytes") == 0;
+
+    if (is_among(name, live))
+        return is_bytes ? "inuse_space" : "inuse_objects";
+    if (is_among(name, allocated))
+        return is_bytes ? "alloc_space" : "alloc_objects";
     return name;
 }
 
 struct sample_type sample_type_find(const char *name, const char *unit, enum memory_kind *kind)
 {
-    name = usual_name(name);
+    name = usual_name(name, unit);
     for (*kind = 0; *kind < KIND_COUNT; ++*kind) {
         const char *prefix = sample_type_prefixes[*kind];
 
