@@ -14,7 +14,7 @@ static int read_all(FILE *file, size_t limit, byte_vec *bytes, struct error *err
     for (size_t got; (got = fread(chunk, 1, sizeof(chunk), file));) {
         vec_append(bytes, chunk, got);
         if (bytes->count > limit)
-            return fail(err, "it is over the limit of %zu MiB", limit >> 20);
+            return fail(err, "it is too large: over the limit of %zu MiB", limit >> 20);
     }
     return ferror(file) ? fail(err, "%m") : 0;
 }
@@ -59,14 +59,28 @@ static int load(const char *path, size_t limit, byte_vec *bytes, struct error *e
     return 0;
 }
 
-char *text_file_read(const char *path, size_t limit, struct error *err)
+char *text_unify_newlines(char *text)
 {
+    char *end = text;
+
+    for (const char *next = text; *next; next++)
+        if (next[0] != '\r' || next[1] != '\n')
+            *end++ = *next == '\r' ? '\n' : *next;
+    *end = '\0';
+    return text;
+}
+
+char *text_file_read(const char *path, const char *contents, size_t limit, struct error *err)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
     AUTO_VEC byte_vec bytes = {0};
 
     if (load(path, limit, &bytes, err)) {
-        error_prefix(err, "cannot read commands from %s", path);
+        error_prefix(err, "cannot read %s from %s", contents, path);
         return NULL;
     }
+    size_t start = starts_with(&bytes, byte_order_mark) ? strlen(byte_order_mark) : 0;
+
     vec_push(&bytes, '\0');
-    return TAKE(bytes.items);
+    return text_unify_newlines(xstrdup(bytes.items + start));
 }

@@ -1,3 +1,4 @@
+/* The one reader of the text files that users write, however their editor saved them. */
 #pragma once
 
 #include <stddef.h>
@@ -5,7 +6,11 @@
 #include "base/error.h"
 
 /*
- * The text of a file, or of standard input for "-". UTF-16 that has a byte order mark becomes
- * UTF-8. The caller frees it.
+ * The text of a file, or of standard input for "-": in UTF-8, without a byte order mark, and with
+ * LF at the end of each line. `contents` is for messages, as in "cannot read commands from PATH".
+ * The caller frees the text.
  */
-char *text_file_read(const char *path, size_t limit, struct error *err);
+char *text_file_read(const char *path, const char *contents, size_t limit, struct error *err);
+
+/* Turns CRLF and CR into LF, in place, and returns the text. */
+char *text_unify_newlines(char *text);

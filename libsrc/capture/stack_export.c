@@ -68,7 +68,7 @@ static uint32_t export_module(struct stack_export *export, uint32_t stored)
         vec_push(&profile->modules,
                  (struct profile_module){origin, profile_intern(profile, path),
                                          build_id_text(profile, file), module->start, module->end,
-                                         module->offset});
+                                         module->offset, 0});
         vec_push(&export->sources, (struct name_source){file, module->root_fd, module->inner_pid});
     }
     return index;

@@ -46,14 +46,17 @@ static void copy_stacks(const struct side *side)
     vec_each (module, &modules) {
         module->path = text_of(side, module->path);
         module->build_id = text_of(side, module->build_id);
+        module->debug_problem = text_of(side, module->debug_problem);
     }
     vec_each (frame, &frames) {
         frame->function = text_of(side, frame->function);
         frame->file = text_of(side, frame->file);
+        frame->mangled = text_of(side, frame->mangled);
     }
     vec_each (location, &locations) {
         location->module += side->modules;
         location->symbol = text_of(side, location->symbol);
+        location->callee = text_of(side, location->callee);
         location->first_frame += side->frames;
     }
     vec_each (location, &stack_locations)

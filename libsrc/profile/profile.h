@@ -66,12 +66,14 @@ struct profile_module {
     enum module_origin origin;
     text_id path, build_id;
     uint64_t start, end, file_offset;
+    text_id debug_problem; /* why the debug info that it has could not be read; 0 if none */
 };
 
 struct profile_frame {
     text_id function; /* demangled, without @VERSION, .cold and the like; 0 if unknown */
     text_id file;
     uint32_t line;
+    text_id mangled; /* the function's symbol, if that is a mangled one; else 0 */
 };
 
 /* One machine frame. */
@@ -84,6 +86,7 @@ struct profile_location {
     uint64_t symbol_offset;
     /* Into `frames`: inlined functions first, the function that holds them last. May be none. */
     uint32_t first_frame, frame_count;
+    text_id callee; /* at an allocation's call site, the symbol that is called; 0 if unknown */
 };
 
 enum stack_root {

@@ -11,28 +11,22 @@ enum {
     MISTAKES_SHOWN = 10
 };
 
-/* Takes the text over, and gives the number of its lines. They may end in LF, CRLF or CR. */
+/* Takes the text over, and gives the number of its lines. */
 static unsigned add_part(struct script *script, const char *origin, unsigned first_line, char *text)
 {
-    unsigned lines = 1;
-    char *end = text;
+    size_t size = strlen(text) + 1;
+    unsigned lines = 0;
 
-    for (const char *next = text; *next; next++) {
-        bool ends_line = *next == '\r' || *next == '\n';
-
-        next += next[0] == '\r' && next[1] == '\n';
-        *end++ = ends_line ? '\0' : *next;
-        lines += ends_line;
-    }
-    *end++ = '\0';
-    vec_push(&script->parts, {xstrdup(origin), first_line, text, end - text});
+    for (char *rest = text; strsep(&rest, "\n");)
+        lines++;
+    vec_push(&script->parts, {xstrdup(origin), first_line, text, size});
     return lines;
 }
 
 int script_add_file(struct script *script, const char *path, struct error *err)
 {
     INTERRUPTIBLE;
-    char *text = text_file_read(path, LIMIT_SCRIPT_BYTES, err);
+    char *text = text_file_read(path, "commands", LIMIT_SCRIPT_BYTES, err);
 
     if (!text)
         return -1;
@@ -42,7 +36,8 @@ int script_add_file(struct script *script, const char *path, struct error *err)
 
 void script_add_text(struct script *script, const char *text)
 {
-    script->given_lines += add_part(script, "-e", script->given_lines + 1, xstrdup(text));
+    script->given_lines +=
+        add_part(script, "-e", script->given_lines + 1, text_unify_newlines(xstrdup(text)));
 }
 
 void script_deinit(struct script *script)

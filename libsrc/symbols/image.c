@@ -68,6 +68,26 @@ bool image_is_shared(struct image *image, uint64_t address)
            symbol_table_is_shared(image_stripped_symbols(image), address);
 }
 
+/* libdw unpacks the sections that it can, and passes over the others without a word. */
+static bool is_still_packed_with_zstd(const struct module *file)
+{
+    enum {
+        ZSTD = 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
+    };
+    static const char *const needed[] = {".debug_info", ".debug_abbrev", ".debug_line",
+                                         ".debug_str"};
+
+    for (size_t i = 0; file && i < ARRAY_SIZE(needed); i++) {
+        GElf_Shdr header;
+        GElf_Chdr packing;
+
+        if (gelf_getchdr(module_section(file, needed[i], &header), &packing) &&
+            packing.ch_type == ZSTD)
+            return true;
+    }
+    return false;
+}
+
 static struct debug_info *read_info(struct image *image, const struct module *file)
 {
     Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL), *shared = NULL;
@@ -80,6 +100,10 @@ static struct debug_info *read_info(struct image *image, const struct module *fi
         if (image->shared_file)
             shared = dwarf_begin_elf(image->shared_file->elf, DWARF_C_READ, NULL);
     }
+    if (is_still_packed_with_zstd(file) || is_still_packed_with_zstd(image->shared_file))
+        image->debug_problem = "it is compressed with zstd, which this system's libelf cannot "
+                               "unpack; use elfutils 0.189 or later, or convert the file with "
+                               "objcopy --compress-debug-sections=zlib";
     /* Left without the shared file, libdw would open whatever the path names. */
     if (id_size && (!shared || dwelf_dwarf_gnu_debugaltlink(shared, &path, &id))) {
         dwarf_end(shared);

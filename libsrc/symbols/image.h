@@ -11,6 +11,7 @@ struct image {
     struct module *debug_file, *mini_file, *shared_file;
     struct symbol_table own, stripped;
     struct debug_info *info;
+    const char *debug_problem; /* set by image_debug_info(): a cause and its remedy, or NULL */
     bool sought_debug_file, read_own, read_stripped, read_info;
 
     struct map names[2]; /* the symbolizer's results by address, for each name_detail */

@@ -32,6 +32,11 @@ static text_id function_text(struct debug_info *info, Dwarf_Die *die, struct fra
     return *id;
 }
 
+text_id mangled_text(const char *symbol, struct frame_texts *texts)
+{
+    return symbol && symbol_is_mangled(symbol) ? pool_add_text(&texts->pool, symbol) : 0;
+}
+
 static text_id file_text(Dwarf_Die *unit, const char *path, struct frame_texts *texts)
 {
     Dwarf_Attribute value;
@@ -88,6 +93,7 @@ void source_frames_add(struct debug_info *info, uint64_t address, text_id holder
         if (dwarf_tag(&scopes.dies[i]) != DW_TAG_inlined_subroutine)
             continue;
         frame.function = function_text(info, &scopes.dies[i], texts);
+        frame.mangled = mangled_text(die_linkage_name(&scopes.dies[i]), texts);
         if (frame.function)
             vec_push(frames, frame);
         frame = place_of_call(&scopes.unit, &scopes.dies[i], texts);

@@ -14,6 +14,9 @@ struct frame_texts {
     struct map files;     /* a path's place to its whole form */
 };
 
+/* For a frame's `mangled`. `symbol` may be NULL. */
+text_id mangled_text(const char *symbol, struct frame_texts *texts);
+
 /*
  * Adds at least one frame, the innermost first. The last one is named `holder`, unless that is 0.
  * `info` may be NULL.

@@ -85,6 +85,8 @@ static size_t add_name(struct symbolizer *symbolizer, const struct symbol *symbo
     text_id function = symbol ? read_symbol(symbolizer, symbol, &name) : 0;
 
     source_frames_add(info, address, function, &symbolizer->texts, &symbolizer->frames);
+    if (symbol)
+        vec_last(&symbolizer->frames)->mangled = mangled_text(symbol->name, &symbolizer->texts);
     if (!vec_last(&symbolizer->frames)->function &&
         symbolizer->frames.count == name.first_frame + 1)
         symbolizer->frames.count--;
@@ -183,6 +185,7 @@ static void export_name(struct naming *naming, size_t index, uint64_t address,
 
         frame.function = export_text(naming, frame.function);
         frame.file = export_text(naming, frame.file);
+        frame.mangled = export_text(naming, frame.mangled);
         vec_push(&naming->profile->frames, frame);
     }
     if (name->owner)
@@ -242,6 +245,9 @@ static void name_location(struct naming *naming, const struct name_source *sourc
         size_t index = name_in_file(symbolizer, image, location->module_address - back, detail);
 
         image->progress = NULL;
+        if (image->debug_problem)
+            naming->profile->modules.items[location->module].debug_problem =
+                profile_intern(naming->profile, image->debug_problem);
         export_name(naming, index, location->module_address, location);
     } else if (source->pid > 0) {
         name_in_jit(naming, source, location);

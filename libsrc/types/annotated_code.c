@@ -52,7 +52,7 @@ static struct callee resolve(struct annotated_code *code, const struct instructi
         target.name = symbol ? symbol->name : "";
     }
     AUTO_FREE char *name = demangle_function(target.name), *stem = symbol_stem(target.name);
-    struct callee callee = {.is_clone = strcmp(stem, target.name) != 0};
+    struct callee callee = {.symbol = target.name, .is_clone = strcmp(stem, target.name) != 0};
     uint32_t id = pool_add_text(&code->names, name);
 
     callee.name = pool_text(&code->names, id);

@@ -8,6 +8,7 @@
 
 struct callee {
     const char *name;   /* demangled, without parameters; "" if unknown */
+    const char *symbol; /* as the file has it; NULL or "" if unknown */
     Dwarf_Die function; /* all zeros if it has no DWARF here, or shares its code with others */
     bool is_clone;      /* so its parameters may not be the declared ones */
 };

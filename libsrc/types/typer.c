@@ -192,16 +192,31 @@ static void type_samples(struct typer *typer, struct profile *profile, const siz
     exporter_deinit(&exporter);
 }
 
+/* No stack shows which of the allocator's functions was called, but the call instruction does. */
+static void name_callee(struct profile *profile, struct trail trail)
+{
+    struct trail_level at;
+
+    for (uint32_t level = 0; trail_read(&trail, level, &at) && !at.location->callee; level++) {
+        if (is_operator_new(&trail, &at))
+            continue;
+        profile->locations.items[at.location - profile->locations.items].callee =
+            profile_intern(profile, annotated_callee_before(at.code, at.return_address).symbol);
+        return;
+    }
+}
+
 void typer_run(struct typer *typer, struct profile *profile, struct image *const *images,
                struct progress *progress)
 {
     size_t count = profile->stacks.count;
     AUTO_FREE size_t *verdict_at = xcalloc(count + 1, sizeof(*verdict_at));
 
-    for (size_t i = 0; i < count && progress_step(progress, "naming types", i, count); i++)
-        verdict_at[i] = verdict_of(typer, (struct trail){.profile = profile,
-                                                         .stack = &profile->stacks.items[i],
-                                                         .images = images,
-                                                         .codes = &typer->codes});
+    for (size_t i = 0; i < count && progress_step(progress, "naming types", i, count); i++) {
+        struct trail trail = {profile, &profile->stacks.items[i], images, &typer->codes, 0};
+
+        verdict_at[i] = verdict_of(typer, trail);
+        name_callee(profile, trail);
+    }
     type_samples(typer, profile, verdict_at);
 }

@@ -15,7 +15,8 @@ struct typer *typer_create(void);
 void typer_destroy(struct typer *typer);
 
 /*
- * Sets the samples' types, and the profile's types and members, which must be empty. Locations must
+ * Sets the samples' types, and the profile's types and members, which must be empty; and the
+ * `callee` of each call site. Locations must
  * have their frames. `images` has an entry for each module, NULL if it is not a file.
  */
 void typer_run(struct typer *typer, struct profile *profile, struct image *const *images,

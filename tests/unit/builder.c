@@ -36,7 +36,7 @@ static uint32_t add_location(struct profile *profile, char *names)
 
         location.symbol = profile_intern(profile, name);
         location.symbol_offset = 0x10;
-        vec_push(&profile->frames, {location.symbol, profile_intern(profile, file), 7});
+        vec_push(&profile->frames, {location.symbol, profile_intern(profile, file), 7, 0});
         more = at;
         if (at)
             *at = '\0';

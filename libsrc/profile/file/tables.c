@@ -36,18 +36,18 @@ static const struct stored_column head[] = {
 #define ROW struct profile_module
 static const struct stored_column modules[] = {
     BELOW(origin, MODULE_KERNEL + 1), TEXT(path), TEXT(build_id), ANY(start), ANY(end),
-    ANY(file_offset),
+    ANY(file_offset), TEXT(debug_problem),
 };
 #undef ROW
 
 #define ROW struct profile_frame
-static const struct stored_column frames[] = {TEXT(function), TEXT(file), ANY(line)};
+static const struct stored_column frames[] = {TEXT(function), TEXT(file), ANY(line), TEXT(mangled)};
 #undef ROW
 
 #define ROW struct profile_location
 static const struct stored_column locations[] = {
     INDEX(module, STORED_MODULES), FLAG(interrupted), ANY(address), ANY(module_address),
-    TEXT(symbol), ANY(symbol_offset), SPAN(first_frame, frame_count, STORED_FRAMES),
+    TEXT(symbol), ANY(symbol_offset), SPAN(first_frame, frame_count, STORED_FRAMES), TEXT(callee),
 };
 #undef ROW
 

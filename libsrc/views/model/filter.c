@@ -4,7 +4,7 @@
 #include <regex.h>
 #include <sys/param.h>
 
-#include "profile/suppressions.h"
+#include "suppress/suppressor.h"
 #include "views/model/names.h"
 
 enum {
@@ -16,7 +16,6 @@ enum match {
     MATCH_TRIED = 1,
     MATCH_FOCUS = 2,
     MATCH_IGNORE = 4,
-    MATCH_SUPPRESS = 8,
 };
 
 struct expressions {
@@ -28,7 +27,8 @@ struct filter {
     const struct profile *profile;
     struct expressions focus, ignore;
     struct suppressions suppressions;
-    uint8_t *locations; /* enum match */
+    struct suppressor *suppressor; /* NULL without --suppress */
+    uint8_t *locations;            /* enum match */
     bool found_focus;
     struct pool functions;
     VEC(uint8_t) function_matches; /* a function has many locations, and matching is slow */
@@ -135,6 +135,8 @@ struct filter *filter_create(const struct profile *profile, const struct view_op
         return NULL;
     }
     filter->profile = profile;
+    if (options->suppress.count)
+        filter->suppressor = suppressor_create(&filter->suppressions, profile);
     filter->locations = xcalloc(profile->locations.count, sizeof(*filter->locations));
     return filter;
 }
@@ -143,6 +145,7 @@ void filter_destroy(struct filter *filter)
 {
     expressions_deinit(&filter->focus);
     expressions_deinit(&filter->ignore);
+    suppressor_destroy(filter->suppressor);
     suppressions_deinit(&filter->suppressions);
     pool_deinit(&filter->functions);
     vec_deinit(&filter->function_matches);
@@ -157,14 +160,8 @@ static unsigned match_function(struct filter *filter, const char *name)
     if (id == filter->function_matches.count)
         vec_push(&filter->function_matches,
                  (expressions_match(&filter->focus, name) ? MATCH_FOCUS : 0) |
-                     (expressions_match(&filter->ignore, name) ? MATCH_IGNORE : 0) |
-                     (suppressions_match(&filter->suppressions, name) ? MATCH_SUPPRESS : 0));
+                     (expressions_match(&filter->ignore, name) ? MATCH_IGNORE : 0));
     return filter->function_matches.items[id];
-}
-
-static unsigned match_path(struct filter *filter, text_id path)
-{
-    return match_function(filter, profile_text(filter->profile, path)) & MATCH_SUPPRESS;
 }
 
 /* Its frames from `first` outwards. */
@@ -172,13 +169,12 @@ static unsigned match_location(struct filter *filter, uint32_t id, uint32_t firs
 {
     const struct profile *profile = filter->profile;
     const struct profile_location *location = &profile->locations.items[id];
-    unsigned matches = match_path(filter, profile->modules.items[location->module].path);
+    unsigned matches = 0;
 
     for (uint32_t i = first; i < location_frame_count(location); i++) {
         AUTO_FREE char *name = location_function(profile, location, i);
 
         matches |= match_function(filter, name);
-        matches |= match_path(filter, location_frame(profile, location, i).file);
     }
     return matches;
 }
@@ -190,7 +186,7 @@ enum verdict filter_judge(struct filter *filter, const struct profile_stack *sta
 
     if (stack->root != ROOT_WHOLE)
         matches = match_function(filter, stack_root_names[stack->root]);
-    /* Not the allocator's own frames, or leak:libstdc++ would take every `new`. */
+    /* Not the allocator's own frames, which no view shows. */
     struct call_site site = stack_call_site(profile, stack);
 
     for (uint32_t level = site.level; level < stack->depth; level++) {
@@ -207,7 +203,9 @@ enum verdict filter_judge(struct filter *filter, const struct profile_stack *sta
     filter->found_focus |= (matches & MATCH_FOCUS) != 0;
     if (matches & MATCH_IGNORE || (filter->focus.count && !(matches & MATCH_FOCUS)))
         return VERDICT_LEFT_OUT;
-    return matches & MATCH_SUPPRESS ? VERDICT_SUPPRESSED : VERDICT_KEPT;
+    if (filter->suppressor && suppressor_takes(filter->suppressor, stack, site.level))
+        return VERDICT_SUPPRESSED;
+    return VERDICT_KEPT;
 }
 
 bool filter_found_focus(const struct filter *filter)
