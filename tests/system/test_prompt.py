@@ -17,7 +17,7 @@ PROMPT = "(memscope)"
 
 
 class Terminal:
-    def __init__(self, *arguments, rows=60, **env):
+    def __init__(self, *arguments, program=TOOL, rows=60, **env):
         self.master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", rows, 80, 0, 0))
         self.screen = pyte.Screen(80, rows)
@@ -25,7 +25,7 @@ class Terminal:
         self.received = b""
         self.slave = slave
         self.process = spawn(
-            [TOOL, *arguments], stdin=slave, stdout=slave, stderr=slave,
+            [program, *arguments], stdin=slave, stdout=slave, stderr=slave,
             env={"PATH": os.environ["PATH"], "TERM": "xterm", "HOME": os.getcwd(), **env},
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
 

@@ -62,6 +62,26 @@ def test_a_key_reaches_the_command_once():
     until(lambda: terminal.lines() and terminal.process.poll() == 7, "the end")
 
 
+@pytest.mark.parametrize("wrapper", ["", "env"])
+def test_a_shell_can_suspend_and_resume_the_job(wrapper):
+    def shows(text):
+        until(lambda: text in "\n".join(terminal.lines()), text)
+
+    terminal = Terminal("--norc", "-i", program="bash", PS1="$ ")
+    terminal.expect("$")
+    os.write(terminal.master, f"{TOOL} record -- {wrapper} {build('service.c')}\n".encode())
+    shows("serving")
+    pid = int(terminal.lines()[-1].split()[-1])
+    terminal.press("\x1a", "$")
+    shows("Stopped")
+    until(lambda: not is_running(pid), "the command to stop")
+    os.write(terminal.master, b"fg; echo fg gave $?\n")
+    until(lambda: is_running(pid), "the command to go on")
+    os.kill(pid, signal.SIGWINCH)
+    shows("fg gave 7")
+    memscope("assert", "memscope.pb.gz", "live == 3001")
+
+
 def test_a_hangup_reaches_the_command_when_memscope_leads_the_session():
     terminal = Terminal("record", "--", "sh", "-c", "echo serving; exec sleep 3600")
     terminal.expect("serving")
