@@ -345,6 +345,7 @@ static void keep_rules(struct function *function)
 
         if (added) {
             *index = walks->found.count;
+            walks->with_rule += rule != RULE_NONE;
             vec_push(&walks->found, {node->address, node->next, rule});
         } else if (walks->found.items[*index].rule != rule) {
             walks->found.items[*index].rule = RULE_NONE;

@@ -26,6 +26,7 @@ struct function_walks {
     unsigned nesting;
 
     VEC(struct inferred_rule) found;
+    size_t with_rule;    /* how many of them had one at first */
     struct map found_at; /* an instruction's address to an index into `found` */
 };
 

@@ -8,6 +8,9 @@
 
 enum {
     DECODING_BUDGET = 1500000,
+    /* In instructions decoded: see is_paying(). */
+    TRIAL = 8192,
+    DECODINGS_PER_RULE = 8,
     FUNCTION_ALIGNMENT = 16, /* at least, as a rule; so a smaller gap is padding */
     LARGEST_PADDING = 64,
     MOST_CODE_SECTIONS = 256,
@@ -82,6 +85,21 @@ static uint64_t find_gaps(gap_list *gaps, const struct rules *rules, const struc
     return total;
 }
 
+/* Rises with the rules that are found, and falls with the work. */
+static int64_t yield(const struct function_walks *walks)
+{
+    return walks->code.budget + DECODINGS_PER_RULE * walks->with_rule;
+}
+
+/*
+ * Tables of data, and code with a calling convention of its own, as V8's, take time and give
+ * nothing. `before` is the yield when this part of the work began.
+ */
+static bool is_paying(const struct function_walks *walks, int64_t before)
+{
+    return walks->code.budget && yield(walks) + TRIAL >= MIN(before, DECODING_BUDGET);
+}
+
 /* A local symbol may name a .cold part or a label, which no call enters. */
 static void walk_symbols(struct function_walks *walks)
 {
@@ -94,10 +112,12 @@ static void walk_symbols(struct function_walks *walks)
             map_insert(&walks->never_return, symbol->address, NULL);
     }
     vec_each (symbol, &table.symbols)
-        if (symbol->global && rules_find(walks->known, symbol->address) == RULE_NONE)
+        if (symbol->global && is_paying(walks, DECODING_BUDGET) &&
+            rules_find(walks->known, symbol->address) == RULE_NONE)
             function_walk(walks, symbol->address);
     vec_each (symbol, &table.symbols)
-        if (rules_find(walks->known, symbol->address) == RULE_NONE)
+        if (is_paying(walks, DECODING_BUDGET) &&
+            rules_find(walks->known, symbol->address) == RULE_NONE)
             function_walk_guess(walks, symbol->address);
 }
 
@@ -107,9 +127,10 @@ static void walk_symbols(struct function_walks *walks)
  */
 static void sweep_gap(struct function_walks *walks, const struct extent *gap)
 {
+    int64_t before = yield(walks);
     bool may_begin = true;
 
-    for (uint64_t at = gap->start; at < gap->end && walks->code.budget;) {
+    for (uint64_t at = gap->start; at < gap->end && is_paying(walks, before);) {
         const uint64_t *index = map_find(&walks->found_at, at);
         struct instruction now;
 
@@ -150,19 +171,25 @@ static void drop_overlaps(struct function_walks *walks)
 static void merge(struct rules *rules, const struct inferred_rule *it, size_t count)
 {
     const struct inferred_rule *const last = it + count;
+    const struct rule_row *copied = rules->rows.items;
     struct rules merged = {.base = rules->base};
 
     vec_each (row, &rules->rows) {
         uint64_t at = rules->base + row->address;
         uint64_t end = rules->base + (row < vec_last(&rules->rows) ? row[1].address : UINT32_MAX);
 
-        append_row(&merged, row->address, row->rule);
+        if (row < vec_last(&rules->rows) && (it == last || it->start >= end))
+            continue;
+        /* In runs, since a large library has a million rows and a few dozen to add. */
+        vec_append(&merged.rows, copied, row + 1 - copied);
+        copied = row + 1;
         for (; it < last && it->start < end; it++) {
             if (row->rule != RULE_NONE || it->rule == RULE_NONE || it->start < at)
                 continue;
             at = MIN(it->end, end);
             append_row(&merged, it->start - rules->base, it->rule);
-            append_row(&merged, at - rules->base, RULE_NONE);
+            if (at < end)
+                append_row(&merged, at - rules->base, RULE_NONE);
         }
     }
     rules_deinit(rules);

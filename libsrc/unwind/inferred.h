@@ -8,6 +8,6 @@
 
 /*
  * Adds rules where `rules` has RULE_NONE. Code that cannot be followed with certainty gets none,
- * and neither does what is left after about a million instructions.
+ * and neither does what is left after about a million instructions, or after a long fruitless run.
  */
 void inferred_fill_gaps(struct rules *rules, const struct module *module);
