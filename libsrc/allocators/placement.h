@@ -2,7 +2,7 @@
 #pragma once
 
 #include "allocators/sites.h"
-#include "disasm/code.h"
+#include "disasm/machine_code.h"
 
 struct placement {
     struct code code;

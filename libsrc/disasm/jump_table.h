@@ -1,7 +1,7 @@
 /* The tables of addresses that compilers make for `switch`. */
 #pragma once
 
-#include "disasm/code.h"
+#include "disasm/machine_code.h"
 
 struct jump_table {
     uint64_t address;

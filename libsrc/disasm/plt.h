@@ -1,7 +1,7 @@
 /* Where a call or a jump leads, seen through the PLT, the GOT and the loader's relocations. */
 #pragma once
 
-#include "disasm/code.h"
+#include "disasm/machine_code.h"
 
 struct destination {
     uint64_t address; /* 0 if it is unknown, or in another module */

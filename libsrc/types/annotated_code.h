@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "disasm/code.h"
+#include "disasm/machine_code.h"
 #include "symbols/image.h"
 #include "types/definitions.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "disasm/code.h"
+#include "disasm/machine_code.h"
 #include "unwind/rules.h"
 
 /* One instruction, and the rule that a walk found for it. */

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "arch/idioms.h"
-#include "disasm/code.h"
+#include "disasm/machine_code.h"
 #include "elf/eh_frame.h"
 #include "symbols/debug_file.h"
 #include "unwind/cfi.h"

@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "disasm/code.h"
+#include "disasm/machine_code.h"
 #include "elf/eh_frame.h"
 #include "recording.h"
 #include "scratch.h"

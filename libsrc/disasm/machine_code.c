@@ -1,4 +1,4 @@
-#include "disasm/code.h"
+#include "disasm/machine_code.h"
 
 #include <sys/param.h>
 #include <unistd.h>
