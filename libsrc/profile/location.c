@@ -33,3 +33,21 @@ char *location_function(const struct profile *profile, const struct profile_loca
     return function ? xstrdup(profile_text(profile, function))
                     : module_and_offset(profile, location);
 }
+
+char *profile_debug_problem(const struct profile *profile)
+{
+    const struct profile_module *first = NULL;
+    bool several = false;
+
+    vec_each (module, &profile->modules) {
+        if (!module->debug_problem)
+            continue;
+        first = first ?: module;
+        several |= module->path != first->path;
+    }
+    if (!first)
+        return NULL;
+    return xasprintf("the debug info of %s%s was not read: %s",
+                     base_name(profile_text(profile, first->path)), several ? " and others" : "",
+                     profile_text(profile, first->debug_problem));
+}

@@ -15,3 +15,9 @@ struct profile_frame location_frame(const struct profile *profile,
 /* The frame's function, or module+0xoff. It is not escaped; the caller frees it. */
 char *location_function(const struct profile *profile, const struct profile_location *location,
                         uint32_t index);
+
+/*
+ * For the first module whose debug info could not be read, a sentence with the cause and the
+ * remedy; NULL if there is none. The caller frees it.
+ */
+char *profile_debug_problem(const struct profile *profile);

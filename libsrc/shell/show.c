@@ -89,6 +89,9 @@ static enum status show(struct session *session, const struct call *call, draw_f
     };
     int failed = -1;
 
+    /* The profiles of Java and .NET have only what was allocated. */
+    if (canvas.profile && !call->view.has_metric && canvas.profile->lacks & LACKS_LIVE)
+        canvas.options.metric = METRIC_ALLOC;
     if (canvas.profile && to_file)
         failed = check_not_input(session, call->path, err)
                      ?: draw_in_file(session, &canvas, draw, call, err);

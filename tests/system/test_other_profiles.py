@@ -9,8 +9,8 @@ from profiles import field, write_pprof
 from support import memscope
 
 
-def exported(*options):
-    return json.loads(memscope("export", "in", "json", "-", *options).out)
+def exported():
+    return json.loads(memscope("export", "in", "json", "-").out)
 
 
 @pytest.mark.parametrize("types, values", [
@@ -22,8 +22,14 @@ def exported(*options):
     (["allocations/count", "allocations/bytes"], [3, 4099])])
 def test_allocation_profiles_of_java_and_dotnet(types, values):
     write_pprof("in", [(["main", "work"], *values)], types)
-    totals = exported("--metric=alloc")["totals"]
+    totals = exported()["totals"]
     assert (totals["alloc"], totals["alloc-count"], totals["live"]) == (4099, 3, None)
+
+
+def test_an_allocation_profile_opens_on_what_it_has_but_proves_nothing_of_live():
+    write_pprof("in", [(["main", "work"], 4099)], ["alloc_in_new_tlab_bytes/bytes"])
+    assert "4,099" in memscope("report", "in").out
+    assert "--metric alloc" in memscope("assert", "in", "live == 0", status=1).err
 
 
 def test_a_period_of_cpu_time_is_no_sampling_period():

@@ -196,6 +196,8 @@ static int add_types(struct table *table, struct error *err __attribute__((unuse
             bare += objects.bytes;
     }
     if (bare)
+        table->note = profile_debug_problem(profile);
+    if (bare && !table->note)
         table->note = xasprintf("%s of [unknown] was allocated by code without debug info; build "
                                 "it with -g, install its debug package, or set DEBUGINFOD_URLS",
                                 format_size(bare, false).text);

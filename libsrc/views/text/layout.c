@@ -183,10 +183,13 @@ int view_layout(FILE *out, const struct profile *profile, const char *name,
         if (like == best)
             vec_push(&found, *type);
     }
+    AUTO_FREE char *debug_problem = profile_debug_problem(profile);
+
     if (!found.count)
         return fail(err, "no block of this profile is known to hold a '%s'; %s", name,
                     selection->kind > KIND_MMAP ? "the kernel's caches have no layout"
                     : profile->types.count      ? "`table type --metric alloc` lists the types"
+                    : debug_problem             ? debug_problem
                                                 : "types need debug info, so build with -g");
     struct page page = page_of(out, selection);
     AUTO_SUMMARY struct summary summary = summary_of(selection);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "profile/location.h"
 #include "views/model/bounds.h"
 #include "views/model/numbers.h"
 
@@ -322,6 +323,7 @@ struct summary summary_of(const struct selection *selection)
     const struct profile *profile = selection->profile;
     struct summary summary = warnings_of(selection);
     AUTO_FREE char *sizes = summary_sizes(profile);
+    char *debug_problem = profile_debug_problem(profile);
 
     add_origin(&summary, selection);
     add_ending(&summary, profile);
@@ -334,6 +336,8 @@ struct summary summary_of(const struct selection *selection)
     }
     if (sizes)
         add_line(&summary, "Sizes", xasprintf("only %s were recorded", sizes));
+    if (debug_problem)
+        add_line(&summary, "Note", debug_problem);
     if (selection->kind == KIND_SLAB)
         add_line(&summary, "Note",
                  xstrdup("the kernel hides some slab frees, so live amounts can be too high"));
