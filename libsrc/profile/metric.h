@@ -47,9 +47,11 @@ struct metric_info {
         "Freed before their thread's next allocation", .by_thread = true)                          \
     ROW(AT_EXIT, "at-exit", at_exit.bytes, LACKS_METRIC(AT_EXIT), BYTES, "at_exit_space",          \
         "at_exit", "At_exit", "KIND bytes left at exit", "At exit",                                \
-        "Left by processes when they exited", .remedy = "record it anew, or try --metric live")    \
+        "Left by processes when they exited", .remedy = "record it anew, or try --metric live",    \
+        .by_thread = true)                                                                         \
     ROW(AT_EXIT_COUNT, "at-exit-count", at_exit.count, LACKS_METRIC(AT_EXIT), BLOCKS,              \
-        "at_exit_objects", "at_exit_count", "At_exit_count", .subject = "KIND blocks left at exit")
+        "at_exit_objects", "at_exit_count", "At_exit_count", "KIND blocks left at exit",           \
+        .by_thread = true)
 /* clang-format on */
 
 #define METRIC_ID(id, ...) METRIC_##id,

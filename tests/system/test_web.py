@@ -94,7 +94,7 @@ def write_diff(form):
 
 def test_the_summary_and_the_timeline(page):
     assert "ledger" in page.find("h1").text
-    assert page.each("#measures b") == ["23.9 KiB", "121.5 KiB", "124.8 KiB", "54"]
+    assert page.each("#measures :not([hidden]) b") == ["23.9 KiB", "121.5 KiB", "124.8 KiB", "54"]
     assert page.each("#timeline text.mark") == ["opened"]
     assert page.each("#timeline text.peak")[0].startswith("peak 121.5 KiB at ")
     assert page.each("#warnings li") == []
@@ -112,7 +112,7 @@ def test_one_block_is_not_a_plural(browser):
     write_pprof("one", [(["main"], 1, 100, 1)],
                 types=["inuse_objects/count", "inuse_space/bytes", "temporary_objects/count"])
     browser.export("one", "html")
-    assert browser.each("#measures .quiet") == ["1 block", "", "", "block, freed at once"]
+    assert browser.each("#measures :not([hidden]) .quiet") == ["1 block", "block"]
     browser.click("#tab-caller")
     browser.press("/", "main")
     assert browser.find("#found").text == "Rows: 1 of 1"
@@ -250,6 +250,10 @@ def test_200000_stacks_fold_and_keep_their_totals(browser):
     assert ["Live", "214,800,000", "200,001"] in browser.rows("#details")
     browser.click_frame("level1_3")
     assert ["Live", "10,240,000", "10,000"] in browser.rows("#details")
+    browser.press("/", "^inner_5$")
+    assert browser.find("#found").text == f"{100 * 205 * 1024 / 214800000:.2f}% matched"
+    browser.press("|^leaf_2")
+    assert browser.find("#found").text == "23.84% to 23.93% matched"
     browser.click("#invert")
     browser.click_frame("leaf_2")
     assert ["Live", "51,200,000", "50,000"] in browser.rows("#details")
@@ -292,6 +296,16 @@ def test_svg_zooms_and_searches(browser):
     assert widths()["open_accounts"] == widths()["all"] and "read_statements" not in widths()
     browser.press(Keys.ESCAPE)
     assert "read_statements" in widths() and browser.each(".match") == []
+
+
+@pytest.mark.parametrize("padding, several", [(0, "20.00%"), (700, "at least 10.00%")],
+                         ids=["whole", "names too long to fit"])
+def test_svg_search_counts_frames_that_are_not_drawn(browser, padding, several):
+    write_pprof("many", [(["main", f"caller_{n}{'x' * padding}", f"leaf_{n % 10}", "leaf_0<&>"][
+        :3 + (n % 20 == 1)], 1, 64) for n in range(10000)])
+    browser.export("many", "svg", "--min-percent=1")
+    browser.press("/", "^leaf_1|^leaf_2|<&>")
+    assert browser.each(".status") == [f"Matched: {several}"] and browser.each(".match") == []
 
 
 def test_the_side_panel_tells_a_type_from_its_wrapped_self(page):

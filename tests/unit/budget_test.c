@@ -98,6 +98,8 @@ TEST(a_loss_fails_the_budgets_that_it_could_change)
         assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 999 * MIB, .ignore = ONE("x")),
                          cases[i].filtered);
         assert_int_equal(strstr(finding, "data was lost") == NULL, cases[i].filtered);
+        assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 999 * MIB, .processes = ONE("demo")),
+                         cases[i].plain && strcmp(cases[i].key, "stack-events") != 0);
     }
 }
 

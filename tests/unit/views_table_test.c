@@ -208,7 +208,7 @@ TEST(csv_cells_are_never_formulas)
     AUTO_SHOWN shown = SHOW(profile, "thread", .format = FORMAT_CSV);
     AUTO_SHOWN focused = SHOW(profile, "thread", .focus = ONE("main"));
 
-    assert_contains(shown.out, "\n100,7,\"' =cmd(\"\"a\"\",1)\",1,5,0,0,0\n");
+    assert_contains(shown.out, "\n100,7,\"' =cmd(\"\"a\"\",1)\",1,5,0,0,0,0,0\n");
     assert_contains(focused.err.message, "leave out --focus");
 }
 

@@ -16,7 +16,8 @@ const char *const budget_subject_names[METRIC_COUNT + 1] = {
 enum reach {
     CHANGES_TOTALS = 1,
     CHANGES_STACKS = 2, /* and so a total under a filter on stacks */
-    CHANGES_RESIDENT = 4,
+    CHANGES_OWNERS = 4, /* which process has a block, and so a total under --process */
+    CHANGES_RESIDENT = 8,
 };
 
 /* A loss that is not listed, such as `children` or a later version's, can change anything. */
@@ -30,7 +31,7 @@ static unsigned reach_of(const char *key)
         {"truncated", CHANGES_STACKS},
         {"unwinding", CHANGES_STACKS},
         {"stacks", CHANGES_STACKS},
-        {"stack-events", CHANGES_STACKS},
+        {"stack-events", CHANGES_STACKS | CHANGES_OWNERS},
         {"blocks", CHANGES_TOTALS},
         {"inserts", CHANGES_TOTALS},
         {"events", CHANGES_TOTALS},
@@ -43,16 +44,18 @@ static unsigned reach_of(const char *key)
     for (size_t i = 0; i < ARRAY_SIZE(losses); i++)
         if (strcmp(key, losses[i].key) == 0)
             return losses[i].reach;
-    return CHANGES_TOTALS | CHANGES_STACKS | CHANGES_RESIDENT;
+    return ~0U;
 }
 
 /* Why no bound can be trusted, or NULL. The caller frees it. */
 static char *find_flaw(const struct budget *budget, const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
-    unsigned relied_on = budget->subject == BUDGET_RESIDENT_PEAK ? CHANGES_RESIDENT
-                         : filter_is_asked(selection->options)   ? CHANGES_TOTALS | CHANGES_STACKS
-                                                                 : CHANGES_TOTALS;
+    const struct view_options *options = selection->options;
+    unsigned relied_on =
+        (budget->subject == BUDGET_RESIDENT_PEAK ? CHANGES_RESIDENT : CHANGES_TOTALS) |
+        (filter_is_asked(options) ? CHANGES_STACKS : 0) |
+        (options->processes.count ? CHANGES_OWNERS : 0);
 
     vec_each (loss, &profile->losses) {
         AUTO_FREE char *key = text_safe(profile_text(profile, loss->key));

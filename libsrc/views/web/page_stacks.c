@@ -271,7 +271,7 @@ static bool print_whole(FILE *out, const struct job *job, const struct page_sour
     AUTO_FREE char *text = try_folding(job, source, 0);
 
     if (text)
-        fprintf(out, "%s,\n\"up\":null", text);
+        fprintf(out, "\"down\":%s,\n\"up\":null,\"totals\":null", text);
     return text;
 }
 
@@ -293,13 +293,52 @@ static struct metrics *total_by_frame(const struct stack_set *set)
     return totals;
 }
 
+struct ranked_frame {
+    uint32_t frame;
+    double importance;
+};
+
+static int compare_ranked(const void *left, const void *right)
+{
+    const struct ranked_frame *a = left, *b = right;
+
+    return COMPARE(b->importance, a->importance) ?: COMPARE(a->frame, b->frame);
+}
+
+/* For a search, which cannot see into [folded]: each name and its metrics, while there is room. */
+static size_t print_name_totals(FILE *out, const struct page_source *source, size_t room)
+{
+    const struct stack_set *set = source->set;
+    AUTO_FREE struct metrics *totals = total_by_frame(set);
+    AUTO_VEC VEC(struct ranked_frame) ranked = {0};
+    size_t bytes = 0, count = 0;
+
+    for (uint32_t frame = 0; frame < set->frames.count; frame++)
+        vec_push(&ranked, {frame, page_importance(source, &totals[frame])});
+    vec_sort(&ranked, compare_ranked);
+    fputs("{\"names\":[", out);
+    for (; count < ranked.count; count++) {
+        uint32_t frame = ranked.items[count].frame;
+
+        if (bytes + strlen(set->frames.items[frame].name) > room)
+            break;
+        bytes += fprintf(out, count ? ",[" : "[");
+        bytes += markup_print_json(out, set->frames.items[frame].name);
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+            bytes += fprintf(out, "%s%" PRId64, metric ? "," : ",[",
+                             metric_value(metric, &totals[frame]));
+        bytes += fprintf(out, "]]");
+    }
+    fprintf(out, "],\"isComplete\":%s}", count == ranked.count ? "true" : "false");
+    return MIN(bytes, room);
+}
+
 void page_print_stacks(FILE *out, const struct selection *selection, size_t budget)
 {
     struct job job = {.split_lines = selection->options->lines, .budget = budget};
     CLEANUP(page_source_deinit) struct page_source with_lines;
 
     page_source_init(&with_lines, selection, 0, true);
-    fputs("\"down\":", out);
     if (print_whole(out, &job, &with_lines))
         return;
 
@@ -312,6 +351,10 @@ void page_print_stacks(FILE *out, const struct selection *selection, size_t budg
     page_source_init(&source, selection, 0, job.split_lines);
     if (print_whole(out, &job, &source))
         return;
+
+    fputs("\"totals\":", out);
+    job.budget -= print_name_totals(out, &source, budget / 3);
+    fputs(",\n\"down\":", out);
 
     /* Folding loses the far end of a stack, so each direction is folded for itself. */
     job.budget /= 2;

@@ -10,6 +10,7 @@
 #include "views/text/escape.h"
 #include "views/text/summary.h"
 #include "views/web/assets.h"
+#include "views/web/svg_search.h"
 #include "views/web/web.h"
 
 /* In pixels. assets/svg.js and svg.css agree with these. */
@@ -38,6 +39,7 @@ struct graph {
     const struct stack_set *set;
     const struct call_tree *tree;
     VEC(struct box) boxes; /* the root first, and a row before the next */
+    bool has_folded;       /* some frames have no box of their own */
 };
 
 static void add_children(struct graph *graph, struct box parent, double least)
@@ -55,6 +57,7 @@ static void add_children(struct graph *graph, struct box parent, double least)
             rest.folded++;
         }
     }
+    graph->has_folded |= rest.node.weight != 0;
     if (rest.node.weight && rest.node.weight >= least)
         vec_push(&graph->boxes, rest);
 }
@@ -219,6 +222,8 @@ static void print_graph(FILE *out, const struct graph *graph)
             print_box(out, graph, box, bottom);
         fputs("</g>\n", out);
         print_line(out, "status", bottom + 20, "");
+        if (graph->has_folded)
+            svg_print_search_data(out, graph->set);
         fputs("<script><![CDATA[\n", out);
         asset_print(out, ASSET_SVG_SCRIPT);
         fputs("]]></script>\n", out);

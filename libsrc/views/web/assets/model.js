@@ -38,6 +38,7 @@
  * @property {(MetricData | null)[]} metrics
  * @property {StacksData} down
  * @property {StacksData | null} up
+ * @property {{names: [string, number[]][], isComplete: boolean} | null} totals of each function
  *
  * @typedef {object} ReportData
  * @property {string} version

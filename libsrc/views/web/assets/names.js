@@ -72,3 +72,20 @@ function nameMatcher(query) {
     }
     return (name) => text !== "" && (name.toLowerCase().includes(text) || pattern.test(name));
 }
+
+/**
+ * The share of the stacks that match a search, where some of them are folded away. It is at least
+ * the total of any one name, and at most the sum of them all, since a stack may have several.
+ * @param {number} shown the weight of the matches that are not folded
+ * @param {number[]} totals of each name that matches, in all its stacks
+ * @param {boolean} isComplete whether there is a total for every name
+ * @param {number} whole
+ * @returns {string} "1.77%", "1.20% to 1.95%" or "at least 1.20%"
+ */
+function describeMatches(shown, totals, isComplete, whole) {
+    const least = totals.reduce((highest, total) => Math.max(highest, total), shown);
+    const most = Math.min(whole, totals.reduce((sum, total) => sum + total, 0));
+    const [from, to] = [least, most].map((part) => `${((100 * part) / whole).toFixed(2)}%`);
+    if (!isComplete) return least < whole ? `at least ${from}` : from;
+    return from === to ? from : `${from} to ${to}`;
+}

@@ -246,6 +246,26 @@ class Page {
     }
 
     /**
+     * @param {Tree} tree
+     * @param {Uint8Array} matches
+     * @param {string} query
+     * @returns {string}
+     */
+    matchedShare(tree, matches, query) {
+        const {totals} = this.kind;
+        if (!totals || !tree.whole) return formatShare(tree.weightWith(matches), tree.whole);
+        const {texts} = tree.stacks;
+        const shown = tree.weightWith(
+            matches.map((match, at) => (texts[at].startsWith("[folded") ? 0 : match)));
+        // The totals have neither sizes nor types, and in a diff their changes have cancelled.
+        if (this.report.isDiff) return describeMatches(shown, [], false, tree.whole);
+        const matcher = nameMatcher(query);
+        const found =
+            totals.names.filter(([name]) => matcher(name)).map(([, values]) => values[this.metric]);
+        return describeMatches(shown, found, totals.isComplete && !tree.leafCount, tree.whole);
+    }
+
+    /**
      * @param {string} query
      * @returns {void}
      */
@@ -257,10 +277,8 @@ class Page {
         const {foldedBelow} = tree.stacks;
         const {subject} = this.chosen();
         (isFlame ? this.flame : this.tab === "up" ? this.up : this.down).show(tree, matches);
-        byId("found").textContent = matches ?
-            `${foldedBelow ? "at least " : ""}${
-                formatShare(tree.weightWith(matches), tree.whole)} matched` :
-            "";
+        byId("found").textContent =
+            matches ? `${this.matchedShare(tree, matches, query)} matched` : "";
         byId("note").textContent = !tree.whole ?
             `There ${this.report.isDiff ? "is" : "are"} no ${
                 subject}. Choose another figure above.` :

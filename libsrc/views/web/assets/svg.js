@@ -9,6 +9,53 @@
  * @property {number} weight
  */
 
+/**
+ * @param {string} id of an element that svg_search.c wrote
+ * @returns {string[]} none if it is not there
+ */
+function metadataLines(id) {
+    const element = document.getElementById(id);
+    return element ? String(element.textContent).split("\n").slice(0, -1) : [];
+}
+
+/** What svg_search.h describes: every frame, drawn or not. */
+class SearchData {
+    /** @param {Element} names */
+    constructor(names) {
+        this.isComplete = names.getAttribute("data-complete") === "yes";
+        this.names = metadataLines("names").map((line) => {
+            const space = line.indexOf(" ");
+            return {weight: Number(line.slice(0, space)), name: line.slice(space + 1)};
+        });
+        this.stacks = metadataLines("stacks").map(
+            (line) => line.split(" ").map((number) => parseInt(number, 36)));
+    }
+
+    /**
+     * @param {(name: string) => boolean} matches
+     * @param {number} drawn the weight of the matches that were drawn
+     * @param {number} whole
+     * @returns {string}
+     */
+    share(matches, drawn, whole) {
+        const found = this.names.map(({name}) => matches(name));
+        if (!this.stacks.length) {
+            const totals = this.names.filter((_, at) => found[at]).map(({weight}) => weight);
+            return describeMatches(drawn, totals, this.isComplete, whole);
+        }
+        let sum = 0;
+        let matchLevel = Infinity; // of the outermost match in the latest stack
+        for (const [weight, shared, ...frames] of this.stacks) {
+            if (matchLevel >= shared) {
+                const at = frames.findIndex((frame) => found[frame]);
+                matchLevel = at < 0 ? Infinity : shared + at;
+            }
+            if (matchLevel < Infinity) sum += weight;
+        }
+        return `${((100 * sum) / whole).toFixed(2)}%`;
+    }
+}
+
 class SvgGraph {
     /** @param {Element} picture */
     constructor(picture) {
@@ -20,6 +67,8 @@ class SvgGraph {
             const name = String(group.children[0].textContent).split("\n")[0];
             return {group, name, depth, start, weight};
         });
+        /** @type {SearchData | null} read at the first search, if any frame was not drawn */
+        this.searchData = null;
         this.focus = this.frames[0];
         this.status = picture.getElementsByClassName("status")[0];
         this.restingStatus = "Click a frame to zoom. / searches, Esc resets.";
@@ -114,8 +163,10 @@ class SvgGraph {
     /** @returns {void} */
     search() {
         const matches = nameMatcher(this.input.value);
-        const found = this.frames.filter((frame) => frame.group.classList.toggle(
-                                             "match", frame.depth > 0 && matches(frame.name)));
+        const found = this.frames.filter(({group, name, depth}) => {
+            const isFrame = depth > 0 && !/^\[\d+ smaller\]$/.test(name);
+            return group.classList.toggle("match", isFrame && matches(name));
+        });
         let covered = 0;
         let end = 0;
         // A match inside another one adds nothing.
@@ -123,8 +174,12 @@ class SvgGraph {
             covered += Math.max(0, start + weight - Math.max(start, end));
             end = Math.max(end, start + weight);
         }
-        const share = ((100 * covered) / this.frames[0].weight).toFixed(2);
-        this.restingStatus = this.input.value ? `Matched: ${share}%` : "";
+        const whole = this.frames[0].weight;
+        const names = document.getElementById("names");
+        if (names && !this.searchData) this.searchData = new SearchData(names);
+        const share = this.searchData ? this.searchData.share(matches, covered, whole) :
+                                        `${((100 * covered) / whole).toFixed(2)}%`;
+        this.restingStatus = this.input.value ? `Matched: ${share}` : "";
         this.status.textContent = this.restingStatus;
     }
 }
