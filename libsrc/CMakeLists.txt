@@ -26,8 +26,9 @@ function(embeds source)
   set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${files}")
 endfunction()
 
-embeds(capture/source.c bpf/* account/rules.h arch/*/*.h)
-embeds(capture/compiler.c bpf/kconfig.h)
+embeds(ebpf/generator.c ebpf/prog/* account/accounting.h account/losses.h unwind/frames.h
+  source/traced_call.h arch/*/*.h)
+embeds(ebpf/compiler.c ebpf/prog/kconfig.h)
 embeds(views/web/assets.c views/web/assets/*)
 
 add_subdirectory(sampler)

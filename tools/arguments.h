@@ -1,10 +1,10 @@
 /* The command line. */
 #pragma once
 
-#include "capture/options.h"
 #include "cli/option.h"
 #include "cli/status.h"
 #include "cli/words.h"
+#include "process/capture_options.h"
 #include "shell/target.h"
 
 enum mode {

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
+#include "ebpf/ebpf.h"
 #include "modes.h"
 #include "views/text/memleak.h"
 
@@ -170,7 +171,7 @@ static int begin(struct capture *capture, const struct arguments *arguments, str
 static int print_bpf(const struct arguments *arguments, struct error *err)
 {
     AUTO_FREE char *source =
-        capture_bpf_source(&arguments->capture, target_is_named(&arguments->target), err);
+        ebpf_program_text(&arguments->capture, target_is_named(&arguments->target), err);
 
     if (!source)
         return -1;

@@ -3,6 +3,7 @@
 #include "allocators/known.h"
 #include "allocators/placement.h"
 #include "allocators/sampler_sites.h"
+#include "arch/arch.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
 
@@ -163,7 +164,7 @@ static void place_sites(struct search *search, struct symbolizer *symbolizer, bo
 
     if (!placement_read_code(&placement, symbolizer, search->module)) {
         add_problem(search, search->candidates.items[0].site.name,
-                    "is not traced: only 64-bit x86 code is supported");
+                    "is not traced: only " ARCH_NAME " code is supported");
         found->allocator = NULL;
         return;
     }

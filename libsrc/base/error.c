@@ -25,3 +25,15 @@ void error_prefix(struct error *err, const char *format, ...)
     va_end(args);
     error_format(err, "%s: %s", prefix.message, cause.message);
 }
+
+int fail_in_kernel(struct error *err, const char *what)
+{
+    if (errno == EPERM || errno == EACCES)
+        return fail(err, "cannot %s: %m; run with sudo, or with the capabilities in memscope(8)",
+                    what);
+    if (errno == EMFILE || errno == ENFILE)
+        return fail(err, "cannot %s: %m; raise the limit with ulimit -n", what);
+    if (errno == ENOMEM || errno == E2BIG)
+        return fail(err, "cannot %s: %m; lower --max-allocations or --max-stacks", what);
+    return fail(err, "cannot %s: %m", what);
+}

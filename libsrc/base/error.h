@@ -15,3 +15,6 @@ void error_prefix(struct error *err, const char *format, ...) __attribute__((for
 
 /* For `return fail(err, "cannot read %s: %m", path);`. errno is kept. */
 #define fail(err, ...) (error_format(err, __VA_ARGS__), -1)
+
+/* The same as fail(), and adds the remedy if errno says that privileges or resources are short. */
+int fail_in_kernel(struct error *err, const char *what);

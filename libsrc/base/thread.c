@@ -44,12 +44,12 @@ void unlock_pointer(pthread_mutex_t **mutex)
     pthread_mutex_unlock(*mutex);
 }
 
-void bell_ring(int fd)
+void wake_up(int fd)
 {
     eventfd_write(fd, 1);
 }
 
-void bell_clear(int fd)
+void wake_clear(int fd)
 {
     eventfd_read(fd, &(eventfd_t){0});
 }

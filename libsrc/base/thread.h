@@ -1,4 +1,4 @@
-/* The engine's threads: starting them, locking, and waking them. */
+/* Our own threads: starting them, locking, and waking them. */
 #pragma once
 
 #include <pthread.h>
@@ -21,6 +21,6 @@ void unlock_pointer(pthread_mutex_t **mutex);
     pthread_mutex_t *locked_ CLEANUP(unlock_pointer) __attribute__((unused)) =                     \
         (pthread_mutex_lock(mutex), (mutex))
 
-/* An eventfd as a flag that can be polled. */
-void bell_ring(int fd);
-void bell_clear(int fd);
+/* Make an eventfd readable, for a thread that polls it, and take that back. */
+void wake_up(int fd);
+void wake_clear(int fd);

@@ -2,9 +2,13 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/memory.h"
 
 struct unit {
     const char *name;
@@ -85,4 +89,23 @@ uint64_t monotonic_ns(void)
 
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+static int64_t clock_offset;
+
+static void read_clock_offset(void)
+{
+    AUTO_FCLOSE FILE *file = fopen("/proc/self/timens_offsets", "re");
+    long long seconds, ns;
+
+    if (file && fscanf(file, "monotonic %lld %lld", &seconds, &ns) == 2)
+        clock_offset = seconds * (int64_t)NS_PER_SECOND + ns;
+}
+
+uint64_t kernel_now(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, read_clock_offset);
+    return monotonic_ns() - clock_offset;
 }

@@ -21,6 +21,9 @@ int parse_duration(const char *text, uint64_t *ns, struct error *err);
 /* CLOCK_MONOTONIC, in nanoseconds. */
 uint64_t monotonic_ns(void);
 
+/* The same as the kernel's own records have it: a time namespace does not shift it. */
+uint64_t kernel_now(void);
+
 static inline struct timespec timespec_of(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};

@@ -1,17 +1,27 @@
-#include "capture/capture.h"
+/* The life of a capture, and what it has to tell. */
+#include <inttypes.h>
+#include <sys/param.h>
 
-#include "base/thread.h"
-#include "capture/follower.h"
-#include "capture/snapshot.h"
-#include "capture/status.h"
+#include "base/text.h"
+#include "capture/capture_state.h"
+#include "ebpf/ebpf.h"
+#include "types/typer.h"
+
+enum {
+    LISTED_PROCESSES = 20,
+    WIDTH = 80
+};
 
 struct capture *capture_create(const struct capture_options *options)
 {
     struct capture *capture = xcalloc(1, sizeof(*capture));
 
     capture->options = *options;
+    capture->source_ops = options->source_ops ?: &ebpf_source_ops;
+    capture->typer = typer_create();
     pthread_mutex_init(&capture->lock, NULL);
-    engine_init(&capture->engine, &capture->options);
+    notices_init(&capture->notices);
+    binary_cache_init(&capture->binaries, &capture->options);
     return capture;
 }
 
@@ -20,167 +30,146 @@ void capture_destroy(struct capture *capture)
     if (!capture)
         return;
     capture_detach(capture, false);
-    engine_deinit(&capture->engine);
+    typer_destroy(capture->typer);
+    binary_cache_deinit(&capture->binaries);
+    notices_deinit(&capture->notices);
     free(capture);
-}
-
-static void discard(struct capture *capture)
-{
-    /* A process may be waiting for us to take our breakpoints out of its code. */
-    follower_close_window(capture);
-    window_destroy(TAKE(capture->window));
-    free(TAKE(capture->left_running));
-    if (capture->following)
-        tracker_prune(&capture->engine.tracker);
-}
-
-void capture_discard(struct capture *capture)
-{
-    LOCKED(&capture->lock);
-    discard(capture);
-}
-
-int capture_start(struct capture *capture, const char *at, bool pointers, struct error *err)
-{
-    struct engine *engine = &capture->engine;
-
-    LOCKED(&capture->lock);
-    bool has_target = capture->state.target != TARGET_NONE;
-
-    if (capture->window && capture->window->attached)
-        return fail(err, "a window is open already; stop it first");
-    if (!has_target && !capture->options.kernel_kinds)
-        return fail(err, "there is no target; attach to a process or launch one");
-    discard(capture);
-    if (engine_prepare(engine, has_target, err) || follower_start(capture, has_target, err))
-        return -1;
-    follower_catch_up(capture);
-    if (capture->state.target == TARGET_EXITED)
-        return fail(err, "the target has exited; attach to a process or launch one");
-    if (engine->rules.fd < 0 && (engine->rules.fd = tables_create_nodes(&engine->kernel, err)) < 0)
-        return -1;
-    capture->window = window_create(engine, pointers, err);
-    if (!capture->window)
-        return -1;
-    /* The target has run on while that took its time. */
-    follower_catch_up(capture);
-    if (at && window_enter_at(capture->window, PHASE_RECORDING, at, err)) {
-        discard(capture);
-        return -1;
-    }
-    if (!at && capture->window->attached)
-        window_enter(capture->window, PHASE_RECORDING);
-    bell_ring(engine->feed.bell);
-    return 0;
-}
-
-int capture_settle(struct capture *capture, const char *at, struct error *err)
-{
-    LOCKED(&capture->lock);
-    struct window *window = capture->window;
-
-    if (!window || window_phase(window) == PHASE_CLOSED)
-        return fail(err, "no window is open; start one first");
-    if (at)
-        return window_enter_at(window, PHASE_SETTLED, at, err);
-    if (window_phase(window) == PHASE_ARMED)
-        return fail(err, "the window has not opened yet; use settle --at, or wait for it");
-    window_tick(window);
-    window_enter(window, PHASE_SETTLED);
-    return 0;
-}
-
-int capture_stop(struct capture *capture, const char *at, struct error *err)
-{
-    LOCKED(&capture->lock);
-    if (!capture->window)
-        return fail(err, "no window is open; start one first");
-    if (at && capture->window->attached)
-        return window_enter_at(capture->window, PHASE_CLOSED, at, err);
-    follower_catch_up(capture);
-    follower_close_window(capture);
-    return 0;
-}
-
-struct profile *capture_snapshot(struct capture *capture, const struct snapshot_request *request,
-                                 struct error *err)
-{
-    LOCKED(&capture->lock);
-    if (!capture->window) {
-        error_format(err, "there is no window; start one first");
-        return NULL;
-    }
-    return snapshot_take(capture, request, err);
 }
 
 struct capture_state capture_state(struct capture *capture)
 {
     static const enum window_state states[PHASE_COUNT] = {WINDOW_ARMED, WINDOW_RECORDING,
                                                           WINDOW_SETTLED, WINDOW_CLOSED};
-
     LOCKED(&capture->lock);
-    if (capture->window && capture->window->attached &&
-        window_phase(capture->window) == PHASE_CLOSED)
+    const struct window *window = &capture->window;
+
+    /* The target may have entered a function of --at a moment ago. */
+    if (window->awaited[PHASE_RECORDING] || window->awaited[PHASE_SETTLED] ||
+        window->awaited[PHASE_CLOSED])
         follower_catch_up(capture);
 
     struct capture_state state = capture->state;
 
-    if (capture->window) {
-        state.window = states[window_phase(capture->window)];
-        state.opened = capture->window->tables.globals->entered[PHASE_RECORDING];
+    if (window->account) {
+        state.window = states[window->account->phase];
+        state.opened = window->account->entered[PHASE_RECORDING];
     }
     return state;
 }
 
 int capture_news_fd(const struct capture *capture)
 {
-    return capture->engine.news.bell;
+    return capture->notices.fd;
 }
 
 char *capture_next_notice(struct capture *capture)
 {
     LOCKED(&capture->lock);
-    return news_next_notice(&capture->engine.news);
+
+    return notices_next_line(&capture->notices);
 }
 
 bool capture_next_call(struct capture *capture, struct traced_call *call)
 {
     LOCKED(&capture->lock);
-    if (news_next_call(&capture->engine.news, call))
+
+    if (notices_next_call(&capture->notices, call))
         return true;
+    /* The source may have held back while we were behind. */
     if (capture->following)
-        feed_pause(&capture->engine.feed, false);
+        wake_up(capture->wake_fd);
     return false;
+}
+
+static void print_allocator(struct binary_cache *binaries, struct binary *binary, FILE *out)
+{
+    const struct module_sites *sites = binary_sites(binaries, binary);
+    size_t column = WIDTH;
+
+    if (!sites->sites.count)
+        return;
+    fprintf(out, "  %s in ", sites->is_sampler ? "the sampler" : sites->allocator ?: "functions");
+    print_safe(out, binary->path);
+    vec_each (site, &sites->sites) {
+        if (site->role > SITE_MREMAP)
+            continue;
+        if (column + 1 + strlen(site->name) > WIDTH)
+            column = fprintf(out, "\n   ") - 1;
+        fputc(' ', out);
+        print_safe(out, site->name);
+        column += 1 + strlen(site->name);
+    }
+    fputc('\n', out);
+}
+
+static void print_targets(const struct tracker *tracker, FILE *out)
+{
+    CLEANUP(map_deinit) struct map printed = {0};
+    size_t count = tracker->processes.count;
+
+    for (size_t i = 0; i < MIN(count, LISTED_PROCESSES); i++) {
+        const struct process_image *image = tracker->processes.items[i].image;
+
+        fprintf(out, "Process %d (", image->pid);
+        print_safe(out, image->name);
+        fputs(")\n", out);
+        vec_each (mapping, &image->mappings) {
+            bool added = false;
+
+            if (mapping->binary)
+                map_insert(&printed, mapping->binary->id, &added);
+            if (added)
+                print_allocator(tracker->binaries, mapping->binary, out);
+        }
+    }
+    if (count > LISTED_PROCESSES)
+        fprintf(out, "and %zu more processes\n", count - LISTED_PROCESSES);
+}
+
+static void print_losses(const struct account *account, FILE *out)
+{
+    bool any = false;
+
+    for (int loss = 0; loss < LOSS_COUNT; loss++) {
+        if (!account->losses[loss])
+            continue;
+
+        AUTO_FREE char *number = xasprintf("%" PRIu64, account->losses[loss]);
+        AUTO_FREE char *line =
+            loss_describe(number, loss_texts[loss].what, loss_texts[loss].remedy ?: "");
+
+        fprintf(out, "%s  %s\n", any ? "" : "Losses:\n", line);
+        any = true;
+    }
+    if (!any)
+        fputs("Losses: none\n", out);
 }
 
 void capture_print_status(struct capture *capture, FILE *out)
 {
     LOCKED(&capture->lock);
-    status_print(&capture->engine, capture->window, out);
+
+    follower_catch_up(capture);
+    print_targets(&capture->tracker, out);
+    if (!window_is_recording(&capture->window))
+        fputs("Probes: none\n", out);
+    if (!capture->window.account)
+        return;
+    if (capture->source->ops->print_status)
+        capture->source->ops->print_status(capture->source, out);
+    print_losses(capture->window.account, out);
 }
 
 void capture_complete_function(struct capture *capture, const char *prefix,
                                void (*visit)(const char *name, void *context), void *context)
 {
-    struct engine *engine = &capture->engine;
-
     LOCKED(&capture->lock);
-    if (!engine->tracker.processes.count || engine->tracker.processes.items[0].is_stub)
+
+    follower_catch_up(capture);
+    if (!capture->tracker.processes.count || capture->tracker.processes.items[0].is_stub)
         return;
-    vec_each (mapping, &engine->tracker.processes.items[0].image->mappings)
+    vec_each (mapping, &capture->tracker.processes.items[0].image->mappings)
         if (mapping->binary && mapping->binary->module)
-            symbolizer_complete_function(engine->library.symbolizer, mapping->binary->module,
+            symbolizer_complete_function(capture->binaries.symbolizer, mapping->binary->module,
                                          prefix, visit, context);
-}
-
-char *capture_bpf_source(const struct capture_options *options, bool has_target, struct error *err)
-{
-    struct capture_options chosen = *options;
-
-    chosen.follow_children = options->children == CHILDREN_ALL;
-
-    struct shape shape = shape_of(&chosen, has_target);
-    CLEANUP(kernel_deinit) struct kernel kernel = {0};
-
-    return kernel_read_types(&kernel, err) ? NULL : source_generate(&chosen, &shape, &kernel, err);
 }

@@ -1,5 +1,5 @@
 /*
- * The engine, as the rest of the program sees it: choose a target, open a window, take profiles.
+ * Capture, as the rest of the program sees it: choose a target, open a window, take profiles.
  *
  * Call it from one thread. It follows the target on threads of its own, which block all signals,
  * so nothing is lost while the caller is busy. It waits for its own children only; the caller must
@@ -12,12 +12,13 @@
 
 #include "base/error.h"
 #include "base/progress.h"
-#include "capture/options.h"
+#include "process/capture_options.h"
 #include "profile/profile.h"
+#include "source/traced_call.h"
 
 struct capture;
 
-/* Needs no privileges, and does nothing slow: BPF is compiled once there is a target. */
+/* Needs no privileges, and does nothing slow: nor does choosing a target. */
 struct capture *capture_create(const struct capture_options *options);
 
 /* Closes the window. A launched target that was released runs on; a held one is ended. */
@@ -112,22 +113,5 @@ void capture_print_status(struct capture *capture, FILE *out);
 void capture_complete_function(struct capture *capture, const char *prefix,
                                void (*visit)(const char *name, void *context), void *context);
 
-/* With options->trace_calls: each allocator call, in order. */
-
-struct traced_call {
-    enum {
-        CALL_ALLOC_ENTERED,
-        CALL_ALLOC_EXITED,
-        CALL_FREE_ENTERED
-    } what;
-    char comm[16];
-    int32_t tid;
-    uint32_t cpu;
-    uint64_t time_ns, address, size;
-};
-
 /* False if none is waiting. One that waits makes capture_news_fd() readable too. */
 bool capture_next_call(struct capture *capture, struct traced_call *call);
-
-/* The BPF C that these options would compile. The caller frees it. */
-char *capture_bpf_source(const struct capture_options *options, bool has_target, struct error *err);

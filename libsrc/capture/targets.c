@@ -2,9 +2,10 @@
 #include <signal.h>
 
 #include "base/thread.h"
-#include "capture/diagnosis.h"
-#include "capture/follower.h"
-#include "capture/tracefs.h"
+#include "capture/capture_state.h"
+#include "ebpf/ebpf.h"
+#include "process/child.h"
+#include "source/diagnosis.h"
 
 /* Called without the lock. */
 static int make_room_for_target(struct capture *capture, bool launching, struct error *err)
@@ -19,19 +20,21 @@ static int make_room_for_target(struct capture *capture, bool launching, struct 
         return fail(err, "there is a target already; detach from it first");
 
     LOCKED(&capture->lock);
-    struct capture_options *options = &capture->options;
+    const struct capture_options *options = &capture->options;
 
-    /* Only tracefs has probes that a child inherits. */
-    options->follow_children = options->children == CHILDREN_ALL ||
-                               (options->children == CHILDREN_OF_COMMAND && launching &&
-                                !options->as_memleak && tracefs_is_usable());
-    return engine_prepare(&capture->engine, true, err) ?: follower_start(capture, true, err);
+    raise_descriptor_limit();
+    if (follower_start(capture, err))
+        return -1;
+    capture->tracker.follow_children = options->children == CHILDREN_ALL ||
+                                       (options->children == CHILDREN_OF_COMMAND && launching &&
+                                        !options->as_memleak && ebpf_can_follow_children());
+    return 0;
 }
 
 static struct process *add_root(struct capture *capture, pid_t pid, bool launched,
                                 struct error *err)
 {
-    struct tracker *tracker = &capture->engine.tracker;
+    struct tracker *tracker = &capture->tracker;
     struct process *process =
         tracker_find(tracker, pid) ?: tracker_add(tracker, pid, !launched, err);
 
@@ -42,7 +45,7 @@ static struct process *add_root(struct capture *capture, pid_t pid, bool launche
         return NULL;
     }
     process->is_root = true;
-    vec_push(&capture->roots, pid);
+
     capture->state.pid = capture->state.pid ?: pid;
     capture->state.target = launched ? TARGET_HELD : TARGET_RUNNING;
     return process;
@@ -57,7 +60,7 @@ int capture_attach(struct capture *capture, pid_t pid, struct error *err)
     if (!add_root(capture, pid, false, err))
         return -1;
     capture->command = capture->command ?: proc_text(proc_live_thread(pid), "cmdline");
-    tracker_add_descendants(&capture->engine.tracker);
+    tracker_add_descendants(&capture->tracker);
     return 0;
 }
 
@@ -106,9 +109,8 @@ int capture_launch(struct capture *capture, char *const argv[], bool own_session
     if (process && capture->launcher.before_exec) {
         process->is_stub = true;
         if (!options->no_hold)
-            news_say(&capture->engine.news,
-                     "warning: ptrace is not allowed here, so the command is "
-                     "not held once it is loaded, as with --no-hold");
+            notices_say(&capture->notices, "warning: ptrace is not allowed here, so the command is "
+                                           "not held once it is loaded, as with --no-hold");
     }
     capture->state.target = TARGET_HELD;
     pthread_mutex_unlock(&capture->lock);
@@ -123,6 +125,9 @@ int capture_run(struct capture *capture, struct error *err)
         LOCKED(&capture->lock);
         if (capture->state.target != TARGET_HELD)
             return fail(err, "no command is being held; launch one first");
+        /* So that a later window has the children that it forks meanwhile. */
+        if (capture->tracker.follow_children)
+            follower_start_source(capture, &(struct error){""});
         capture->state.target = TARGET_RUNNING;
     }
     return launcher_release(&capture->launcher, err);
@@ -145,7 +150,7 @@ static void end_launched(struct capture *capture)
 
     LOCKED(&capture->lock);
     if (capture->options.children == CHILDREN_ALL)
-        tracker_signal(&capture->engine.tracker, SIGTERM);
+        tracker_signal(&capture->tracker, SIGTERM);
 }
 
 void capture_detach(struct capture *capture, bool end)
@@ -155,7 +160,9 @@ void capture_detach(struct capture *capture, bool end)
     capture_discard(capture);
     if (state.launched) {
         pthread_mutex_lock(&capture->lock);
-        capture->roots.count = 0; /* this exit is no news */
+        /* This exit is no news. */
+        vec_each (process, &capture->tracker.processes)
+            process->is_root = false;
         pthread_mutex_unlock(&capture->lock);
         if (state.target == TARGET_HELD || (end && state.target != TARGET_EXITED))
             end_launched(capture);
@@ -163,7 +170,7 @@ void capture_detach(struct capture *capture, bool end)
     }
     follower_stop(capture);
     oom_watch_deinit(&capture->oom);
-    vec_deinit(&capture->roots);
+
     free(TAKE(capture->command));
     capture->state = (struct capture_state){0};
 }

@@ -13,23 +13,23 @@
 #define DELETED " (deleted)"
 #define VDSO "[vdso]"
 
-void library_init(struct library *library, const struct capture_options *options)
+void binary_cache_init(struct binary_cache *binaries, const struct capture_options *options)
 {
     struct custom_allocator custom;
     struct error ignored; /* the command line has checked them */
 
-    *library = (struct library){
+    *binaries = (struct binary_cache){
         .options = options, .symbolizer = symbolizer_create(), .namer = symbolizer_create()};
     vec_each (text, &options->allocators)
         if (custom_allocator_parse(*text, &custom, &ignored) == 0)
-            vec_push(&library->customs, custom);
+            vec_push(&binaries->customs, custom);
 }
 
-void library_deinit(struct library *library)
+void binary_cache_deinit(struct binary_cache *binaries)
 {
-    symbolizer_destroy(library->symbolizer);
-    symbolizer_destroy(library->namer);
-    vec_each (entry, &library->binaries) {
+    symbolizer_destroy(binaries->symbolizer);
+    symbolizer_destroy(binaries->namer);
+    vec_each (entry, &binaries->all) {
         struct binary *binary = *entry;
 
         rules_deinit(&binary->rules);
@@ -40,15 +40,15 @@ void library_deinit(struct library *library)
         free(binary->path);
         free(binary);
     }
-    map_each (entry, &library->root_fds)
+    map_each (entry, &binaries->root_fds)
         close(entry->value);
-    vec_deinit(&library->binaries);
-    vec_deinit(&library->customs);
-    map_deinit(&library->by_file);
-    map_deinit(&library->root_fds);
+    vec_deinit(&binaries->all);
+    vec_deinit(&binaries->customs);
+    map_deinit(&binaries->by_file);
+    map_deinit(&binaries->root_fds);
 }
 
-int library_root(struct library *library, pid_t tid)
+int binary_cache_root(struct binary_cache *binaries, pid_t tid)
 {
     AUTO_CLOSE int fd = proc_open(tid, "root", O_PATH | O_DIRECTORY);
     struct statx status;
@@ -57,7 +57,7 @@ int library_root(struct library *library, pid_t tid)
     if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status))
         return -1;
     uint64_t *kept =
-        map_insert(&library->root_fds, hash_number(status.stx_mnt_id) ^ status.stx_ino, &added);
+        map_insert(&binaries->root_fds, hash_number(status.stx_mnt_id) ^ status.stx_ino, &added);
 
     if (added)
         *kept = TAKE_FD(fd);
@@ -111,7 +111,8 @@ static bool unchanged(const struct binary *binary)
            !memcmp(&now.st_mtim, &binary->status.st_mtim, sizeof(now.st_mtim));
 }
 
-static struct binary *add_binary(struct library *library, const char *path, int fd, int root_fd)
+static struct binary *add_binary(struct binary_cache *binaries, const char *path, int fd,
+                                 int root_fd)
 {
     struct binary *binary = xcalloc(1, sizeof(*binary));
     size_t length = strlen(path);
@@ -122,21 +123,21 @@ static struct binary *add_binary(struct library *library, const char *path, int 
         binary->path[length - strlen(DELETED)] = '\0';
     if (fd >= 0 && fstat(fd, &binary->status) == 0)
         binary->module = module_open(fd, binary->path, root_fd, &not_elf);
-    vec_push(&library->binaries, binary);
-    binary->id = library->binaries.count;
+    vec_push(&binaries->all, binary);
+    binary->id = binaries->all.count;
     return binary;
 }
 
-struct binary *library_find(struct library *library, pid_t pid, int root_fd,
-                            const struct region *region)
+struct binary *binary_cache_find(struct binary_cache *binaries, pid_t pid, int root_fd,
+                                 const struct region *region)
 {
     bool is_vdso = !strcmp(region->path, VDSO);
 
     if (!is_vdso && (!region->inode || region->path[0] != '/'))
         return NULL;
     uint64_t key = hash_number(region->device) ^ region->inode;
-    const uint64_t *index = map_find(&library->by_file, key);
-    struct binary *binary = index ? library->binaries.items[*index] : NULL;
+    const uint64_t *index = map_find(&binaries->by_file, key);
+    struct binary *binary = index ? binaries->all.items[*index] : NULL;
 
     /* Opened, and found not to be ELF: a JIT's. */
     if (binary && !binary->module && binary->status.st_ino &&
@@ -147,8 +148,8 @@ struct binary *library_find(struct library *library, pid_t pid, int root_fd,
     int fd = is_vdso ? copy_vdso() : open_region(pid, root_fd, region);
 
     if (fd >= 0 || !binary || binary->module) {
-        binary = add_binary(library, region->path, fd, root_fd);
-        *map_insert(&library->by_file, key, NULL) = binary->id - 1;
+        binary = add_binary(binaries, region->path, fd, root_fd);
+        *map_insert(&binaries->by_file, key, NULL) = binary->id - 1;
     }
     return fd >= 0 && !binary->module ? NULL : binary;
 }
@@ -189,20 +190,20 @@ bool binary_is_object(const struct binary *binary, const char *object)
            strchr(".-", name[strlen(object)]);
 }
 
-const struct module_sites *binary_sites(struct library *library, struct binary *binary)
+const struct module_sites *binary_sites(struct binary_cache *binaries, struct binary *binary)
 {
-    const struct capture_options *options = library->options;
+    const struct capture_options *options = binaries->options;
 
     if (!binary->has_sites && binary->module && !options->kernel_kinds) {
         struct site_request request = {
             .standard = !options->object || binary_is_object(binary, options->object),
             .prefix = options->symbols_prefix,
-            .customs = library->customs.items,
-            .custom_count = library->customs.count,
+            .customs = binaries->customs.items,
+            .custom_count = binaries->customs.count,
             .sample_bytes = options->sample_bytes,
         };
 
-        sites_find(library->symbolizer, binary->module, &request, &binary->sites);
+        sites_find(binaries->symbolizer, binary->module, &request, &binary->sites);
     }
     binary->has_sites = true;
     return &binary->sites;
@@ -265,13 +266,13 @@ static void add_mapper(const struct function_symbol *symbol, void *context)
             vec_push(&binary->mappers, {symbol->address, symbol->size, known[i].mapper});
 }
 
-enum mapper binary_mapper_at(struct library *library, struct binary *binary, uint64_t address)
+enum mapper binary_mapper_at(struct binary_cache *binaries, struct binary *binary, uint64_t address)
 {
-    const struct module_sites *sites = binary_sites(library, binary);
+    const struct module_sites *sites = binary_sites(binaries, binary);
     const char *name = base_name(binary->path);
 
     if (!binary->has_mappers && binary->module)
-        symbolizer_each_function(library->symbolizer, binary->module, SYMBOLS_OWN, add_mapper,
+        symbolizer_each_function(binaries->symbolizer, binary->module, SYMBOLS_OWN, add_mapper,
                                  binary);
     binary->has_mappers = true;
     vec_each (function, &binary->mappers)

@@ -1,11 +1,12 @@
-/* The files that targets have mapped, each opened once, with what we have learnt of it. */
+/* Binaries: the files that targets have mapped as code, each opened once, with what we know of it.
+ */
 #pragma once
 
 #include <sys/stat.h>
 
 #include "allocators/sites.h"
 #include "base/map.h"
-#include "capture/options.h"
+#include "process/capture_options.h"
 #include "process/procfs.h"
 #include "unwind/rules.h"
 
@@ -25,34 +26,33 @@ struct binary {
     VEC(struct mapping_function) mappers;
     struct rules rules;
     struct module_sites sites;
-    uint32_t top_node; /* of its rules in the kernel; 0 until they are there */
 };
 
-struct library {
+struct binary_cache {
     const struct capture_options *options;
     VEC(struct custom_allocator) customs;
     struct symbolizer *symbolizer;
     /* Naming is slow, so the caller's thread does it unlocked, with this and modules of its own. */
     struct symbolizer *namer;
-    VEC(struct binary *) binaries;
+    VEC(struct binary *) all;
     struct map by_file, root_fds;
 };
 
-void library_init(struct library *library, const struct capture_options *options);
-void library_deinit(struct library *library);
+void binary_cache_init(struct binary_cache *binaries, const struct capture_options *options);
+void binary_cache_deinit(struct binary_cache *binaries);
 
 /* The root folder of a live thread, or -1. It stays open as long as the library. */
-int library_root(struct library *library, pid_t tid);
+int binary_cache_root(struct binary_cache *binaries, pid_t tid);
 
 /* NULL for code that no file backs. */
-struct binary *library_find(struct library *library, pid_t pid, int root_fd,
-                            const struct region *region);
+struct binary *binary_cache_find(struct binary_cache *binaries, pid_t pid, int root_fd,
+                                 const struct region *region);
 
 /* For the namer. NULL if the file could not be opened. */
 struct module *binary_for_naming(struct binary *binary);
 
 const struct rules *binary_rules(struct binary *binary);
-const struct module_sites *binary_sites(struct library *library, struct binary *binary);
+const struct module_sites *binary_sites(struct binary_cache *binaries, struct binary *binary);
 
 /* Whether it is the one that -O names. */
 bool binary_is_object(const struct binary *binary, const char *object);
@@ -73,4 +73,5 @@ enum mapper {
 };
 
 /* `address` is as the ELF file numbers it. */
-enum mapper binary_mapper_at(struct library *library, struct binary *binary, uint64_t address);
+enum mapper binary_mapper_at(struct binary_cache *binaries, struct binary *binary,
+                             uint64_t address);

@@ -1,6 +1,5 @@
 #include "process/launcher.h"
 
-#include <asm/prctl.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -9,10 +8,10 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/tracee.h"
 #include "base/thread.h"
 #include "process/child.h"
 #include "process/procfs.h"
@@ -21,7 +20,6 @@ enum {
     MAX_LOADER_STEPS = 200000,
     KILL_WAIT_MS = 2000,
     SYSCALL_STOP = SIGTRAP | 0x80,
-    CODE_SEGMENT_64 = 0x33,
 };
 
 static long trace_options(const struct launcher *launcher)
@@ -29,15 +27,6 @@ static long trace_options(const struct launcher *launcher)
     return PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD |
            (launcher->launch.follow_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK
                                              : PTRACE_O_TRACECLONE);
-}
-
-/* A loader sets up the first thread after it has mapped the libraries, and before it calls them. */
-static bool loader_is_done(pid_t pid)
-{
-    struct user_regs_struct regs;
-
-    return ptrace(PTRACE_GETREGS, pid, 0, &regs) || regs.cs != CODE_SEGMENT_64 ||
-           (regs.orig_rax == SYS_arch_prctl && regs.rdi == ARCH_SET_FS);
 }
 
 static void resume(struct launcher *launcher, pid_t pid, long signal)
@@ -81,7 +70,7 @@ static void handle_stop(struct launcher *launcher, pid_t pid, int status)
     } else if (event == PTRACE_EVENT_EXEC || is_new_child) {
         report_loaded(launcher, pid);
     } else if (signal == SYSCALL_STOP) {
-        if (++*map_insert(&launcher->steps, pid, NULL) > MAX_LOADER_STEPS || loader_is_done(pid))
+        if (++*map_insert(&launcher->steps, pid, NULL) > MAX_LOADER_STEPS || tracee_is_loaded(pid))
             report_loaded(launcher, pid);
         else
             resume(launcher, pid, 0);

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 
 enum {
-    VOID_SIZE = 4096,
-    MAX_VOIDS = 4096,
+    GAP_SIZE = 4096,
+    MAX_GAPS = 4096,
     MAX_RETIRED = 1 << 16,
 };
 
@@ -67,7 +67,7 @@ static void retire(struct process_image *image, struct mapping old, uint64_t tim
                 image->retired.count * sizeof(old));
     }
     old.until = time;
-    if (!old.is_void)
+    if (!old.is_gap)
         vec_push(&image->retired, old);
 }
 
@@ -127,21 +127,21 @@ void process_image_add_region(struct process_image *image, const struct region *
 
     /* mprotect reports it again. */
     if (old && old->start <= new.start && old->end >= new.end && old->binary == binary &&
-        old->bias == new.bias && !old->is_void)
+        old->bias == new.bias && !old->is_gap)
         return;
     insert(image, new);
 }
 
-void process_image_add_void(struct process_image *image, uint64_t address)
+void process_image_add_gap(struct process_image *image, uint64_t address)
 {
-    uint64_t start = address & -(uint64_t)VOID_SIZE;
+    uint64_t start = address & -(uint64_t)GAP_SIZE;
     size_t index = first_above(image, start);
 
-    if (image->voids >= MAX_VOIDS || address >> 47 ||
+    if (image->gaps >= MAX_GAPS || address >> ARCH_ADDRESS_BITS ||
         (index < image->mappings.count && image->mappings.items[index].start <= address))
         return;
-    image->voids++;
-    insert(image, (struct mapping){.start = start, .end = start + VOID_SIZE, .is_void = true});
+    image->gaps++;
+    insert(image, (struct mapping){.start = start, .end = start + GAP_SIZE, .is_gap = true});
 }
 
 const struct mapping *process_image_find(const struct process_image *image, uint64_t address,
@@ -151,7 +151,7 @@ const struct mapping *process_image_find(const struct process_image *image, uint
     const struct mapping *now =
         index < image->mappings.count ? &image->mappings.items[index] : NULL;
 
-    if (now && (now->start > address || now->is_void))
+    if (now && (now->start > address || now->is_gap))
         now = NULL;
     if (now && now->since <= time)
         return now;

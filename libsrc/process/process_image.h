@@ -1,4 +1,4 @@
-/* The code of one address space, now and as it was: stacks reach us after the fact. */
+/* An image: the code of one address space, now and as it was: stacks reach us after the fact. */
 #pragma once
 
 #include "process/binaries.h"
@@ -7,7 +7,7 @@ struct mapping {
     uint64_t start, end, offset;
     struct binary *binary; /* NULL if no file backs it */
     uint64_t bias;         /* an address minus the ELF file's number for it */
-    bool is_void;          /* a place where a walk has looked, and there is no code */
+    bool is_gap;           /* a page where a walk has looked, and found no code */
     uint64_t since, until;
 };
 
@@ -20,7 +20,7 @@ struct process_image {
     VEC(struct mapping) mappings; /* in order of address */
     VEC(struct mapping) retired;
     uint64_t version; /* changes with `mappings`, and differs between images */
-    size_t voids;
+    size_t gaps;
     struct process_image *previous; /* with the same pid */
 };
 
@@ -33,7 +33,7 @@ void process_image_add_region(struct process_image *image, const struct region *
                               struct binary *binary, uint64_t time);
 
 /* So that BPF does not ask about the place again. */
-void process_image_add_void(struct process_image *image, uint64_t address);
+void process_image_add_gap(struct process_image *image, uint64_t address);
 
 /* NULL if there was no code there. */
 const struct mapping *process_image_find(const struct process_image *image, uint64_t address,

@@ -7,13 +7,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "capture/kernel.h"
-
-int tracker_init(struct tracker *tracker, struct library *library, bool follow_children,
-                 struct error *err)
+int tracker_init(struct tracker *tracker, struct binary_cache *binaries, struct error *err)
 {
-    *tracker = (struct tracker){.library = library,
-                                .follow_children = follow_children,
+    char self[16] = "";
+
+    if (readlink("/proc/self", self, sizeof(self) - 1) <= 0 || atoi(self) != getpid())
+        return fail(err,
+                    "/proc is not this pid namespace's; mount it with `mount -t proc proc /proc`");
+    *tracker = (struct tracker){.binaries = binaries,
+
                                 .exits_fd = epoll_create1(EPOLL_CLOEXEC)};
     return tracker->exits_fd < 0 ? fail_in_kernel(err, "wait for processes") : 0;
 }
@@ -56,7 +58,7 @@ static void begin_image(struct tracker *tracker, struct process *process,
 {
     uint64_t *latest = map_insert(&tracker->images, process->pid, NULL);
     pid_t tid = proc_live_thread(process->pid);
-    int root_fd = tid ? library_root(tracker->library, tid) : -1;
+    int root_fd = tid ? binary_cache_root(tracker->binaries, tid) : -1;
     int64_t inner_pid = proc_status(process->pid, "NSpid");
 
     if (root_fd >= 0)
@@ -84,7 +86,7 @@ static struct process *add_process(struct tracker *tracker, pid_t pid, uint64_t 
 }
 
 struct scan {
-    struct library *library;
+    struct binary_cache *binaries;
     struct process_image *image;
     struct stat program;
     uint64_t time;
@@ -96,9 +98,9 @@ struct scan {
 static struct binary *find_origin(struct scan *scan, struct region *region)
 {
     struct process_image *image = scan->image;
-    struct binary *binary =
-        scan->header.path ? library_find(scan->library, image->pid, image->root_fd, &scan->header)
-                          : NULL;
+    struct binary *binary = scan->header.path ? binary_cache_find(scan->binaries, image->pid,
+                                                                  image->root_fd, &scan->header)
+                                              : NULL;
     const struct module *module = binary ? binary->module : NULL;
     uint64_t first, page = getpagesize();
 
@@ -125,8 +127,9 @@ static void add_scanned(const struct region *found, void *context)
 
     if (region.is_code) {
         /* Code that no ELF file backs may be a file's all the same, moved to huge pages. */
-        struct binary *binary = library_find(scan->library, image->pid, image->root_fd, &region)
-                                    ?: find_origin(scan, &region);
+        struct binary *binary =
+            binary_cache_find(scan->binaries, image->pid, image->root_fd, &region)
+                ?: find_origin(scan, &region);
 
         process_image_add_region(image, &region, binary, scan->time);
         if (binary && binary->status.st_ino == scan->program.st_ino)
@@ -141,7 +144,7 @@ static void add_scanned(const struct region *found, void *context)
 
 static int scan_code(struct tracker *tracker, struct process_image *image, uint64_t time)
 {
-    struct scan scan = {tracker->library, image, .time = time};
+    struct scan scan = {tracker->binaries, image, .time = time};
     pid_t tid = proc_live_thread(image->pid);
     AUTO_CLOSE int program = proc_open(tid, "exe", O_PATH);
 
@@ -170,16 +173,34 @@ static int check_process(pid_t pid, struct error *err)
     return 0;
 }
 
+static int read_image(struct tracker *tracker, struct process *process)
+{
+    AUTO_FREE char *name = proc_text(process->pid, "comm");
+
+    process->since = kernel_now();
+    begin_image(tracker, process, process_image_create(process->pid, process->since, NULL));
+    snprintf(process->image->name, sizeof(process->image->name), "%s", name ?: "");
+    return scan_code(tracker, process->image, 0);
+}
+
+void tracker_rescan(struct tracker *tracker)
+{
+    vec_each (process, &tracker->processes) {
+        const struct binary *program = process->image->program;
+
+        if (proc_live_thread(process->pid) && read_image(tracker, process) == 0)
+            process->is_stub &= process->image->program == program;
+    }
+    tracker_add_descendants(tracker);
+}
+
 struct process *tracker_add(struct tracker *tracker, pid_t pid, bool watch_exit, struct error *err)
 {
     if (check_process(pid, err))
         return NULL;
-    struct process *process = add_process(tracker, pid, kernel_now(), watch_exit);
-    AUTO_FREE char *name = proc_text(pid, "comm");
+    struct process *process = add_process(tracker, pid, 0, watch_exit);
 
-    begin_image(tracker, process, process_image_create(pid, process->since, NULL));
-    snprintf(process->image->name, sizeof(process->image->name), "%s", name ?: "");
-    if (scan_code(tracker, process->image, 0)) {
+    if (read_image(tracker, process)) {
         AUTO_FREE char *what = xasprintf("read the memory map of pid %d", pid);
 
         fail_in_kernel(err, what);
@@ -272,7 +293,7 @@ struct process *tracker_apply(struct tracker *tracker, const struct change *chan
     } else if (process) {
         struct process_image *image = process->image;
         struct binary *binary =
-            library_find(tracker->library, process->pid, image->root_fd, &change->region);
+            binary_cache_find(tracker->binaries, process->pid, image->root_fd, &change->region);
 
         if (binary || !is_moved_code(image, change))
             process_image_add_region(image, &change->region, binary, change->time);

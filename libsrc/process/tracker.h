@@ -1,8 +1,9 @@
-/* The processes that we follow, and their images. It needs no BPF, so it works between windows. */
+/* The processes that we follow, and their images. A source tells it of their changes. */
 #pragma once
 
+#include "base/units.h"
+#include "process/change.h"
 #include "process/process_image.h"
-#include "process/sideband.h"
 
 struct process {
     pid_t pid;
@@ -14,26 +15,27 @@ struct process {
     bool is_root; /* one that the user named */
     bool exiting; /* it has exited, but changes of its may still be on their way */
 
-    /* The open window's. */
-    uint32_t space;
-    uint64_t covered_version, pinned_at;
+    uint32_t space; /* in the open window; 0 if it has none yet */
 };
 
 struct tracker {
-    struct library *library;
+    struct binary_cache *binaries;
     bool follow_children;
+    pid_t held;   /* one that has been stopped since its exec or birth, and so has missed nothing */
     int exits_fd; /* readable when a process has exited */
     VEC(struct process) processes;
     struct map images; /* pid: its latest */
 };
 
-int tracker_init(struct tracker *tracker, struct library *library, bool follow_children,
-                 struct error *err);
+int tracker_init(struct tracker *tracker, struct binary_cache *binaries, struct error *err);
 void tracker_deinit(struct tracker *tracker);
 
 /* Pointers to processes hold until one is added or removed. */
 struct process *tracker_add(struct tracker *tracker, pid_t pid, bool watch_exit, struct error *err);
 struct process *tracker_find(const struct tracker *tracker, pid_t pid);
+
+/* Reads all the images anew, and adds descendants, for when no source has been reporting. */
+void tracker_rescan(struct tracker *tracker);
 
 /* With follow_children, adds those that were born before we watched. */
 void tracker_add_descendants(struct tracker *tracker);

@@ -17,7 +17,6 @@ struct symbolizer *symbolizer_create(void)
     struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
 
     pool_add_text(&symbolizer->texts.pool, "");
-    symbolizer->typer = typer_create();
     return symbolizer;
 }
 
@@ -25,7 +24,6 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    typer_destroy(symbolizer->typer);
     map_each (entry, &symbolizer->images)
         image_destroy((struct image *)entry->value);
     map_deinit(&symbolizer->images);
@@ -254,24 +252,11 @@ static void name_location(struct naming *naming, const struct name_source *sourc
     }
 }
 
-static void name_types(struct symbolizer *symbolizer, struct profile *profile,
-                       const struct name_source *sources, size_t source_count,
-                       struct progress *progress)
-{
-    AUTO_FREE struct image **images = xcalloc(profile->modules.count + 1, sizeof(*images));
-
-    for (size_t i = 0; i < source_count; i++)
-        if (sources[i].module)
-            images[i] = symbolizer_image(symbolizer, sources[i].module);
-    typer_run(symbolizer->typer, profile, images, progress);
-}
-
 void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile,
                      const struct name_source *sources, enum name_detail detail,
                      struct progress *progress)
 {
     struct naming naming = {.symbolizer = symbolizer, .profile = profile};
-    size_t source_count = profile->modules.count;
 
     symbolizer->kallsyms.fresh = false;
     for (size_t i = 0; i < profile->locations.count; i++) {
@@ -282,8 +267,7 @@ void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile,
             detail = NAMES_SYMBOLS;
         name_location(&naming, &sources[location->module], detail, progress, location);
     }
-    if (detail == NAMES_SOURCE)
-        name_types(symbolizer, profile, sources, source_count, progress);
+
     map_deinit(&naming.texts);
     map_deinit(&naming.owners);
     map_deinit(&naming.refreshed);

@@ -22,7 +22,7 @@ struct name_source {
 
 enum name_detail {
     NAMES_SYMBOLS, /* one frame for each location; reads no DWARF */
-    NAMES_SOURCE,  /* inlined frames, files and lines too, and the types of the samples */
+    NAMES_SOURCE,  /* inlined frames, files and lines too */
 };
 
 /*
@@ -41,6 +41,9 @@ void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile,
  */
 void symbolizer_learn_kernel_name(struct symbolizer *symbolizer, uint64_t address,
                                   const char *text);
+
+/* What has been read of the module; see image.h. */
+struct image *symbolizer_image(struct symbolizer *symbolizer, struct module *module);
 
 /* Whether /proc/kallsyms gives addresses to this process. */
 bool symbolizer_sees_kernel(struct symbolizer *symbolizer);

@@ -6,7 +6,6 @@
 #include "symbols/perf_map.h"
 #include "symbols/source_frames.h"
 #include "symbols/symbolizer.h"
-#include "types/typer.h"
 
 /* What is known of one address. Its text is in the symbolizer's `texts`. */
 struct name {
@@ -18,7 +17,6 @@ struct name {
 struct symbolizer {
     struct map images; /* struct module * to struct image * */
     VEC(struct perf_map) perf_maps;
-    struct typer *typer;
     struct kallsyms kallsyms;
     struct map kernel_names; /* an address to an index into `names` */
     struct map kernel_texts; /* a return address to the text that was last learnt for it */
@@ -28,5 +26,3 @@ struct symbolizer {
     struct frame_texts texts;
     struct map demangled; /* the id of a symbol to those of its two readable forms */
 };
-
-struct image *symbolizer_image(struct symbolizer *symbolizer, struct module *module);

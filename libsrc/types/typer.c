@@ -206,9 +206,23 @@ static void name_callee(struct profile *profile, struct trail trail)
     }
 }
 
-void typer_run(struct typer *typer, struct profile *profile, struct image *const *images,
-               struct progress *progress)
+/* One for each module, NULL if it is not a file. Naming has added the kernel's modules, which have
+ * no source. */
+static struct image **images_of(struct symbolizer *symbolizer, const struct profile *profile,
+                                const struct name_source *sources)
 {
+    struct image **images = xcalloc(profile->modules.count + 1, sizeof(*images));
+
+    for (size_t i = 0; i < profile->modules.count; i++)
+        if (profile->modules.items[i].origin == MODULE_FILE && sources[i].module)
+            images[i] = symbolizer_image(symbolizer, sources[i].module);
+    return images;
+}
+
+void typer_run(struct typer *typer, struct symbolizer *symbolizer, struct profile *profile,
+               const struct name_source *sources, struct progress *progress)
+{
+    AUTO_FREE struct image **images = images_of(symbolizer, profile, sources);
     size_t count = profile->stacks.count;
     AUTO_FREE size_t *verdict_at = xcalloc(count + 1, sizeof(*verdict_at));
 

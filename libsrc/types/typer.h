@@ -6,18 +6,18 @@
 
 #include "profile/profile.h"
 #include "symbols/image.h"
+#include "symbols/symbolizer.h"
 
 struct typer;
 
 struct typer *typer_create(void);
 
-/* Call it before the images go. */
+/* Call it before the symbolizer goes. */
 void typer_destroy(struct typer *typer);
 
 /*
- * Sets the samples' types, and the profile's types and members, which must be empty; and the
- * `callee` of each call site. Locations must
- * have their frames. `images` has an entry for each module, NULL if it is not a file.
+ * Sets the samples' types, the profile's types and members, which must be empty, and the `callee`
+ * of each call site. It follows symbolizer_name(), with the same `sources`.
  */
-void typer_run(struct typer *typer, struct profile *profile, struct image *const *images,
-               struct progress *progress);
+void typer_run(struct typer *typer, struct symbolizer *symbolizer, struct profile *profile,
+               const struct name_source *sources, struct progress *progress);

@@ -4,8 +4,9 @@
 
 #include <stdbool.h>
 
+#include "arch/arch.h"
 #include "base/vec.h"
-#include "bpf/layout.h"
+#include "unwind/frames.h"
 
 /* A copy comes in pieces: aligned blocks of the stack's memory. */
 struct stack_piece {

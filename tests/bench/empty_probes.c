@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "allocators/sites.h"
-#include "capture/multi_link.h"
+#include "ebpf/uprobes/multi_link.h"
 
 static int load_empty_program(int attach_type)
 {

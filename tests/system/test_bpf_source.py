@@ -21,5 +21,5 @@ def test_it_has_no_warnings(options):
     Path("source.c").write_text(memscope("--ebpf", *options.split()).out)
     assert "int tp_sched_process_exit(" in Path("source.c").read_text()
     subprocess.run(["clang", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-Wno-unused-function",
-                    "-Wno-visibility", "-include", ROOT / "libsrc/bpf/kconfig.h",
+                    "-Wno-visibility", "-include", ROOT / "libsrc/ebpf/prog/kconfig.h",
                     "-include", "prelude.h", "source.c"], check=True)

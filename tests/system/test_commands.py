@@ -73,30 +73,10 @@ def test_a_signal_ends_the_wait_for_the_other_end_of_a_pipe(command):
 
 
 @bpf
-def test_windows_and_marks_stay_apart():
-    done = script(["run", "start one", ask("f"), "sleep 5ms", "mark full", ask("e"), ask("l"),
-                   "export folded open", "mark later", "stop", ask("l"),
-                   "start one", ask("s"), "stop", "export folded second --metric peak",
-                   "use full", "export folded full --older 1ms", "diff full later",
-                   "export folded change", "list"], server())
-    assert (value("open"), value("full"), value("second")) == (1009, 101 * 499, 3000017)
-    assert (value("change", "leak"), value("change", "fill_cache")) == (1009, -101 * 499)
-    assert [line.split()[-1] for line in done.out.splitlines()[-5:]] == [
-        "one.3", "full", "later", "one", "full..later"]
-    assert "the earlier 'one' is now 'one.3'" in done.err
-
-
-@bpf
 def test_wait_returns_for_a_window_that_closed_a_moment_before():
     script(["start", "stop --at empty_cache", "run", ask("f"), ask("e"), "sleep 100ms", "wait",
             "export folded out"], server())
     assert value("out") == 101 * 499
-
-
-@bpf
-def test_a_window_that_never_opened_gives_no_report():
-    done = script(["start --at spike", "run", "wait", "report"], *job("l"), status=1)
-    assert "never opened" in done.err and not done.out
 
 
 @bpf
@@ -107,12 +87,6 @@ def test_the_end_ends_a_launched_target_but_not_one_that_was_detached():
                   flags=["--user", "nobody"])
     detached, user, ended, _ = done.out.split()
     assert (is_running(detached), is_running(ended), user) == (True, False, "nobody")
-
-
-@bpf
-def test_an_assertion_fails_when_data_was_lost():
-    done = whole_run(["assert live <= 1G"], *job("f"), flags=["--max-allocations", "10"], status=3)
-    assert "data was lost" in done.err and "--max-allocations" in done.err
 
 
 @bpf

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "recording.h"
+#include "types/typer.h"
 
 void run_shell(const char *format, ...)
 {
@@ -97,5 +98,11 @@ void recording_name(struct recording *recording, enum name_detail detail)
     struct symbolizer *symbolizer = symbolizer_create();
 
     symbolizer_name(symbolizer, recording->profile, recording->sources.items, detail, NULL);
+    if (detail == NAMES_SOURCE) {
+        struct typer *typer = typer_create();
+
+        typer_run(typer, symbolizer, recording->profile, recording->sources.items, NULL);
+        typer_destroy(typer);
+    }
     symbolizer_destroy(symbolizer);
 }

@@ -28,3 +28,11 @@
 
 /* The instruction that the kernel writes for a uprobe. */
 #define ARCH_BREAKPOINT "\xcc"
+#define ARCH_SYSCALL_URETPROBE 335 /* which ends a return probe, from Linux 6.11 */
+
+#define ARCH_CODE_SEGMENT 0x33                     /* of a 64-bit program */
+#define ARCH_THREAD_POINTER_MEMBER "thread.fsbase" /* of the kernel's struct task_struct */
+
+/* All of the kernel's code lies in the top 2 GiB, and its modules lie above this. */
+#define ARCH_IS_KERNEL_CODE(word) ((word) >> 32 == 0xffffffff && (int32_t)(word) < -(16 << 20))
+#define ARCH_LOWEST_MODULE 0xffffffffa0000000ULL

@@ -1,6 +1,13 @@
 /* For BPF programs: what the registers that the kernel has saved mean, on x86-64. */
 #pragma once
 
+struct pt_regs {
+    u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax;
+    u64 ip, cs, flags, sp, ss;
+};
+
+#define PAGE_SIZE 4096
+
 /* How far a call moves the stack pointer. */
 #define CALL_PUSHES 8
 #define REGS_SYSCALL_NUMBER __builtin_offsetof(struct pt_regs, orig_ax)
@@ -8,7 +15,7 @@
 #define regs_pc(regs) ((regs)->ip)
 #define regs_sp(regs) ((regs)->sp)
 #define regs_result(regs) ((regs)->ax)
-#define regs_are_native(regs) ((u16)(regs)->cs == 0x33)
+#define regs_are_native(regs) ((u16)(regs)->cs == ARCH_CODE_SEGMENT)
 
 /* Both number the arguments from 1. */
 static inline void load_call_arguments(u64 *arguments, struct pt_regs *regs)
@@ -33,6 +40,18 @@ static inline struct walk walk_from(struct pt_regs *regs)
     return (struct walk){regs->ip, regs->sp, .bp.value = regs->bp, .bx.value = regs->bx,
                          .interrupted = 1};
 }
+
+/* The same from registers that only a helper can read. */
+#define saved_register_at(regs, name)                                                              \
+    kernel_word((u64)(regs) + __builtin_offsetof(struct pt_regs, name))
+#define walk_from_saved(regs)                                                                      \
+    ((struct walk){saved_register_at(regs, ip), saved_register_at(regs, sp),                       \
+                   .bp.value = saved_register_at(regs, bp),                                        \
+                   .bx.value = saved_register_at(regs, bx), .interrupted = 1})
+
+/* Reads the registers that a walk has left on the stack, so that it can go on elsewhere. */
+#define load_walk_registers(walk, reader)                                                          \
+    (register_value(&(walk)->bp, reader), register_value(&(walk)->bx, reader))
 
 /*
  * From Linux 6.11 a return probe's trampoline pushes three registers, makes a system call that

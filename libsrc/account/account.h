@@ -1,0 +1,88 @@
+/*
+ * The account of one window: all that a source has reported, added up by the rules of accounting.h.
+ * A source calls these functions in the order in which things happened, from one thread at a time.
+ * One that adds up some blocks elsewhere, as BPF does, adds those to the tally when it is read.
+ */
+#pragma once
+
+#include "account/losses.h"
+#include "account/spaces.h"
+#include "account/stacks.h"
+#include "account/timeline.h"
+
+/* In place of a stack's index, for a call whose new block is not to be counted. */
+#define NOT_COUNTED UINT32_MAX
+
+/* Who made a call, and when. */
+struct caller {
+    uint64_t time;
+    uint32_t space, cpu;
+    uint32_t slot; /* the source's number for the thread; 0 stands for all that have none */
+};
+
+struct live_block {
+    uint64_t address, born;
+    struct sum amount; /* its weight, if it was sampled */
+    uint32_t totals, space, slot, cpu, half;
+};
+
+struct thread_account {
+    struct thread_name name;
+    struct subtotal subtotals[PROCESS_GAUGES]; /* by deciding gauge */
+    struct live_block latest[KIND_MMAP + 1];   /* of each kind; its free would make it temporary */
+};
+
+struct pointer_account {
+    uint64_t address;
+    struct subtotal subtotal;
+};
+
+struct account {
+    const struct capture_options *options;
+    bool keeps_pointers; /* start --pointers */
+    enum phase phase;
+    uint64_t entered[PHASE_COUNT]; /* when; 0 for a phase that has not come */
+
+    struct spaces spaces;
+    struct stack_store stacks;
+    struct gauge gauges[GAUGES];
+    struct timeline timeline;
+    uint64_t losses[LOSS_COUNT];
+
+    VEC(struct totals) totals;          /* their `stack` is an index into `stacks` */
+    VEC(struct stack_sizes) sizes;      /* by stack */
+    VEC(struct thread_account) threads; /* by slot */
+    VEC(struct pointer_account) pointers;
+    VEC(struct live_block) blocks; /* of the heap, in no order */
+    struct map totals_by_key, pointers_by_key, blocks_by_key;
+    void *mapped_ranges; /* see mappings.c */
+    uint64_t random;
+};
+
+struct account *account_create(const struct capture_options *options, struct tracker *tracker,
+                               bool keeps_pointers);
+void account_destroy(struct account *account);
+
+void account_enter(struct account *account, enum phase phase, uint64_t time);
+
+/* Whether an allocation of this size counts now, by the phase, -z, -Z and -s. */
+bool account_wants(struct account *account, uint64_t size);
+
+/* The pointer holds until the next call. */
+struct thread_account *account_thread(struct account *account, uint32_t slot);
+
+/* Under --sample-bytes, the source has chosen the block, and the account weighs it. */
+void account_allocate(struct account *account, const struct caller *caller, uint64_t address,
+                      uint64_t size, uint32_t stack);
+
+/* Gives the bytes freed: 0 for a block that the window does not have. */
+int64_t account_free(struct account *account, const struct caller *caller, uint64_t address);
+
+/* Takes the space's blocks off the running total. `wait_status` is -1 for an exec. */
+void account_end_space(struct account *account, uint32_t number, int wait_status, uint64_t time);
+
+/* For mappings.c, whose blocks are freed in parts. */
+struct live_block account_post_block(struct account *account, const struct caller *caller,
+                                     uint64_t address, uint64_t size, uint32_t stack);
+void account_post_free(struct account *account, const struct caller *caller,
+                       const struct live_block *block, struct sum freed);

@@ -1,0 +1,30 @@
+/* A raw profile: a tally as a profile, with all its amounts and addresses, but no names yet. */
+#pragma once
+
+#include "account/tally.h"
+#include "symbols/symbolizer.h"
+
+/* Of a stack that begins in the kernel. */
+struct kernel_part {
+    uint32_t stack, depth;
+    uint64_t call_site; /* of the allocator, if its tracepoint tells */
+};
+
+struct kernel_name {
+    uint64_t address;
+    char *text;
+};
+
+/* It refers to no account, so that it can be named without the lock, and on any thread. */
+struct raw_profile {
+    struct profile *profile;
+    VEC(struct name_source) sources; /* one for each of its modules */
+    VEC(struct kernel_part) kernel_parts;
+    VEC(struct kernel_name) kernel_names;
+};
+
+/* Uses the tally up. With `held`, `live` is what was held at the end even after the target's exit.
+ */
+void raw_profile_init(struct raw_profile *raw, struct account *account, struct tally *tally,
+                      bool held);
+void raw_profile_deinit(struct raw_profile *raw);

@@ -1,0 +1,52 @@
+/*
+ * A window's address spaces, or spaces for short. A process has one at a time: fork and exec each
+ * begin a new one, with no blocks. The source numbers them from 1; number 0 is the whole kernel.
+ */
+#pragma once
+
+#include "account/accounting.h"
+#include "process/tracker.h"
+
+struct address_space {
+    pid_t pid;
+    uint64_t since, ended; /* the second is 0 while it lasts */
+    bool exited;           /* it ended by exit, not by exec */
+    bool is_root, is_stub; /* as in struct process */
+    int64_t first_private; /* its private bytes when first seen, or -1 */
+    struct space_share share;
+};
+
+struct spaces {
+    struct tracker *tracker;
+    VEC(struct address_space) all; /* by number */
+    uint32_t roots_alive;
+    uint64_t target_ended; /* when the last root exited, or 0 */
+    bool target_killed;    /* by a signal */
+    /* Resident memory, as a check on what the window counts. These are as in struct profile. */
+    int64_t resident_bytes, resident_peak, resident_growth;
+};
+
+enum space_origin {
+    SPACE_FOUND, /* the process was there before the window */
+    SPACE_FORKED,
+    SPACE_EXECUTED,
+};
+
+/* A number that was never opened gives a space of no process. The pointer holds until the next. */
+struct address_space *spaces_at(struct spaces *spaces, uint32_t number);
+
+/* Makes it the space of the tracker's process with that pid, if there is one. */
+void spaces_open(struct spaces *spaces, uint32_t number, pid_t pid, enum space_origin origin,
+                 uint64_t time);
+
+/* NULL if the space's process is not known. */
+struct process_image *spaces_image(struct spaces *spaces, uint32_t number, uint64_t time);
+
+/* Whether it had its blocks at the window's end, or at the target's if that came first. */
+bool spaces_held(struct spaces *spaces, uint32_t number);
+
+/* Reads the resident memory of all the tracker's processes. */
+void spaces_measure(struct spaces *spaces);
+
+/* Takes a reading from the moment before a space ended, which spaces_measure() may miss. */
+void spaces_note_memory(struct spaces *spaces, uint32_t number, const struct proc_memory *memory);

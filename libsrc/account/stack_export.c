@@ -1,0 +1,128 @@
+#include "account/stack_export.h"
+
+void stack_export_deinit(struct stack_export *export)
+{
+    map_deinit(&export->stacks);
+    map_deinit(&export->places);
+    map_deinit(&export->modules);
+    map_deinit(&export->processes);
+}
+
+/* True if the key is new, and has been given the index `next`. */
+static bool assign(struct map *map, uint64_t key, size_t next, uint32_t *index)
+{
+    bool added;
+    uint64_t *entry = map_insert(map, key, &added);
+
+    if (added)
+        *entry = next;
+    *index = *entry;
+    return added;
+}
+
+uint32_t stack_export_process(struct stack_export *export, uint32_t space)
+{
+    struct spaces *spaces = &export->account->spaces;
+    const struct process_image *image =
+        spaces_image(spaces, space, spaces_at(spaces, space)->since);
+    struct profile *profile = export->raw->profile;
+    const char *name = image ? image->name : spaces->all.count > 1 ? "" : "kernel";
+    uint32_t index;
+
+    if (assign(&export->processes, (uintptr_t)image, profile->processes.count, &index))
+        vec_push(&profile->processes,
+                 (struct profile_process){image ? image->pid : 0, profile_intern(profile, name)});
+    return index;
+}
+
+static text_id build_id_text(struct profile *profile, const struct module *module)
+{
+    char text[2 * 64 + 1] = "";
+
+    for (size_t i = 0; module && i < module->build_id_size && i < sizeof(text) / 2; i++)
+        snprintf(text + 2 * i, 3, "%02x", module->build_id[i]);
+    return profile_intern(profile, text);
+}
+
+static uint32_t export_module(struct stack_export *export, uint32_t stored)
+{
+    const struct stack_module *module = pool_bytes(&export->account->stacks.modules, stored);
+    struct module *file = module->binary ? binary_for_naming(module->binary) : NULL;
+    struct profile *profile = export->raw->profile;
+    enum module_origin origin = module->binary      ? MODULE_FILE
+                                : module->inner_pid ? MODULE_ANONYMOUS
+                                                    : MODULE_KERNEL;
+    const char *path = module->binary      ? module->binary->path
+                       : module->inner_pid ? "anonymous"
+                                           : KERNEL_PATH;
+    uint32_t index;
+
+    if (assign(&export->modules, stored, profile->modules.count, &index)) {
+        vec_push(&profile->modules,
+                 (struct profile_module){origin, profile_intern(profile, path),
+                                         build_id_text(profile, file), module->start, module->end,
+                                         module->offset, 0});
+        vec_push(&export->raw->sources,
+                 (struct name_source){file, module->root_fd, module->inner_pid});
+    }
+    return index;
+}
+
+static uint32_t export_place(struct stack_export *export, uint32_t stored)
+{
+    const struct stack_store *store = &export->account->stacks;
+    uint32_t index;
+
+    if (assign(&export->places, stored, export->raw->profile->locations.count, &index)) {
+        const struct stack_place *place = pool_bytes(&store->places, stored);
+        const struct stack_module *module = pool_bytes(&store->modules, place->module);
+        const uint64_t *name = map_find(&store->kernel_names, place->address);
+
+        if (name)
+            vec_push(&export->raw->kernel_names,
+                     {place->address, xstrdup(pool_text(&store->texts, *name))});
+        vec_push(&export->raw->profile->locations,
+                 (struct profile_location){
+                     .module = export_module(export, place->module),
+                     .interrupted = place->interrupted,
+                     .address = place->address,
+                     .module_address = place->address - module->bias,
+                 });
+    }
+    return index;
+}
+
+static text_id export_text(struct stack_export *export, uint32_t number)
+{
+    return number ? profile_intern(export->raw->profile,
+                                   pool_text(&export->account->stacks.texts, number - 1))
+                  : 0;
+}
+
+uint32_t stack_export_stack(struct stack_export *export, uint32_t stored)
+{
+    const struct kept_stack *stack = stack_store_at(&export->account->stacks, stored);
+    struct profile *profile = export->raw->profile;
+    uint32_t index;
+
+    if (!assign(&export->stacks, stored, profile->stacks.count, &index))
+        return index;
+    if (stack->kernel_depth)
+        vec_push(&export->raw->kernel_parts, {index, stack->kernel_depth, stack->call_site});
+    vec_push(&profile->stacks, (struct profile_stack){
+                                   .first = profile->stack_locations.count,
+                                   .depth = stack->depth,
+                                   .kind = stack->kind,
+                                   .root = stack->end == END_WHOLE  ? ROOT_WHOLE
+                                           : stack->end == END_LOST ? ROOT_LOST
+                                                                    : ROOT_TRUNCATED,
+                                   .process = stack_export_process(export, stack->space),
+                                   .cache = export_text(export, stack->cache),
+                                   .gfp = export_text(export, stack->gfp),
+                                   .migrate_type = export_text(export, stack->migrate_type),
+                                   .order = stack->order,
+                               });
+    for (uint32_t level = 0; level < stack->depth; level++)
+        vec_push(&profile->stack_locations, export_place(export, stack->places[level]));
+    return index;
+}

@@ -1,0 +1,120 @@
+#include "account/stacks.h"
+
+/* A stack as it was walked, and the code that its process had then. */
+struct walked {
+    const uint64_t *frames;
+    size_t depth;
+    const struct process_image *image;
+    uint64_t time;
+};
+
+void stack_store_deinit(struct stack_store *store)
+{
+    map_deinit(&store->kernel_names);
+    pool_deinit(&store->texts);
+    pool_deinit(&store->modules);
+    pool_deinit(&store->places);
+    pool_deinit(&store->stacks);
+}
+
+uint32_t stack_store_text(struct stack_store *store, const char *text)
+{
+    return pool_add_text(&store->texts, text) + 1;
+}
+
+/*
+ * Gives the number of a mapping's innermost frames that only wrap the system call. Not all of an
+ * allocator's own mappings are made inside a call that we saw begin, so its frames tell too.
+ */
+static size_t judge_mapping(struct stack_store *store, struct kept_stack *stack,
+                            const struct walked *walked)
+{
+    const struct binary *innermost = NULL;
+    bool in_one_file = true;
+    size_t wrappers = 0;
+
+    /* What a signal handler has interrupted has no part in it. */
+    for (size_t i = 0; i < walked->depth && !(i && walked->frames[i] & FRAME_INTERRUPTED); i++) {
+        uint64_t place = (walked->frames[i] & ~FRAME_INTERRUPTED) - 1;
+        const struct mapping *mapping = process_image_find(walked->image, place, walked->time);
+
+        if (!mapping || !mapping->binary)
+            continue;
+
+        enum mapper mapper =
+            binary_mapper_at(store->binaries, mapping->binary, place - mapping->bias);
+
+        /* The loader also calls constructors, whose mappings are the program's. */
+        innermost = innermost ?: mapping->binary;
+        in_one_file &= mapping->binary == innermost;
+        wrappers += mapper == MAPPER_WRAPPER && wrappers == i;
+        stack->is_internal |=
+            mapper == MAPPER_ALLOCATOR || (mapper == MAPPER_LOADER && in_one_file);
+    }
+    return wrappers;
+}
+
+static uint32_t module_index(struct stack_store *store, const struct process_image *image,
+                             const struct mapping *mapping)
+{
+    struct stack_module module = {.end = UINT64_MAX, .root_fd = -1};
+
+    if (mapping && mapping->binary)
+        module = (struct stack_module){mapping->binary, mapping->start, mapping->end,
+                                       mapping->offset, mapping->bias,  .root_fd = -1};
+    if (image && !(module.binary && module.binary->module)) {
+        module.root_fd = image->root_fd;
+        module.inner_pid = image->inner_pid;
+    }
+    return pool_add(&store->modules, &module, sizeof(module), NULL);
+}
+
+static void add_place(struct stack_store *store, struct kept_stack *stack, struct stack_place place)
+{
+    stack->places[stack->depth++] = pool_add(&store->places, &place, sizeof(place), NULL);
+}
+
+static void add_program_frames(struct stack_store *store, struct kept_stack *stack,
+                               const struct walked *walked)
+{
+    size_t first =
+        stack->kind == KIND_MMAP ? judge_mapping(store, stack, walked) : stack->kernel_depth;
+    const struct mapping *previous = NULL;
+    uint32_t module = 0;
+
+    for (size_t i = first; i < walked->depth; i++) {
+        struct stack_place place = {walked->frames[i] & ~FRAME_INTERRUPTED,
+                                    .interrupted = walked->frames[i] >> 63};
+        const struct mapping *mapping =
+            process_image_find(walked->image, place.address - !place.interrupted, walked->time);
+
+        /* What lies below the sampler is the allocator that it wraps. */
+        if (mapping && mapping->binary &&
+            binary_sites(store->binaries, mapping->binary)->is_sampler) {
+            stack->depth = stack->kind == KIND_MMAP ? stack->depth : 0;
+            continue;
+        }
+        if (!mapping || mapping != previous)
+            module = module_index(store, walked->image, mapping);
+        previous = mapping;
+        place.module = module;
+        add_place(store, stack, place);
+    }
+}
+
+uint32_t stack_store_add(struct stack_store *store, const struct kept_stack *header,
+                         const uint64_t *frames, size_t depth, const struct process_image *image,
+                         uint64_t time)
+{
+    AUTO_FREE struct kept_stack *stack = xcalloc(1, sizeof(*stack) + depth * sizeof(uint32_t));
+    uint32_t kernel = header->kernel_depth ? module_index(store, NULL, NULL) : 0;
+
+    *stack = *header;
+    for (size_t i = 0; i < header->kernel_depth && i < depth; i++)
+        add_place(store, stack, (struct stack_place){frames[i], kernel, false});
+    if (image)
+        add_program_frames(store, stack, &(struct walked){frames, depth, image, time});
+    else if (depth > header->kernel_depth)
+        stack->end = END_STUCK;
+    return pool_add(&store->stacks, stack, sizeof(*stack) + stack->depth * sizeof(uint32_t), NULL);
+}

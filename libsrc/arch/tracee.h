@@ -1,0 +1,9 @@
+/* What ptrace shows of a process that is stopped in a system call. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Whether its loader has mapped the libraries, and is about to call them. True if that is unknown.
+ */
+bool tracee_is_loaded(pid_t pid);

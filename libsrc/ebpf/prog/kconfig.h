@@ -1,0 +1,23 @@
+/* Stands in for the kernel's headers: all that libbcc's own prelude and our programs need. */
+typedef unsigned char u8, __u8, uint8_t;
+typedef unsigned short u16, __u16, __be16, uint16_t;
+typedef unsigned int u32, __u32, __be32, __wsum, uint32_t;
+typedef unsigned long long u64, __u64, __be64, uint64_t;
+typedef signed char s8, __s8;
+typedef short s16, __s16, int16_t;
+typedef int s32, __s32, int32_t;
+typedef long long s64, __s64, int64_t;
+typedef unsigned long size_t, uintptr_t;
+typedef _Bool bool;
+
+#define true 1
+#define false 0
+#define NULL ((void *)0)
+#define __aligned_u64 __u64 __attribute__((aligned(8)))
+#define __always_inline inline __attribute__((always_inline))
+
+#define CONFIG_BPF_SYSCALL 1
+#define KERNEL_VERSION(major, minor, patch) (((major) << 16) + ((minor) << 8) + (patch))
+#define LINUX_VERSION_CODE KERNEL_VERSION(5, 15, 0)
+
+struct pt_regs;

@@ -1,0 +1,32 @@
+/* The compiled programs, loaded against one window's tables. */
+#pragma once
+
+#include "ebpf/compiler.h"
+#include "ebpf/maps.h"
+
+struct programs {
+    int on_probe; /* for uprobes; -1 if there is no target */
+    VEC(int) loaded, links, own_tables;
+};
+
+/* Attaches those that belong to tracepoints. `multi` is whether uprobes will be multi links. */
+int programs_init(struct programs *programs, const struct compiler *compiler,
+                  const struct tables *tables, bool multi, struct error *err);
+
+/* Another on_probe, for tracefs events where the first is for multi links; -1 on failure. */
+int programs_load_for_events(struct programs *programs, const struct compiler *compiler,
+                             const struct tables *tables);
+
+/*
+ * Attaches those that see what has no tracepoint, where the kernel has fentry. `kinds` has a bit
+ * for each kind of memory. False if the bulk allocator's pages are wanted and cannot be seen.
+ */
+bool programs_trace_functions(struct programs *programs, const struct compiler *compiler,
+                              const struct tables *tables, const struct kernel *kernel,
+                              unsigned kinds);
+
+void programs_detach(struct programs *programs);
+void programs_deinit(struct programs *programs);
+
+/* How many hits the kernel skipped, because the same program was running on that CPU. */
+uint64_t programs_skipped(const struct programs *programs);

@@ -1,0 +1,44 @@
+/*
+ * A source of allocation events. It keeps the tracker up to date with forks, execs and mapped code,
+ * and feeds one window's account at a time. The capture calls it with its lock held.
+ */
+#pragma once
+
+#include "account/tally.h"
+#include "source/notices.h"
+
+/* All of this outlives the source. */
+struct source_context {
+    const struct capture_options *options;
+    struct tracker *tracker; /* it has no processes if the whole kernel is the target */
+    struct notices *notices;
+    int wake_fd; /* wake_up() this, from any thread, to be drained soon */
+};
+
+/* The first member of each source's own struct. */
+struct source {
+    const struct source_ops *ops;
+};
+
+struct source_ops {
+    /* Once for the capture's targets. From now on it follows them, even with no window open. */
+    struct source *(*create)(const struct source_context *context, struct error *err);
+    void (*destroy)(struct source *source);
+
+    /* Makes ready to record, in PHASE_ARMED. close() is due even if this fails. */
+    int (*open)(struct source *source, struct account *account, struct error *err);
+    /*
+     * Enters a later phase: now, or if `function` is not NULL, when the target enters that. Either
+     * way it tells the account. Once in PHASE_CLOSED, it leaves nothing in the target.
+     */
+    int (*enter)(struct source *source, enum phase phase, const char *function, struct error *err);
+    /* Takes in all that has happened. Gives the most milliseconds to the next call, or -1. */
+    int (*drain)(struct source *source);
+    /* Adds what it has counted outside the account. May be NULL. */
+    int (*read)(struct source *source, struct tally *tally, struct error *err);
+    /* Forgets the account. */
+    void (*close)(struct source *source);
+
+    /* Its part of the `status` command. May be NULL. */
+    void (*print_status)(struct source *source, FILE *out);
+};
