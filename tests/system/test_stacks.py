@@ -94,6 +94,13 @@ def test_programs_threads_and_fibres_have_roots(link):
     assert under(stacks, "leaf", "middle", "fibre")[0] == 3023
 
 
+@pytest.mark.parametrize("link", [[], ["-static"]])
+def test_musl_has_roots(link):
+    stacks = whole_stacks(build("roots.c", *link, compiler="musl-gcc"), "everywhere")
+    assert under(stacks, "leaf", "middle", "chain", "main")[0] == 3001
+    assert under(stacks, "leaf", "middle", "in_thread")[0] == 3011
+
+
 def test_a_constructor_runs_under_the_loaders_entry():
     plugin = build("frames.c", "-shared", "-fPIC", "-DPLUGIN=alpha", "-DBYTES=601", "-DCALLS=1")
     stacks = whole_stacks(build("roots.c", "-Wl,--no-as-needed", plugin))
