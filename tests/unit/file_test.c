@@ -7,7 +7,7 @@
 #include "pprof.pb-c.h"
 #include "profile/file/file.h"
 #include "profile/file/records.h"
-#include "profile/file/tables.h"
+#include "profile/file/schema.h"
 #include "random_profile.h"
 #include "scratch.h"
 
@@ -70,7 +70,7 @@ static void unpack(const char *path, enum field first)
     fwrite(rest.bytes, 1, rest.size, out);
 }
 
-/* A field that is added to the model and not to tables.c leaves a gap wider than padding. */
+/* A field that is added to the model and not to schema.c leaves a gap wider than padding. */
 TEST(the_columns_cover_the_model)
 {
     size_t vec_bytes = 0;

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "profile/file/tables.h"
+#include "profile/file/schema.h"
 
 static uint64_t seed;
 

@@ -4,7 +4,7 @@
 
 #include "builder.h"
 #include "random_profile.h"
-#include "views/web/page_stacks.h"
+#include "views/web/html_stacks.h"
 
 static struct profile *heap_profile(size_t most_rows)
 {

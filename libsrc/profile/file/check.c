@@ -1,4 +1,4 @@
-#include "profile/file/tables.h"
+#include "profile/file/schema.h"
 
 #include <math.h>
 

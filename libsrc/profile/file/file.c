@@ -6,7 +6,7 @@
 #include "base/output.h"
 #include "profile/file/native.h"
 #include "profile/file/pprof.h"
-#include "profile/file/tables.h"
+#include "profile/file/schema.h"
 
 int profile_write(FILE *out, const struct profile *profile, struct error *err)
 {

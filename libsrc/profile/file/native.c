@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "pprof.pb-c.h"
-#include "profile/file/tables.h"
+#include "profile/file/schema.h"
 
 enum {
     ROWS_PER_RECORD = 8192

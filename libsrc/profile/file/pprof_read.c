@@ -1,9 +1,10 @@
 #include "pprof.pb-c.h"
 #include "profile/file/pprof.h"
-#include "profile/file/tables.h"
+#include "profile/file/schema.h"
 #include "profile/file/vocabulary.h"
 
-/* The records of one field. Fields come in any order, so they wait here until all have come. */
+/* A shelf keeps one field's records until the whole file is read, since fields come in any order.
+ */
 struct shelf {
     VEC(uint8_t) bytes;
     VEC(uint32_t) ends;

@@ -109,7 +109,7 @@ static void empty_brackets(char *name, char open, const char *close)
     *to = '\0';
 }
 
-/* `shorter` is no longer than `noise`. */
+/* Replaces `noise` in place, so `shorter` must not be longer than it. */
 static void replace_all(char *name, const char *noise, const char *shorter)
 {
     size_t length = strlen(noise);

@@ -7,7 +7,7 @@
 #include "views/model/names.h"
 #include "views/model/numbers.h"
 
-/* A sample. Its type and its sizes are blank unless they were asked for. */
+/* A sample, with what it is grouped by: its type under --types, and its sizes under --sizes. */
 struct piece {
     const struct profile_sample *sample;
     const char *type;

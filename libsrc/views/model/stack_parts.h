@@ -22,19 +22,3 @@ struct path {
 };
 
 void sort_paths(const struct stack_set *set, struct path *paths, size_t count);
-
-struct frame_run {
-    uint32_t first, count;
-};
-
-/* The frames that stand for the profile's records, numbered in the order of their names. */
-struct frame_index {
-    struct frame_run *locations; /* into `runs`, innermost first */
-    VEC(uint32_t) runs;
-    uint32_t *processes;
-    uint32_t gaps[ROOT_LOST + 1];
-};
-
-/* `wanted` has an entry for each of the profile's stacks. */
-void frame_index_init(struct frame_index *index, struct stack_set *set, const bool *wanted);
-void frame_index_deinit(struct frame_index *index);

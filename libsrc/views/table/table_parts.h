@@ -101,6 +101,3 @@ const char *table_text(struct table *table, const char *text);
 
 /* table_text.c */
 void table_print_text(FILE *out, const struct table *table, size_t rows);
-
-/* table_kmem.c: the lines that perf kmem prints below its tables. */
-void table_print_kmem_summary(const struct page *page);

@@ -18,7 +18,7 @@ enum {
 struct traits {
     uint32_t nameless_prefix;
     bool is_standard_library;
-    bool said_recursive; /* it is said once */
+    bool said_recursive; /* a function is marked as recursive only once */
 };
 
 struct printer {
@@ -33,7 +33,7 @@ struct printer {
     VEC(struct tree_node) continued;
 };
 
-/* What falls below the threshold. */
+/* The sum of the children that are below --min-percent. */
 struct rest {
     size_t count;
     bool has_self;
@@ -216,7 +216,7 @@ static struct branches print_chain(struct printer *printer, struct tree_node *no
         *node = *next_in_chain(&branches);
         branches_deinit(&branches);
         branches = branches_of(printer, node);
-        /* Of a run in C++'s or Rust's own library, the way in and the way out are enough. */
+        /* Of consecutive frames in C++'s or Rust's standard library, show the first and last. */
         bool skips = !report->page.selection->options->full_names && next_in_chain(&branches) &&
                      traits[previous.frame].is_standard_library &&
                      traits[node->frame].is_standard_library &&
@@ -275,12 +275,12 @@ static void put_off(struct printer *printer, const struct tree_node *node, bool 
     print_note(printer, &node->total, more ? "|-" : "`-", note);
 }
 
-/* The node's row has been begun. */
+/* The caller has printed the numbers of the node's row. */
 static void print_subtree(struct printer *printer, struct tree_node node)
 {
     CLEANUP(branches_deinit) struct branches branches = print_chain(printer, &node);
     size_t deeper = printer->indent_width + 2;
-    struct rest passed = {0}; /* what left the chain on the way down */
+    struct rest passed = {0}; /* small branches off the chain: [N others on the way] */
 
     while (branches.shown == 1) {
         if (branches.has_self)

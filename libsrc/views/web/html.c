@@ -7,7 +7,7 @@
 #include "views/text/escape.h"
 #include "views/text/summary.h"
 #include "views/web/assets.h"
-#include "views/web/page_stacks.h"
+#include "views/web/html_stacks.h"
 #include "views/web/web.h"
 
 /* These keep a page under 20 MB. */
@@ -209,7 +209,7 @@ static void print_kind(FILE *out, struct section *section)
     fputs("},\n", out);
     print_timeline(out, selection->profile, kind);
     print_metrics(out, selection, &section->options);
-    page_print_stacks(out, selection, stacks_budget(selection));
+    html_print_stacks(out, selection, stacks_budget(selection));
     fputc('}', out);
 }
 

@@ -1,4 +1,4 @@
-// The data that html.c and page_stacks.c write, and call trees that grow as they are seen.
+// The data that html.c and html_stacks.c write, and call trees that grow as they are seen.
 
 /**
  * @typedef {object} StacksData

@@ -1,16 +1,16 @@
-#include "views/web/page_stacks.h"
+#include "views/web/html_stacks.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
 
 #include "views/text/escape.h"
-#include "views/web/page_source.h"
+#include "views/web/html_source.h"
 
 /* The page walks every frame of every sample; a byte of the budget pays for so many steps. */
 #define STEPS_PER_BYTE 1.5
 
-/* What is the same in every try. */
+/* The stacks are printed again with more folding until they fit. This is common to all attempts. */
 struct job {
     bool split_lines;
     size_t budget;
@@ -22,7 +22,7 @@ struct job {
 /* One try at printing the source. */
 struct attempt {
     const struct job *job;
-    const struct page_source *source;
+    const struct html_source *source;
     double least; /* what is less important is folded */
     FILE *out;
     struct pool texts;
@@ -68,7 +68,7 @@ static void put_frame(struct attempt *attempt, uint32_t frame)
     vec_push(&attempt->path, frame);
 }
 
-static void gather(const struct page_source *source, struct pieces *pieces, uint32_t first,
+static void gather(const struct html_source *source, struct pieces *pieces, uint32_t first,
                    uint32_t count)
 {
     for (uint32_t i = source->first_piece[first]; i < source->first_piece[first + count]; i++) {
@@ -79,13 +79,13 @@ static void gather(const struct page_source *source, struct pieces *pieces, uint
 
 static void fold_pieces(const struct attempt *attempt, struct pieces *pieces)
 {
-    const struct page_source *source = attempt->source;
+    const struct html_source *source = attempt->source;
 
     pieces_merge(pieces);
     if (pieces->list.count < 2)
         return;
     vec_each (piece, &pieces->list) {
-        if (page_importance(source, &piece->metrics) < attempt->least) {
+        if (html_importance(source, &piece->metrics) < attempt->least) {
             piece->size = source->other_sizes;
             piece->type = source->other_types;
         }
@@ -100,7 +100,7 @@ static void fold_pieces(const struct attempt *attempt, struct pieces *pieces)
 static void put_stack(struct attempt *attempt, const struct tree_node *node, bool is_folded,
                       struct pieces *pieces)
 {
-    const struct page_source *source = attempt->source;
+    const struct html_source *source = attempt->source;
     uint32_t shared = 0;
 
     fold_pieces(attempt, pieces);
@@ -130,7 +130,7 @@ static void put_stack(struct attempt *attempt, const struct tree_node *node, boo
 /* Prints what ends at the node and what is folded into it. The other children go to `later`. */
 static void put_node(struct attempt *attempt, struct tree_node node, struct tree_nodes *later)
 {
-    const struct page_source *source = attempt->source;
+    const struct html_source *source = attempt->source;
     const struct merged_stack *stacks = source->set->stacks.items;
     AUTO_VEC struct pieces pieces = {0};
 
@@ -156,7 +156,7 @@ static void put_node(struct attempt *attempt, struct tree_node node, struct tree
     put_stack(attempt, &node, true, &pieces);
 }
 
-/* Its file and its line. */
+/* Prints the frame's source file and line. */
 static void put_place(struct attempt *attempt, const struct view_frame *frame)
 {
     const char *place = frame->name + frame->function_length, *colon = strrchr(place, ':');
@@ -177,7 +177,7 @@ static void put_lines(struct attempt *attempt)
 
         if (!frame->name[frame->function_length] ||
             !pool_find(&attempt->texts, frame->name, frame->function_length, &function) ||
-            page_importance(attempt->source, &job->line_totals[i]) < attempt->least)
+            html_importance(attempt->source, &job->line_totals[i]) < attempt->least)
             continue;
         put(attempt, function);
         put_place(attempt, frame);
@@ -189,7 +189,7 @@ static void put_lines(struct attempt *attempt)
 static void put_frames(struct attempt *attempt)
 {
     static const struct view_frame folded = {"[folded]", sizeof("[folded]") - 1, "", FRAME_GAP, 0};
-    const struct page_source *source = attempt->source;
+    const struct html_source *source = attempt->source;
 
     attempt->bytes = 0;
     vec_each (id, &attempt->frames) {
@@ -231,7 +231,7 @@ static bool put_all(struct attempt *attempt)
 }
 
 /* NULL if it does not fit. The caller frees it. */
-static char *try_folding(const struct job *job, const struct page_source *source, double least)
+static char *try_folding(const struct job *job, const struct html_source *source, double least)
 {
     AUTO_FREE char *text = NULL;
     size_t size;
@@ -246,8 +246,8 @@ static char *try_folding(const struct job *job, const struct page_source *source
     return fits ? TAKE(text) : NULL;
 }
 
-/* Bisects for the least power of two that fits. Nothing is more important than METRIC_COUNT. */
-static void print_folded(FILE *out, const struct job *job, const struct page_source *source)
+/* Finds the least threshold, a power of two, that fits. No importance exceeds METRIC_COUNT. */
+static void print_folded(FILE *out, const struct job *job, const struct html_source *source)
 {
     AUTO_FREE char *best = NULL;
 
@@ -266,7 +266,7 @@ static void print_folded(FILE *out, const struct job *job, const struct page_sou
     fputs(best ?: "null", out);
 }
 
-static bool print_whole(FILE *out, const struct job *job, const struct page_source *source)
+static bool print_whole(FILE *out, const struct job *job, const struct html_source *source)
 {
     AUTO_FREE char *text = try_folding(job, source, 0);
 
@@ -306,7 +306,7 @@ static int compare_ranked(const void *left, const void *right)
 }
 
 /* For a search, which cannot see into [folded]: each name and its metrics, while there is room. */
-static size_t print_name_totals(FILE *out, const struct page_source *source, size_t room)
+static size_t print_name_totals(FILE *out, const struct html_source *source, size_t room)
 {
     const struct stack_set *set = source->set;
     AUTO_FREE struct metrics *totals = total_by_frame(set);
@@ -314,7 +314,7 @@ static size_t print_name_totals(FILE *out, const struct page_source *source, siz
     size_t bytes = 0, count = 0;
 
     for (uint32_t frame = 0; frame < set->frames.count; frame++)
-        vec_push(&ranked, {frame, page_importance(source, &totals[frame])});
+        vec_push(&ranked, {frame, html_importance(source, &totals[frame])});
     vec_sort(&ranked, compare_ranked);
     fputs("{\"names\":[", out);
     for (; count < ranked.count; count++) {
@@ -333,22 +333,22 @@ static size_t print_name_totals(FILE *out, const struct page_source *source, siz
     return MIN(bytes, room);
 }
 
-void page_print_stacks(FILE *out, const struct selection *selection, size_t budget)
+void html_print_stacks(FILE *out, const struct selection *selection, size_t budget)
 {
     struct job job = {.split_lines = selection->options->lines, .budget = budget};
-    CLEANUP(page_source_deinit) struct page_source with_lines;
+    CLEANUP(html_source_deinit) struct html_source with_lines;
 
-    page_source_init(&with_lines, selection, 0, true);
+    html_source_init(&with_lines, selection, 0, true);
     if (print_whole(out, &job, &with_lines))
         return;
 
     /* Folding by line would take a part of a function's amount, and leave a wrong figure. */
     AUTO_FREE struct metrics *line_totals = total_by_frame(with_lines.set);
-    CLEANUP(page_source_deinit) struct page_source source;
+    CLEANUP(html_source_deinit) struct html_source source;
 
     job.lines = with_lines.set;
     job.line_totals = line_totals;
-    page_source_init(&source, selection, 0, job.split_lines);
+    html_source_init(&source, selection, 0, job.split_lines);
     if (print_whole(out, &job, &source))
         return;
 
@@ -359,8 +359,8 @@ void page_print_stacks(FILE *out, const struct selection *selection, size_t budg
     /* Folding loses the far end of a stack, so each direction is folded for itself. */
     job.budget /= 2;
     print_folded(out, &job, &source);
-    page_source_deinit(&source);
-    page_source_init(&source, selection, STACKS_INVERTED, job.split_lines);
+    html_source_deinit(&source);
+    html_source_init(&source, selection, STACKS_INVERTED, job.split_lines);
     fputs(",\n\"up\":", out);
     print_folded(out, &job, &source);
 }

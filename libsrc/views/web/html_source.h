@@ -1,9 +1,9 @@
-/* What page_stacks.c prints: stacks, with their sizes and types, and how much each matters. */
+/* What html_stacks.c prints: stacks, with their sizes and types, and how much each matters. */
 #pragma once
 
 #include "views/model/call_tree.h"
 
-/* A sample of one of the set's stacks. */
+/* A piece is the blocks of one of the set's stacks that have one size and one type. */
 struct piece {
     uint32_t stack;
     uint32_t size, type; /* in `labels` */
@@ -14,7 +14,7 @@ struct pieces {
     VEC(struct piece) list;
 };
 
-struct page_source {
+struct html_source {
     struct view_options options;
     struct selection selection; /* the caller's, with those options */
     struct stack_set *set;
@@ -28,12 +28,12 @@ struct page_source {
 };
 
 /* `flags` are a stack set's. The source must not move. */
-void page_source_init(struct page_source *source, const struct selection *selection, unsigned flags,
+void html_source_init(struct html_source *source, const struct selection *selection, unsigned flags,
                       bool lines);
-void page_source_deinit(struct page_source *source);
+void html_source_deinit(struct html_source *source);
 
-/* The sum of its shares of the metrics, so that what matters in any of them stays. */
-double page_importance(const struct page_source *source, const struct metrics *metrics);
+/* Decides what is folded: the sum of the amount's shares of each metric's total. */
+double html_importance(const struct html_source *source, const struct metrics *metrics);
 
 /* Adds up the pieces that are alike, and drops those that come to nothing. */
 void pieces_merge(struct pieces *pieces);

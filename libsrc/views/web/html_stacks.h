@@ -9,4 +9,4 @@
  * Prints the members "down", "up" and "totals" of a JSON object, in about `budget` bytes at most.
  * The last two are null if nothing was folded, since the page can then work them out from "down".
  */
-void page_print_stacks(FILE *out, const struct selection *selection, size_t budget);
+void html_print_stacks(FILE *out, const struct selection *selection, size_t budget);

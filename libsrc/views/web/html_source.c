@@ -1,4 +1,4 @@
-#include "views/web/page_source.h"
+#include "views/web/html_source.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -7,7 +7,7 @@
 #include "views/model/names.h"
 #include "views/model/numbers.h"
 
-double page_importance(const struct page_source *source, const struct metrics *metrics)
+double html_importance(const struct html_source *source, const struct metrics *metrics)
 {
     double sum = 0;
 
@@ -40,14 +40,14 @@ void pieces_merge(struct pieces *pieces)
     pieces->list.count = kept;
 }
 
-static uint32_t add_label(struct page_source *source, const char *text)
+static uint32_t add_label(struct html_source *source, const char *text)
 {
     AUTO_FREE char *safe = text_safe(text), *label = xasprintf("[%s]", safe);
 
     return pool_add_text(&source->labels, label);
 }
 
-static void list_pieces(struct page_source *source)
+static void list_pieces(struct html_source *source)
 {
     const struct selection *selection = source->set->selection;
     const struct profile *profile = selection->profile;
@@ -68,7 +68,7 @@ static void list_pieces(struct page_source *source)
     pieces_merge(&source->pieces);
 }
 
-static void weigh_pieces(struct page_source *source)
+static void weigh_pieces(struct html_source *source)
 {
     size_t count = source->set->stacks.count;
 
@@ -82,7 +82,7 @@ static void weigh_pieces(struct page_source *source)
     source->importance_before = xcalloc(count + 1, sizeof(*source->importance_before));
     vec_each (piece, &source->pieces.list) {
         source->first_piece[piece->stack + 1]++;
-        source->importance_before[piece->stack + 1] += page_importance(source, &piece->metrics);
+        source->importance_before[piece->stack + 1] += html_importance(source, &piece->metrics);
     }
     for (size_t i = 0; i < count; i++) {
         source->first_piece[i + 1] += source->first_piece[i];
@@ -90,10 +90,10 @@ static void weigh_pieces(struct page_source *source)
     }
 }
 
-void page_source_init(struct page_source *source, const struct selection *selection, unsigned flags,
+void html_source_init(struct html_source *source, const struct selection *selection, unsigned flags,
                       bool lines)
 {
-    *source = (struct page_source){.options = *selection->options, .selection = *selection};
+    *source = (struct html_source){.options = *selection->options, .selection = *selection};
     source->options.lines = lines;
     source->options.sizes = source->options.types = false;
     source->selection.options = &source->options;
@@ -105,7 +105,7 @@ void page_source_init(struct page_source *source, const struct selection *select
     weigh_pieces(source);
 }
 
-void page_source_deinit(struct page_source *source)
+void html_source_deinit(struct html_source *source)
 {
     call_tree_destroy(source->tree);
     stack_set_destroy(source->set);
