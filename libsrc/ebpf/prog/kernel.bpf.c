@@ -79,7 +79,8 @@ int walk_stack(void *context)
 #endif
 
 /* NULL if what is running is not traced. `thread` is set to NULL in an interrupt. */
-static inline struct scratch *find_scratch(enum area area, struct thread **thread)
+static inline struct scratch *find_scratch(enum area area __attribute__((unused)),
+                                           struct thread **thread)
 {
 #if HAS_TARGET
     *thread = current_thread();

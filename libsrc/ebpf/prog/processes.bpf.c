@@ -106,7 +106,7 @@ int tp_sched_process_exit(void *context __attribute__((unused)))
     forget_thread(bpf_get_current_pid_tgid());
 #if HAS_TARGET
     u32 pid = current_pid();
-    struct exit_event event = {{.type = EVENT_EXIT}};
+    struct exit_event event = {.event.type = EVENT_EXIT};
     struct space *space = current_space(pid, &event.event.space);
     u64 signal = kernel_word(bpf_get_current_task() + TASK_SIGNAL);
 

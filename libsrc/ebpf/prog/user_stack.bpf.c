@@ -81,7 +81,7 @@ static inline bool find_rule(struct scratch *scratch, u64 place)
 }
 
 /* A mapping may be made while an allocator's call is pending, with a return probe on its frame. */
-static inline void pass_pending_call(struct scratch *scratch)
+static inline void pass_pending_call(struct scratch *scratch __attribute__((unused)))
 {
 #if !IN_KERNEL
     struct walk *walk = &scratch->stack.walk;
