@@ -55,8 +55,14 @@ int capture_settle(struct capture *capture, const char *at, struct error *err);
 int capture_stop(struct capture *capture, const char *at, struct error *err);
 
 struct snapshot_request {
-    bool source;         /* inlined frames, lines and types, beside the symbols */
-    bool blocks;         /* the list of live blocks; its cost follows their number */
+    bool source; /* inlined frames, lines and types, beside the symbols */
+    bool blocks; /* the list of live blocks; its cost follows their number */
+    /*
+     * Ends a period, and begins the next with no gap. The profile's times, history, peak and
+     * allocations are those of the period. Other snapshots still have all allocations since the
+     * start, and the peak of the period that is under way.
+     */
+    bool ends_period;
     bool held;           /* `live` is what was held at the end, even once the target has exited */
     uint64_t min_age_ns; /* if not 0, the live metric and the list leave out younger blocks */
     struct progress *progress; /* giving up costs detail in the names, never the profile */

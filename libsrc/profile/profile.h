@@ -190,6 +190,21 @@ struct profile_point {
     int64_t live_bytes[KIND_COUNT];
 };
 
+/*
+ * The history says what each sample held at some moments of the profile: at most HISTORY_MOMENTS,
+ * about evenly spread, of which the last is its end. A sample holds nothing before its first
+ * change.
+ */
+enum {
+    HISTORY_MOMENTS = 128
+};
+
+struct profile_change {
+    uint32_t moment; /* an index into `moments`; changes are in the order of this */
+    uint32_t sample;
+    struct amount live; /* from then until the sample's next change */
+};
+
 struct profile_mark {
     text_id name;
     uint64_t time_ns;
@@ -239,6 +254,7 @@ struct profile {
     uint64_t min_size, max_size; /* -z and -Z; max_size is 0 if there is no limit */
     uint32_t lacks;              /* enum profile_lack */
     bool is_diff;
+    bool is_period; /* of a series: `live` is all that was held, and the rest is this period's */
     bool has_blocks, has_pointers;
     bool has_resident_change; /* of a diff: resident_peak_bytes is known, even if it is 0 */
 
@@ -256,6 +272,8 @@ struct profile {
     VEC(struct profile_member) members;
     VEC(struct profile_loss) losses;
     VEC(struct profile_point) timeline;
+    VEC(uint64_t) moments; /* times, rising; none if there is no history */
+    VEC(struct profile_change) history;
     VEC(struct profile_mark) marks;
 };
 
