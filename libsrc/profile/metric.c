@@ -43,16 +43,25 @@ enum metric metric_of_interest(const struct metrics *total)
                                                                                 : METRIC_LIVE;
 }
 
+static inline void add_times(struct metrics *sum, const struct metrics *more, int64_t factor)
+{
+    int64_t sums[sizeof(*sum) / sizeof(int64_t)], terms[ARRAY_SIZE(sums)];
+
+    memcpy(sums, sum, sizeof(sums));
+    memcpy(terms, more, sizeof(terms));
+    for (size_t i = 0; i < ARRAY_SIZE(sums); i++)
+        sums[i] += factor * terms[i];
+    memcpy(sum, sums, sizeof(sums));
+}
+
 void metrics_add(struct metrics *sum, const struct metrics *more)
 {
-    for (size_t i = 0; i < sizeof(*sum) / sizeof(int64_t); i++)
-        ((int64_t *)sum)[i] += ((const int64_t *)more)[i];
+    add_times(sum, more, 1);
 }
 
 void metrics_subtract(struct metrics *from, const struct metrics *less)
 {
-    for (size_t i = 0; i < sizeof(*from) / sizeof(int64_t); i++)
-        ((int64_t *)from)[i] -= ((const int64_t *)less)[i];
+    add_times(from, less, -1);
 }
 
 bool metrics_are_zero(const struct metrics *metrics)
