@@ -6,6 +6,8 @@ from support import ROOT, Target, script
 
 # A run of the ledger, saved by the first release. It must stay readable, so never write it again.
 FORMAT_1 = ROOT / "tests/data/format-1.pb.gz"
+# The same for format 2, from the ledger's launch to its exit.
+FORMAT_2 = ROOT / "tests/data/format-2.pb.gz"
 
 LEDGER_TOTALS = {"live": 24424, "live-count": 111, "peak": 124427, "peak-count": 112,
                  "alloc": 127819, "alloc-count": 165, "temporary": 54, "at-exit": 0,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from profiles import FORMAT_1, LEDGER_TOTALS, field, record_ledger, write_pprof
+from profiles import FORMAT_1, FORMAT_2, LEDGER_TOTALS, field, record_ledger, write_pprof
 from support import TARGETS, TOOL, Process, build, folded, go, memscope, script, under
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
@@ -51,6 +51,28 @@ def test_format_1_is_still_read():
     assert [row["name"] for row in table(FORMAT_1, "thread")] == ["ledger"]
     assert "balance" in memscope("layout", FORMAT_1, "account").out
     assert '"marks":[["opened",' in memscope("export", FORMAT_1, "html", "-").out
+
+
+def test_format_2_is_still_read():
+    found = report(FORMAT_2)
+    assert found["totals"] == {**LEDGER_TOTALS, "at-exit": 24424, "at-exit-count": 111}
+    assert (found["ended"], found["resident_peak_bytes"]) == ({"status": 0}, 1077248)
+    assert under(stacks(FORMAT_2, "--metric=at-exit"), "open_accounts")[0] == 2424
+    assert {row["frag"] for row in table(FORMAT_2, "caller")} == {None}
+    assert "frag" not in memscope("table", FORMAT_2, "caller").out.lower()
+    assert "111 blocks, left at exit" in memscope("report", FORMAT_2).out
+    assert pprof_total("at_exit_space", FORMAT_2) == 24424
+
+
+def test_budgets_get_the_bounds_that_each_format_gives():
+    budget = ["peak <= 100003", "--focus=borrow"]
+    assert "between 100003 (97.7 KiB) and 103395 " in memscope("assert", FORMAT_1, *budget,
+                                                               status=3).err
+    assert "between 100003 (97.7 KiB) and 100067 " in memscope("assert", FORMAT_2, *budget,
+                                                               status=3).err
+    assert "does not have" in memscope("assert", FORMAT_1, "resident-peak < 2M", status=1).err
+    memscope("assert", FORMAT_2, "resident-peak < 2M")
+    memscope("assert", FORMAT_2, "resident-peak < 2M", "--focus=main", status=2)
 
 
 @pytest.mark.bpf
