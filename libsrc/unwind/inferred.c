@@ -121,6 +121,16 @@ static void walk_symbols(struct function_walks *walks)
             function_walk_guess(walks, symbol->address);
 }
 
+/* Free Pascal aligns its functions with zeros, which decode as instructions of two bytes. */
+static bool is_zero_padding(const struct module *module, uint64_t at)
+{
+    static const uint8_t zeros[FUNCTION_ALIGNMENT];
+    uint8_t bytes[FUNCTION_ALIGNMENT];
+    size_t size = -at % FUNCTION_ALIGNMENT;
+
+    return size && module_read(module, at, bytes, size) == size && !memcmp(bytes, zeros, size);
+}
+
 /*
  * Finds the functions that have no symbol and are called only through pointers. One may begin
  * wherever the instruction before, padding aside, need not lead on.
@@ -137,7 +147,8 @@ static void sweep_gap(struct function_walks *walks, const struct extent *gap)
         if (index) {
             at = walks->found.items[*index].end;
             may_begin = true;
-        } else if (!code_decode(&walks->code, at, &now)) {
+        } else if ((may_begin && is_zero_padding(walks->code.module, at)) ||
+                   !code_decode(&walks->code, at, &now)) {
             at = (at | (FUNCTION_ALIGNMENT - 1)) + 1;
             may_begin = true;
         } else {

@@ -157,3 +157,8 @@ def test_free_pascal(level):
     stacks = whole_stacks("./chain")
     chain = ["P$CHAIN_$$_LEAF$LONGINT", "P$CHAIN_$$_MIDDLE$LONGINT$LONGINT", "main"]
     assert under(stacks, *chain)[0] == 1008 + 2008  # cmem keeps a block's size in 8 more bytes
+
+
+def test_free_pascal_without_debug_information():
+    run("fpc", "-O2", "-FE.", TARGETS / "chain.pas")
+    assert {1008, 2008} <= {stack.bytes for stack in whole_stacks("./chain")}
