@@ -27,6 +27,9 @@ void account_destroy(struct account *account)
     stack_store_deinit(&account->stacks);
     vec_deinit(&account->spaces.all);
     vec_deinit(&account->timeline.points);
+    history_deinit(&account->history);
+    baselines_deinit(&account->sample_baselines);
+    baselines_deinit(&account->thread_baselines);
     vec_deinit(&account->totals);
     vec_deinit(&account->sizes);
     vec_deinit(&account->threads);

@@ -5,7 +5,9 @@
  */
 #pragma once
 
+#include "account/history.h"
 #include "account/losses.h"
+#include "account/periods.h"
 #include "account/spaces.h"
 #include "account/stacks.h"
 #include "account/timeline.h"
@@ -47,6 +49,9 @@ struct account {
     struct stack_store stacks;
     struct gauge gauges[GAUGES];
     struct timeline timeline;
+    struct history history;
+    uint64_t period_began; /* 0 in the first */
+    struct baselines sample_baselines, thread_baselines;
     uint64_t losses[LOSS_COUNT];
 
     VEC(struct totals) totals;          /* their `stack` is an index into `stacks` */

@@ -44,6 +44,12 @@ struct sum {
     int64_t bytes, count;
 };
 
+static inline void sum_add(struct sum *sum, struct sum more)
+{
+    sum->bytes += more.bytes;
+    sum->count += more.count;
+}
+
 /*
  * A gauge is a running total of live bytes, with the highest value that it has had. There is one
  * for each kind of memory.
@@ -53,10 +59,12 @@ struct sum {
  * *other* half was highest. A large block, which carries no noise, is in both halves.
  */
 struct gauge {
-    int64_t live, peak;
+    int64_t live;
+    int64_t peak; /* `base` plus the period's highest value, so that it only ever rises */
+    int64_t base; /* 0, or 1 + `peak` as it was when the period before ended */
     uint64_t peak_time;
     uint64_t latest;     /* when a block was last born */
-    uint64_t padding[4]; /* a cache line each */
+    uint64_t padding[3]; /* a cache line each */
 };
 
 enum half {
@@ -92,6 +100,7 @@ struct space_share {
  */
 struct holding {
     struct sum live, saved;
+    struct sum at_last_peak; /* of the period before, once `epoch` has reached the gauge's base */
     int64_t epoch;
     int64_t temporary; /* blocks that their thread freed before it allocated another */
     int64_t slack;     /* bytes that the kernel gave beyond those asked for */
@@ -155,33 +164,53 @@ static inline bool raise_to(int64_t *highest, int64_t value)
     return false;
 }
 
-/* Gives what is live afterwards. */
-static inline struct sum hold(struct holding *holding, int64_t peak, struct sum change)
+#ifndef COMPILED_AS_BPF
+/* Ends the gauge's period. Other threads may be moving it meanwhile. */
+static inline void begin_period(struct gauge *gauge, uint64_t time)
 {
-    int64_t epoch = ONCE(holding->epoch);
+    int64_t base = __atomic_load_n(&gauge->peak, __ATOMIC_SEQ_CST) + 1, peak = base - 1;
+
+    __atomic_store_n(&gauge->base, base, __ATOMIC_SEQ_CST);
+    gauge->peak_time = time;
+    while (peak < base + gauge->live &&
+           !__atomic_compare_exchange_n(&gauge->peak, &peak, base + gauge->live, false,
+                                        __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        continue;
+}
+#endif
+
+/* Gives what is live afterwards. */
+static inline struct sum hold(struct holding *holding, struct gauge *gauge, struct sum change)
+{
+    int64_t peak = ONCE(gauge->peak), epoch = ONCE(holding->epoch);
 
     if (epoch < peak) {
         struct sum held = {ONCE(holding->live.bytes), ONCE(holding->live.count)};
 
-        if (swap_if_equal(holding->epoch, epoch, peak))
+        int64_t base = ONCE(gauge->base);
+
+        if (swap_if_equal(holding->epoch, epoch, peak)) {
+            if (epoch < base)
+                holding->at_last_peak = epoch == base - 1 && epoch ? holding->saved : held;
             holding->saved = held;
+        }
     }
     return (struct sum){atomic_add_fetch(holding->live.bytes, change.bytes),
                         atomic_add_fetch(holding->live.count, change.count)};
 }
 
-static inline struct sum credit(struct holding *holding, int64_t peak,
+static inline struct sum credit(struct holding *holding, struct gauge *gauge,
                                 const struct posting *posting)
 {
     if (posting->slack)
         atomic_add(holding->slack, posting->slack);
-    return hold(holding, peak, posting->change);
+    return hold(holding, gauge, posting->change);
 }
 
-static inline void debit(struct holding *holding, struct sum *freed, int64_t peak,
+static inline void debit(struct holding *holding, struct sum *freed, struct gauge *gauge,
                          const struct posting *posting)
 {
-    hold(holding, peak, posting->change);
+    hold(holding, gauge, posting->change);
     atomic_add(freed->bytes, -posting->change.bytes);
     atomic_add(freed->count, -posting->change.count);
     if (posting->temporary)
@@ -260,7 +289,7 @@ static inline void move_gauge(const struct accounts *accounts, uint32_t index, i
         atomic_add(accounts->share->live[below_8(index) % PROCESS_GAUGES], bytes);
     if (rising)
         ONCE(gauge->latest) = time;
-    if (rising && raise_to(&gauge->peak, live))
+    if (rising && raise_to(&gauge->peak, ONCE(gauge->base) + live))
         gauge->peak_time = time;
 }
 
@@ -278,37 +307,38 @@ static inline void move_gauges(const struct accounts *accounts, const struct pos
         atomic_add(accounts->share->blocks, rising ? 1 : -1);
 }
 
-#define peak_of(accounts, index) ONCE((accounts)->gauges[below_8(index)].peak)
+#define gauge_of(accounts, index) (&(accounts)->gauges[below_8(index)])
 
 /* An address has blocks of both halves, so its share goes by the gauge of the whole kind. */
 static inline void post_allocation(const struct accounts *accounts, const struct posting *posting)
 {
-    int64_t peak = peak_of(accounts, deciding_gauge(posting->kind, posting->half));
-    struct sum live = credit(&accounts->totals->holding, peak, posting);
+    struct gauge *gauge = gauge_of(accounts, deciding_gauge(posting->kind, posting->half));
+    struct sum live = credit(&accounts->totals->holding, gauge, posting);
 
     raise_to(&accounts->totals->own_peak.bytes, live.bytes);
     raise_to(&accounts->totals->own_peak.count, live.count);
     if (accounts->thread)
-        credit(&accounts->thread->holding, peak, posting);
+        credit(&accounts->thread->holding, gauge, posting);
     if (accounts->pointer)
-        credit(&accounts->pointer->holding, peak_of(accounts, GAUGE_OF_KIND + posting->kind),
+        credit(&accounts->pointer->holding, gauge_of(accounts, GAUGE_OF_KIND + posting->kind),
                posting);
     move_gauges(accounts, posting, true);
 }
 
 static inline void post_free(const struct accounts *accounts, const struct posting *posting)
 {
-    int64_t peak = peak_of(accounts, deciding_gauge(posting->kind, posting->half));
-    int64_t whole_peak = accounts->pointer ? peak_of(accounts, GAUGE_OF_KIND + posting->kind) : 0;
+    struct gauge *gauge = gauge_of(accounts, deciding_gauge(posting->kind, posting->half));
+
     struct totals *totals = accounts->totals;
 
     move_gauges(accounts, posting, false);
-    debit(&totals->holding, &totals->freed[lifetime_bucket(posting->time - posting->born)], peak,
+    debit(&totals->holding, &totals->freed[lifetime_bucket(posting->time - posting->born)], gauge,
           posting);
     if (accounts->thread)
-        debit(&accounts->thread->holding, &accounts->thread->freed, peak, posting);
+        debit(&accounts->thread->holding, &accounts->thread->freed, gauge, posting);
     if (accounts->pointer)
-        debit(&accounts->pointer->holding, &accounts->pointer->freed, whole_peak, posting);
+        debit(&accounts->pointer->holding, &accounts->pointer->freed,
+              gauge_of(accounts, GAUGE_OF_KIND + posting->kind), posting);
 }
 
 /* At exec or exit. The totals stay as they are, and whoever reads them looks at `ended`. */

@@ -5,15 +5,25 @@
 
 #include "account/stack_export.h"
 #include "base/units.h"
+#include "profile/metric.h"
+
+/* A sample in the making. A source may have several rows of totals for one stack and size. */
+struct draft_sample {
+    struct profile_sample sample; /* its `stack` is still the store's index */
+    uint64_t size;
+    struct amount held; /* at the end, as spaces_held() means that */
+    uint32_t number;    /* 1 + its index in the profile, or 0 if it is not there */
+};
 
 struct builder {
     struct account *account;
     struct tally *tally;
     struct profile *profile;
+    uint64_t opened, began; /* the window, and the profile */
     struct stack_export export;
-    struct map samples;      /* a stack and a size: the index of their sample */
-    VEC(uint32_t) sample_of; /* by row of the tally's totals */
-    VEC(struct amount) held; /* by sample: what it held at the end, as spaces_held() means that */
+    VEC(struct draft_sample) drafts;
+    struct map drafts_by_key;
+    VEC(uint32_t) draft_of; /* by row of the tally's totals */
     uint64_t losses[LOSS_COUNT];
 };
 
@@ -66,23 +76,36 @@ static struct metrics measure(const struct builder *builder, const struct holdin
     return metrics;
 }
 
-static uint32_t find_sample(struct builder *builder, uint32_t stored, uint64_t size)
+static struct draft_sample *find_draft(struct builder *builder, uint32_t stored, uint64_t size)
 {
-    struct profile *profile = builder->profile;
     bool added, is_range = size & SIZE_RANGE;
-    uint64_t *index = map_insert(&builder->samples, totals_key(stored, size, 0), &added);
+    uint64_t *index = map_insert(&builder->drafts_by_key, totals_key(stored, size, 0), &added);
     uint64_t bits = size & ~SIZE_RANGE, top = bits < 63 ? 1ULL << bits : INT64_MAX;
 
     if (added) {
-        *index = profile->samples.count;
-        vec_push(&profile->samples, {.stack = stack_export_stack(&builder->export, stored),
+        *index = builder->drafts.count;
+        vec_push(&builder->drafts, {{stored,
                                      .min_size = !is_range ? size
                                                  : bits    ? top / 2 + 1
                                                            : 0,
-                                     .max_size = is_range ? top : size});
-        vec_grow(&builder->held, 1);
+                                     .max_size = is_range ? top : size},
+                                    .size = size});
     }
-    return *index;
+    return &builder->drafts.items[*index];
+}
+
+/* Puts it in the profile, unless it is there. Gives its index. */
+static uint32_t export_sample(struct builder *builder, struct draft_sample *draft)
+{
+    struct profile *profile = builder->profile;
+
+    if (!draft->number) {
+        vec_push(&profile->samples, draft->sample);
+        vec_last(&profile->samples)->stack =
+            stack_export_stack(&builder->export, draft->sample.stack);
+        draft->number = profile->samples.count;
+    }
+    return draft->number - 1;
 }
 
 /* The blocks of a process that has exited may have been purged. They are listed as one. */
@@ -98,32 +121,104 @@ static void list_purged_blocks(struct builder *builder, struct tally_totals *row
                         ended);
 }
 
-/* A source may have several rows for one stack and size. */
 static void add_totals(struct builder *builder, struct tally_totals *row)
 {
     const struct totals *totals = &row->totals;
     const struct kept_stack *stack = stack_of(builder, totals->stack);
-    uint32_t space = owner_of(builder, stack->space),
-             index = find_sample(builder, totals->stack, totals->size);
-    struct profile_sample *sample = &builder->profile->samples.items[index];
+    uint32_t space = owner_of(builder, stack->space);
+    struct draft_sample *draft = find_draft(builder, totals->stack, totals->size);
+    struct profile_sample *sample = &draft->sample;
     struct metrics metrics =
         measure(builder, &totals->holding, totals->freed, LIFETIME_BUCKETS, totals->gauge, space);
 
     list_purged_blocks(builder, row, spaces_at(&builder->account->spaces, space)->ended);
     if (spaces_held(&builder->account->spaces, space))
-        amount_add(&builder->held.items[index], metrics.live);
-    if (builder->tally->min_age_ns && row->is_listed && counts_as_live(builder, space))
+        amount_add(&draft->held, metrics.live);
+    if (builder->tally->request.min_age_ns && row->is_listed && counts_as_live(builder, space))
         metrics.live = amount_of(row->old_enough);
     metrics_add(&sample->metrics, &metrics);
     for (int i = 0; i < LIFETIME_BUCKETS; i++)
         amount_add(&sample->lifetimes[i], amount_of(totals->freed[i]));
     amount_add(&sample->own_peak_most, amount_of(totals->own_peak));
-    sample->own_peak_least.bytes = MAX(sample->own_peak_least.bytes, totals->own_peak.bytes);
-    sample->own_peak_least.count = MAX(sample->own_peak_least.count, totals->own_peak.count);
-    if (stack->end == END_TOO_DEEP || stack->end == END_STUCK)
-        builder->losses[stack->end == END_STUCK ? LOSS_STUCK : LOSS_TOO_DEEP] +=
-            metrics.alloc.count;
-    vec_push(&builder->sample_of, index);
+    /* An own peak may have come in another period. */
+    if (!builder->account->period_began) {
+        sample->own_peak_least.bytes = MAX(sample->own_peak_least.bytes, totals->own_peak.bytes);
+        sample->own_peak_least.count = MAX(sample->own_peak_least.count, totals->own_peak.count);
+    }
+    vec_push(&builder->draft_of, draft - builder->drafts.items);
+}
+
+/*
+ * The peak's shares may add up to less than what is held: if they are sampled, since their moment
+ * is chosen with noise; and if the target has gone on growing while they were read.
+ */
+static void settle_peaks(struct builder *builder)
+{
+    int64_t peaks[KIND_COUNT] = {0}, held[KIND_COUNT] = {0};
+
+    vec_each (draft, &builder->drafts) {
+        peaks[stack_of(builder, draft->sample.stack)->kind] += draft->sample.metrics.peak.bytes;
+        held[stack_of(builder, draft->sample.stack)->kind] += draft->held.bytes;
+    }
+    vec_each (draft, &builder->drafts) {
+        enum memory_kind kind = stack_of(builder, draft->sample.stack)->kind;
+
+        if (peaks[kind] < held[kind]) {
+            draft->sample.metrics.peak = draft->held;
+            builder->profile->peak_time_ns[kind] = builder->profile->duration_ns;
+        }
+    }
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        peaks[kind] = MAX(peaks[kind], held[kind]);
+    timeline_export(&builder->account->timeline, peaks, held, builder->began - builder->opened,
+                    builder->profile);
+}
+
+/* A period's profile leaves out the stacks that have neither held nor done anything in it. */
+static void add_sample(struct builder *builder, struct draft_sample *draft)
+{
+    struct metrics *metrics = &draft->sample.metrics;
+    enum stack_end end = stack_of(builder, draft->sample.stack)->end;
+
+    if (builder->profile->is_period)
+        baselines_advance(&builder->account->sample_baselines, draft->sample.stack, draft->size,
+                          metrics, draft->sample.lifetimes);
+    if (end == END_TOO_DEEP || end == END_STUCK)
+        builder->losses[end == END_STUCK ? LOSS_STUCK : LOSS_TOO_DEEP] +=
+            MAX(metrics->alloc.count, metrics->live.count);
+    if (!metrics_are_zero(metrics))
+        export_sample(builder, draft);
+}
+
+static void add_history(struct builder *builder)
+{
+    const struct history *history = &builder->account->history;
+    struct profile *profile = builder->profile;
+    AUTO_FREE struct sum *live = xcalloc(history->rows.count + 1, sizeof(*live));
+    AUTO_FREE struct amount *last = NULL;
+
+    vec_each (moment, &history->moments)
+        if (*moment < builder->tally->time)
+            vec_push(&profile->moments, MAX(*moment, builder->began) - builder->began);
+    vec_each (row, &history->rows)
+        find_draft(builder, row->stack, row->size);
+    last = xcalloc(builder->drafts.count + 1, sizeof(*last));
+    vec_each (step, &history->steps) {
+        const struct history_row *row = &history->rows.items[step->row];
+        struct draft_sample *draft = find_draft(builder, row->stack, row->size);
+
+        if (step->moment >= profile->moments.count)
+            break;
+        sum_add(&live[step->row], step->change);
+        last[draft - builder->drafts.items] = amount_of(live[step->row]);
+        vec_push(&profile->history,
+                 {step->moment, export_sample(builder, draft), amount_of(live[step->row])});
+    }
+    vec_each (draft, &builder->drafts)
+        if (memcmp(&draft->held, &last[draft - builder->drafts.items], sizeof(*last)) != 0)
+            vec_push(&profile->history,
+                     {profile->moments.count, export_sample(builder, draft), draft->held});
+    vec_push(&profile->moments, profile->duration_ns);
 }
 
 /* Takes the list over, which may be large. */
@@ -137,9 +232,11 @@ static void add_blocks(struct builder *builder)
     vec_each (block, &tally->blocks) {
         uint32_t space = stack_of(builder, tally->totals.items[block->sample].totals.stack)->space;
 
-        block->sample = builder->sample_of.items[block->sample];
-        if (counts_as_live(builder, owner_of(builder, space)))
-            profile->blocks.items[profile->blocks.count++] = *block;
+        if (!counts_as_live(builder, owner_of(builder, space)))
+            continue;
+        block->sample =
+            export_sample(builder, &builder->drafts.items[builder->draft_of.items[block->sample]]);
+        profile->blocks.items[profile->blocks.count++] = *block;
     }
     memset(&tally->blocks, 0, sizeof(tally->blocks));
 }
@@ -176,6 +273,13 @@ static void add_threads(struct builder *builder)
         enum memory_kind kind = row->gauge < GAUGE_OF_KIND ? KIND_HEAP : row->gauge - GAUGE_OF_KIND;
         struct metrics metrics = measure(builder, &row->subtotal.holding, &row->subtotal.freed, 1,
                                          row->gauge, name->space);
+
+        if (profile->is_period)
+            baselines_advance(&builder->account->thread_baselines, row->slot, row->gauge, &metrics,
+                              NULL);
+        if (metrics_are_zero(&metrics))
+            continue;
+
         uint64_t *number = map_insert(&rows, (uint64_t)row->slot * KIND_COUNT + kind, NULL);
 
         if (!*number) {
@@ -202,91 +306,87 @@ static void add_losses(struct builder *builder)
     }
 }
 
-static void add_timeline(struct builder *builder)
-{
-    struct profile *profile = builder->profile;
-    int64_t peaks[KIND_COUNT] = {0}, held[KIND_COUNT] = {0};
-
-    vec_each (sample, &profile->samples) {
-        enum memory_kind kind = profile->stacks.items[sample->stack].kind;
-
-        peaks[kind] += sample->metrics.peak.bytes;
-        held[kind] += builder->held.items[sample - profile->samples.items].bytes;
-    }
-    /* A sampled peak is taken at a moment that is chosen with noise, and may fall below the end. */
-    if (profile->sample_bytes && peaks[KIND_HEAP] < held[KIND_HEAP]) {
-        vec_each (sample, &profile->samples)
-            if (profile->stacks.items[sample->stack].kind == KIND_HEAP)
-                sample->metrics.peak = builder->held.items[sample - profile->samples.items];
-        profile->peak_time_ns[KIND_HEAP] = profile->duration_ns;
-        peaks[KIND_HEAP] = held[KIND_HEAP];
-    }
-    timeline_export(&builder->account->timeline, peaks, held, profile);
-}
-
 static void describe(struct profile *profile, const struct account *account,
-                     const struct tally *tally)
+                     const struct tally *tally, uint64_t began)
 {
     const struct capture_options *options = account->options;
-    uint64_t opened = MIN(account->entered[PHASE_RECORDING] ?: tally->time, tally->time);
+
+    const struct gauge *heap = &tally->gauges[GAUGE_OF_KIND + KIND_HEAP];
     struct timespec now;
     struct utsname system;
 
     clock_gettime(CLOCK_REALTIME, &now);
     if (uname(&system) == 0)
         profile->host = profile_intern(profile, system.nodename);
-    profile->start_unix_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec - (kernel_now() - opened);
-    profile->duration_ns = tally->time - opened;
+    profile->start_unix_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec - (kernel_now() - began);
+    profile->duration_ns = tally->time - began;
     profile->kinds = options->kernel_kinds ?: 1 << KIND_HEAP | 1 << KIND_MMAP;
     for (int kind = 0; kind < KIND_COUNT; kind++) {
         uint32_t half = kind == KIND_HEAP && options->sample_bytes ? HALF_BOTH : 0;
         uint64_t time = tally->gauges[deciding_gauge(kind, half)].peak_time;
 
-        profile->peak_time_ns[kind] = MIN(MAX(time, opened), tally->time) - opened;
+        profile->peak_time_ns[kind] = MIN(MAX(time, began), tally->time) - began;
     }
     profile->resident_bytes = account->spaces.resident_bytes;
     /* Under --kernel nothing takes the last reading of a process that exits. */
     profile->resident_peak_bytes = options->kernel_kinds ? 0 : account->spaces.resident_peak;
     profile->resident_growth = account->spaces.resident_growth;
-    profile->peak_ceiling =
-        options->sample_bytes ? tally->gauges[GAUGE_OF_KIND + KIND_HEAP].peak : 0;
+    profile->peak_ceiling = options->sample_bytes ? heap->peak - heap->base : 0;
     profile->sample_bytes = options->sample_bytes;
     profile->sample_every = options->sample_every;
     profile->min_size = options->min_size;
     profile->max_size = options->max_size == UINT64_MAX ? 0 : options->max_size;
-    profile->has_blocks = tally->wants_blocks;
+    profile->has_blocks = tally->request.blocks;
     profile->has_pointers = account->keeps_pointers;
+    profile->is_period = tally->request.ends_period;
+    profile->live_is_left = account->spaces.target_ended && !account->spaces.target_killed &&
+                            !tally->request.held && !options->kernel_kinds;
 }
 
-void raw_profile_init(struct raw_profile *raw, struct account *account, struct tally *tally,
-                      bool held)
+static void begin_next_period(struct builder *builder)
+{
+    struct account *account = builder->account;
+
+    account->period_began = builder->tally->time;
+    timeline_restart(&account->timeline, account->gauges, account->period_began - builder->opened);
+    tally_add_to_history(builder->tally, account);
+    history_restart(&account->history);
+}
+
+void raw_profile_init(struct raw_profile *raw, struct account *account, struct tally *tally)
 {
     struct profile *profile = profile_create();
-    struct builder builder = {account, tally, profile, .export = {account, .raw = raw}};
-    const struct spaces *spaces = &account->spaces;
+    uint64_t opened = MIN(account->entered[PHASE_RECORDING] ?: tally->time, tally->time);
+    uint64_t began = tally->request.ends_period ? account->period_began ?: opened : opened;
+    struct builder builder = {account, tally, profile,
+                              opened,  began, .export = {account, .raw = raw}};
 
     *raw = (struct raw_profile){.profile = profile};
-    describe(profile, account, tally);
-    profile->live_is_left =
-        spaces->target_ended && !spaces->target_killed && !held && !account->options->kernel_kinds;
+    describe(profile, account, tally, began);
     memcpy(builder.losses, account->losses, sizeof(builder.losses));
     builder.losses[LOSS_STACK_RING] += tally->without_frames;
 
     /* The first process comes first, even if it has allocated nothing. */
-    stack_export_process(&builder.export, spaces->all.count > 1);
+    stack_export_process(&builder.export, account->spaces.all.count > 1);
     vec_each (row, &tally->totals)
         add_totals(&builder, row);
+    settle_peaks(&builder);
+    vec_each (draft, &builder.drafts)
+        add_sample(&builder, draft);
+    if (!account->options->as_memleak)
+        add_history(&builder);
     add_blocks(&builder);
     vec_each (pointer, &tally->pointers)
         add_pointer(&builder, pointer);
     add_threads(&builder);
     add_losses(&builder);
-    add_timeline(&builder);
+    if (profile->is_period)
+        begin_next_period(&builder);
 
     stack_export_deinit(&builder.export);
-    map_deinit(&builder.samples);
-    vec_deinit(&builder.sample_of);
-    vec_deinit(&builder.held);
+    vec_deinit(&builder.drafts);
+    map_deinit(&builder.drafts_by_key);
+    vec_deinit(&builder.draft_of);
     tally_deinit(tally);
 }
 

@@ -23,8 +23,6 @@ struct raw_profile {
     VEC(struct kernel_name) kernel_names;
 };
 
-/* Uses the tally up. With `held`, `live` is what was held at the end even after the target's exit.
- */
-void raw_profile_init(struct raw_profile *raw, struct account *account, struct tally *tally,
-                      bool held);
+/* Uses the tally up. If that ends a period, the account begins the next. */
+void raw_profile_init(struct raw_profile *raw, struct account *account, struct tally *tally);
 void raw_profile_deinit(struct raw_profile *raw);

@@ -4,17 +4,19 @@
 
 #include "account/mappings.h"
 
-void tally_init(struct tally *tally, struct account *account, bool wants_blocks,
-                uint64_t min_age_ns)
+void tally_init(struct tally *tally, struct account *account, struct tally_request request)
 {
-    *tally = (struct tally){wants_blocks, min_age_ns,
-                            .time = account->entered[PHASE_CLOSED] ?: kernel_now()};
+    *tally = (struct tally){request, .time = account->entered[PHASE_CLOSED] ?: kernel_now()};
     memcpy(tally->gauges, account->gauges, sizeof(tally->gauges));
 
     bool lists = tally_needs_blocks(tally, account->gauges);
 
     vec_each (totals, &account->totals)
         vec_push(&tally->totals, {*totals, .is_listed = lists});
+    if (request.only_totals)
+        return;
+    for (int i = 0; request.ends_period && i < GAUGES; i++)
+        begin_period(&account->gauges[i], tally->time);
     vec_each (thread, &account->threads)
         for (uint32_t gauge = 0; gauge < PROCESS_GAUGES; gauge++)
             tally_add_thread(tally, thread - account->threads.items, gauge,
@@ -41,24 +43,22 @@ void tally_deinit(struct tally *tally)
 
 bool tally_needs_blocks(const struct tally *tally, const struct gauge gauges[GAUGES])
 {
-    for (int i = 0; tally->min_age_ns && i < GAUGES; i++)
-        if (gauges[i].latest && gauges[i].latest + tally->min_age_ns > tally->time)
+    for (int i = 0; tally->request.min_age_ns && i < GAUGES; i++)
+        if (gauges[i].latest && gauges[i].latest + tally->request.min_age_ns > tally->time)
             return true;
-    return tally->wants_blocks;
+    return tally->request.blocks;
 }
 
 void tally_add_block(struct tally *tally, struct profile_block block, uint64_t born)
 {
     struct tally_totals *row = &tally->totals.items[block.sample];
 
-    row->listed.bytes += block.bytes;
-    row->listed.count += block.count;
+    sum_add(&row->listed, (struct sum){block.bytes, block.count});
     block.age_ns = tally->time - MIN(born, tally->time);
-    if (block.age_ns < tally->min_age_ns)
+    if (block.age_ns < tally->request.min_age_ns)
         return;
-    row->old_enough.bytes += block.bytes;
-    row->old_enough.count += block.count;
-    if (tally->wants_blocks)
+    sum_add(&row->old_enough, (struct sum){block.bytes, block.count});
+    if (tally->request.blocks)
         vec_push(&tally->blocks, block);
 }
 
@@ -67,4 +67,16 @@ void tally_add_thread(struct tally *tally, uint32_t slot, uint32_t gauge,
 {
     if (subtotal->holding.live.count + subtotal->freed.count)
         vec_push(&tally->threads, {slot, gauge, *subtotal});
+}
+
+void tally_add_to_history(const struct tally *tally, struct account *account)
+{
+    vec_each (row, &tally->totals) {
+        uint32_t space = stack_store_at(&account->stacks, row->totals.stack)->space;
+
+        if (account->options->kernel_kinds || !spaces_at(&account->spaces, space)->ended)
+            history_hold(&account->history, row->totals.stack, row->totals.size,
+                         row->totals.holding.live);
+    }
+    history_end_moment(&account->history, tally->time);
 }

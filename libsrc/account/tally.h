@@ -14,11 +14,14 @@ struct tally_thread {
     struct subtotal subtotal;
 };
 
-struct tally {
-    /* What is asked for, as in struct snapshot_request. */
-    bool wants_blocks;
+struct tally_request {
+    bool blocks, ends_period, held; /* these four are as in struct snapshot_request */
     uint64_t min_age_ns;
+    bool only_totals; /* threads and pointers are not needed */
+};
 
+struct tally {
+    struct tally_request request;
     uint64_t time;
     uint64_t
         without_frames; /* live blocks whose stack is still in a ring that cannot be read now */
@@ -29,9 +32,9 @@ struct tally {
     VEC(struct profile_block) blocks; /* their `sample` is an index into `totals` */
 };
 
-/* Copies the account. It comes before the source's read(). */
-void tally_init(struct tally *tally, struct account *account, bool wants_blocks,
-                uint64_t min_age_ns);
+/* Copies the account. It comes before the source's read(), which ends the period of its own gauges
+ * too. */
+void tally_init(struct tally *tally, struct account *account, struct tally_request request);
 void tally_deinit(struct tally *tally);
 
 /* False if the totals are the whole answer, since the latest block of all is old enough. */
@@ -40,3 +43,6 @@ bool tally_needs_blocks(const struct tally *tally, const struct gauge gauges[GAU
 void tally_add_block(struct tally *tally, struct profile_block block, uint64_t born);
 void tally_add_thread(struct tally *tally, uint32_t slot, uint32_t gauge,
                       const struct subtotal *subtotal);
+
+/* Gives the account's history a moment: what the tally says is held. */
+void tally_add_to_history(const struct tally *tally, struct account *account);

@@ -38,6 +38,13 @@ uint64_t timeline_sample(struct timeline *timeline, const struct gauge *gauges, 
     return timeline->step_ns;
 }
 
+void timeline_restart(struct timeline *timeline, const struct gauge *gauges, uint64_t time_ns)
+{
+    timeline->points.count = 0;
+    timeline->step_ns = FIRST_STEP_NS;
+    vec_push(&timeline->points, read_point(gauges, time_ns));
+}
+
 static void add_peak(struct profile *profile, int kind, int64_t bytes)
 {
     uint64_t time_ns = profile->peak_time_ns[kind];
@@ -55,12 +62,18 @@ static void add_peak(struct profile *profile, int kind, int64_t bytes)
 }
 
 void timeline_export(const struct timeline *timeline, const int64_t peaks[KIND_COUNT],
-                     const int64_t held[KIND_COUNT], struct profile *profile)
+                     const int64_t held[KIND_COUNT], uint64_t origin_ns, struct profile *profile)
 {
     vec_grow(&profile->timeline, 1);
-    vec_each (point, &timeline->points)
-        if (point->time_ns && point->time_ns < profile->duration_ns)
+    vec_each (point, &timeline->points) {
+        if (point->time_ns == origin_ns) {
+            profile->timeline.items[0] = *point;
+            profile->timeline.items[0].time_ns = 0;
+        } else if (point->time_ns - origin_ns < profile->duration_ns) {
             vec_push(&profile->timeline, *point);
+            vec_last(&profile->timeline)->time_ns -= origin_ns;
+        }
+    }
     vec_push(&profile->timeline, {.time_ns = profile->duration_ns});
     memcpy(vec_last(&profile->timeline)->live_bytes, held, KIND_COUNT * sizeof(*held));
     for (int kind = 0; kind < KIND_COUNT; kind++)

@@ -7,6 +7,7 @@
 
 enum {
     MEASURE_PERIOD_NS = 100 * NS_PER_MS,
+    FIRST_MOMENT_NS = 50 * NS_PER_MS,
     LONGEST_TICK_MS = 200,
 };
 
@@ -35,6 +36,25 @@ static void announce(struct capture *capture)
     }
 }
 
+/* The caller deinits the tally, even on failure. */
+static int take_tally(struct capture *capture, struct tally_request request, struct tally *tally,
+                      struct error *err)
+{
+    struct source *source = capture->source;
+
+    tally_init(tally, capture->window.account, request);
+    return source->ops->read ? source->ops->read(source, tally, err) : 0;
+}
+
+static void add_moment(struct capture *capture)
+{
+    CLEANUP(tally_deinit) struct tally tally;
+
+    if (take_tally(capture, (struct tally_request){.only_totals = true}, &tally,
+                   &(struct error){""}) == 0)
+        tally_add_to_history(&tally, capture->window.account);
+}
+
 int window_tick(struct capture *capture)
 {
     struct account *account = capture->window.account;
@@ -49,6 +69,10 @@ int window_tick(struct capture *capture)
         spaces_measure(&account->spaces);
         capture->window.measured = now;
     }
+
+    /* memleak's reports have no use for a history, and a window's start has nothing to read. */
+    if (!capture->options.as_memleak && now >= MAX(account->history.due, opened + FIRST_MOMENT_NS))
+        add_moment(capture);
 
     uint64_t wait = timeline_sample(&account->timeline, account->gauges, now - MIN(opened, now));
 
@@ -144,15 +168,15 @@ static int read_window(struct capture *capture, const struct snapshot_request *r
 {
     LOCKED(&capture->lock);
     CLEANUP(tally_deinit) struct tally tally = {0};
-    struct source *source = capture->source;
+    struct tally_request asked = {request->blocks, request->ends_period, request->held,
+                                  .min_age_ns = request->min_age_ns};
 
     if (!capture->window.account)
         return fail(err, "there is no window; start one first");
     follower_catch_up(capture);
-    tally_init(&tally, capture->window.account, request->blocks, request->min_age_ns);
-    if (source->ops->read && source->ops->read(source, &tally, err))
+    if (take_tally(capture, asked, &tally, err))
         return -1;
-    raw_profile_init(raw, capture->window.account, &tally, request->held);
+    raw_profile_init(raw, capture->window.account, &tally);
     raw->profile->command = profile_intern(raw->profile, capture->command);
     raw->profile->left_running = profile_intern(raw->profile, capture->window.left_running);
     raw->profile->ended = capture->state.ended;

@@ -327,7 +327,8 @@ static int read_window(struct source *source, struct tally *tally, struct error 
     struct ebpf_source *ebpf = (struct ebpf_source *)source;
     struct readout readout;
 
-    coverage_verify(&ebpf->window->coverage);
+    if (!tally->request.only_totals)
+        coverage_verify(&ebpf->window->coverage);
     readout_begin(&readout, &ebpf->window->events, tally, err);
     /* Now, so that the stack of each of those totals has come. */
     drain(source);

@@ -2,6 +2,13 @@
 
 #include <sys/param.h>
 
+/* BPF has gone on into the next period while we read the one that has ended. */
+static void go_back_a_period(const struct readout *readout, struct holding *holding, uint32_t gauge)
+{
+    if (readout->tally->request.ends_period && holding->epoch > readout->tally->gauges[gauge].peak)
+        holding->saved = holding->at_last_peak;
+}
+
 static void read_totals(uint64_t key, const void *value, void *context)
 {
     struct readout *readout = context;
@@ -11,6 +18,8 @@ static void read_totals(uint64_t key, const void *value, void *context)
     if (totals->stack && totals->own_peak.count) {
         *map_insert(&readout->rows, key, NULL) = readout->tally->totals.count;
         vec_push(&readout->tally->totals, {.totals = *totals});
+        go_back_a_period(readout, &vec_last(&readout->tally->totals)->totals.holding,
+                         totals->gauge);
     }
 }
 
@@ -18,6 +27,15 @@ void readout_begin(struct readout *readout, struct event_reader *events, struct 
                    struct error *err)
 {
     *readout = (struct readout){events, tally, err, .first_row = tally->totals.count};
+    for (int i = 0; tally->request.ends_period && i < GAUGES; i++) {
+        struct gauge *gauge = &events->tables->globals->gauges[i];
+
+        if (i == GAUGE_OF_KIND + KIND_MMAP)
+            continue;
+        tally->gauges[i] = *gauge;
+        begin_period(gauge, tally->time);
+        tally->gauges[i].peak = gauge->base - 1;
+    }
     readout->status = tables_each(events->tables, TABLE_TOTALS, read_totals, readout, err);
 }
 
@@ -104,10 +122,11 @@ int readout_finish(struct readout *readout)
         if (was_sent && stack_of(readout, totals->stack)->end == END_LOST)
             tally->without_frames += MAX(totals->holding.live.count, 1);
     }
-    read_threads(readout);
+    if (!tally->request.only_totals)
+        read_threads(readout);
     if (!readout->status && lists)
         readout->status = tables_each(tables, TABLE_BLOCKS, read_block, readout, readout->err);
-    if (!readout->status && tables->globals->keep_pointers)
+    if (!readout->status && tables->globals->keep_pointers && !tally->request.only_totals)
         readout->status = tables_each(tables, TABLE_POINTERS, read_pointer, readout, readout->err);
     map_deinit(&readout->rows);
     return readout->status;

@@ -49,6 +49,8 @@ void profile_destroy(struct profile *profile)
     vec_deinit(&profile->losses);
     vec_deinit(&profile->timeline);
     vec_deinit(&profile->marks);
+    vec_deinit(&profile->moments);
+    vec_deinit(&profile->history);
     free(profile);
 }
 

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "account/history.h"
 #include "base/units.h"
 #include "replay.h"
 #include "shell/command.h"
@@ -240,6 +241,59 @@ TEST(an_unmap_that_is_reported_late_spares_the_next_owner)
     RUN("assert live == 100 --kind mmap");
 }
 
+static struct metrics end_period(void)
+{
+    AUTO_PROFILE struct profile *profile = capture_snapshot(
+        session->capture, &(struct snapshot_request){.ends_period = true, .held = true}, &err);
+
+    return profile_total(profile);
+}
+
+TEST(a_period_has_all_that_is_held_and_its_own_allocations_and_peak)
+{
+    static const int64_t expected[][3] = {{20, 320, 320}, {20, 20, 0}, {21, 70, 51}, {0, 21, 0}};
+    struct metrics periods[4];
+
+    attach();
+    RUN("start");
+    REPLAY(MALLOC(16, 20, cache), MALLOC(32, 300, spike), FREE(32));
+    periods[0] = end_period();
+    periods[1] = end_period();
+    REPLAY(MALLOC(32, 50, spike), FREE(32), MALLOC(48, 1, leak));
+    periods[2] = end_period();
+    REPLAY(FREE(16), FREE(48));
+    periods[3] = end_period();
+    for (size_t i = 0; i < ARRAY_SIZE(periods); i++) {
+        assert_int_equal(periods[i].live.bytes, expected[i][0]);
+        assert_int_equal(periods[i].peak.bytes, expected[i][1]);
+        assert_int_equal(periods[i].alloc.bytes, expected[i][2]);
+    }
+    RUN("assert alloc == 371");
+}
+
+TEST(a_history_stays_within_its_bounds_and_exact_at_each_moment)
+{
+    struct history history = {0};
+    uint64_t start = kernel_now() - 5000;
+    int64_t live[3] = {0};
+    size_t step = 0;
+
+    for (int64_t time = 0; time < 5000; time++) {
+        for (int stack = 0; stack < 3; stack++)
+            history_hold(&history, stack, 8, (struct sum){1 + time * stack % 7, 1});
+        history_end_moment(&history, start + time);
+        assert_true(history.moments.count < HISTORY_MOMENTS);
+    }
+    assert_int_equal(*vec_last(&history.moments), start + 4999);
+    for (uint32_t moment = 0; moment < history.moments.count; moment++) {
+        for (; step < history.steps.count && history.steps.items[step].moment == moment; step++)
+            live[history.steps.items[step].row] += history.steps.items[step].change.bytes;
+        for (int stack = 0; stack < 3; stack++)
+            assert_int_equal(live[stack], 1 + (history.moments.items[moment] - start) * stack % 7);
+    }
+    history_deinit(&history);
+}
+
 #define WINDOW_TEST(name) cmocka_unit_test_setup_teardown(name, reset, reset)
 
 int main(void)
@@ -257,6 +311,8 @@ int main(void)
         WINDOW_TEST(an_address_that_is_given_out_twice_was_freed_unseen),
         WINDOW_TEST(mappings_follow_a_model_by_pages),
         WINDOW_TEST(an_unmap_that_is_reported_late_spares_the_next_owner),
+        WINDOW_TEST(a_period_has_all_that_is_held_and_its_own_allocations_and_peak),
+        cmocka_unit_test(a_history_stays_within_its_bounds_and_exact_at_each_moment),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
