@@ -39,6 +39,16 @@ static void find_call_site(const struct profile *profile, struct profile_stack *
         stack->allocator_depth++;
 }
 
+/* The BPF trampoline of fentry often has no name, but it is what the bulk allocator calls. */
+static bool is_trampoline(const struct profile *profile, const struct profile_stack *stack,
+                          uint32_t level, uint32_t depth)
+{
+    static const char *const bulk[] = {"*alloc_pages_bulk*", NULL};
+
+    return level + 1 < depth && is_one_of(profile, stack, level + 1, bulk) &&
+           !is_one_of(profile, stack, level, allocating);
+}
+
 /* Its names tell where the tracing's own frames end, and where the allocator's do. */
 static void trim_kernel_stack(struct profile *profile, const struct kernel_part *part)
 {
@@ -46,7 +56,8 @@ static void trim_kernel_stack(struct profile *profile, const struct kernel_part 
     uint32_t skipped = 0;
 
     for (uint32_t level = 0; level < MIN(part->depth, MAX_TRACING_DEPTH); level++)
-        if (is_one_of(profile, stack, level, tracing))
+        if (is_one_of(profile, stack, level, tracing) ||
+            is_trampoline(profile, stack, level, part->depth))
             skipped = level + 1;
     stack->first += skipped;
     stack->depth -= skipped;

@@ -86,7 +86,7 @@ def test_each_of_vmallocs_pages_counts_once(whole_kernel):
     # The rest are page tables, and slabs for vmalloc's own records.
     assert pages <= 2040
     assert pages >= 2004 or "taken in bulk" in tool.err
-    assert not any("bpf_prog" in frame or "trampoline" in frame
+    assert not any("bpf_prog" in frame or "trampoline" in frame or "kernel+" in frame
                    for stack in stacks for frame in stack.frames)
     assert whole_kernel or all("vmalloc_pages" in stack.frames for stack in stacks)
 
