@@ -1,6 +1,6 @@
 /*
  * The functions of the allocators that memscope knows. The probes and the sampler's wrappers both
- * come from this table. A function that always ends in another one, as strdup does, needs no row.
+ * come from this table. A function that always ends in another, as glibc's strdup, needs no row.
  */
 #pragma once
 
@@ -12,6 +12,9 @@ enum family {
     FAMILY_JEMALLOC,
     FAMILY_TCMALLOC,
     FAMILY_MIMALLOC,
+    FAMILY_OVERRIDE, /* further names of libc's that mimalloc defines with code of its own */
+    FAMILY_TBB,
+    FAMILY_RUST, /* see rust.c */
     FAMILY_MAPPING,
     FAMILY_COUNT,
 };
@@ -81,6 +84,7 @@ enum family {
     ROW(tc_free,                             TCMALLOC, FREE,            0, 0, 1, false) \
     ROW(tc_cfree,                            TCMALLOC, FREE,            0, 0, 1, false) \
     ROW(tc_free_sized,                       TCMALLOC, FREE,            0, 0, 1, false) \
+    ROW(tc_free_aligned_sized,               TCMALLOC, FREE,            0, 0, 1, false) \
     ROW(tc_delete,                           TCMALLOC, FREE,            0, 0, 1, false) \
     ROW(tc_deletearray,                      TCMALLOC, FREE,            0, 0, 1, false) \
     ROW(tc_delete_sized,                     TCMALLOC, FREE,            0, 0, 1, false) \
@@ -154,11 +158,103 @@ enum family {
     ROW(mi_heap_alloc_new_n,                 MIMALLOC, ALLOC,           3, 2, 0, true)  \
     ROW(mi_new_realloc,                      MIMALLOC, RESIZE,          2, 0, 1, true)  \
     ROW(mi_new_reallocn,                     MIMALLOC, RESIZE,          3, 2, 1, true)  \
+    ROW(mi_expand,                           MIMALLOC, RESIZE,          2, 0, 1, false) \
+    ROW(mi_heap_zalloc_small,                MIMALLOC, ALLOC,           2, 0, 0, false) \
+    ROW(mi_theap_malloc,                     MIMALLOC, ALLOC,           2, 0, 0, false) \
+    ROW(mi_theap_malloc_small,               MIMALLOC, ALLOC,           2, 0, 0, false) \
+    ROW(mi_theap_malloc_aligned,             MIMALLOC, ALLOC,           2, 0, 0, false) \
+    ROW(mi_theap_zalloc,                     MIMALLOC, ALLOC,           2, 0, 0, false) \
+    ROW(mi_theap_zalloc_small,               MIMALLOC, ALLOC,           2, 0, 0, false) \
+    ROW(mi_theap_calloc,                     MIMALLOC, ALLOC,           3, 2, 0, false) \
+    ROW(mi_theap_realloc,                    MIMALLOC, RESIZE,          3, 0, 2, false) \
+    ROW(mi_umalloc,                          MIMALLOC, ALLOC,           1, 0, 0, false) \
+    ROW(mi_umalloc_small,                    MIMALLOC, ALLOC,           1, 0, 0, false) \
+    ROW(mi_umalloc_aligned,                  MIMALLOC, ALLOC,           1, 0, 0, false) \
+    ROW(mi_uzalloc_small,                    MIMALLOC, ALLOC,           1, 0, 0, false) \
+    ROW(mi_uzalloc_aligned,                  MIMALLOC, ALLOC,           1, 0, 0, false) \
+    ROW(mi_ucalloc,                          MIMALLOC, ALLOC,           2, 1, 0, false) \
+    ROW(mi_urealloc,                         MIMALLOC, RESIZE,          2, 0, 1, false) \
+    ROW(mi_ufree,                            MIMALLOC, FREE,            0, 0, 1, false) \
+    ROW(mi_free_small,                       MIMALLOC, FREE,            0, 0, 1, false) \
     ROW(mi_free,                             MIMALLOC, FREE,            0, 0, 1, false) \
     ROW(mi_free_size,                        MIMALLOC, FREE,            0, 0, 1, false) \
     ROW(mi_free_aligned,                     MIMALLOC, FREE,            0, 0, 1, false) \
     ROW(mi_free_size_aligned,                MIMALLOC, FREE,            0, 0, 1, false) \
     ROW(mi_cfree,                            MIMALLOC, FREE,            0, 0, 1, false)
+
+/*
+ * These have probes and no wrappers. A wrapper passes on only one word of a result, must know the
+ * size beforehand, and would make a program that looks for TBB believe that it is there.
+ */
+#define PROBED_ENTRY_POINTS(ROW) \
+    ROW(mi_strdup,                           MIMALLOC, ALLOC_STRING,    0, 0, 0, false) \
+    ROW(mi_strndup,                          MIMALLOC, ALLOC_STRING,    0, 0, 0, false) \
+    ROW(mi_realpath,                         MIMALLOC, ALLOC_STRING,    0, 0, 2, false) \
+    ROW(mi_heap_strdup,                      MIMALLOC, ALLOC_STRING,    0, 0, 0, false) \
+    ROW(mi_heap_strndup,                     MIMALLOC, ALLOC_STRING,    0, 0, 0, false) \
+    ROW(mi_heap_realpath,                    MIMALLOC, ALLOC_STRING,    0, 0, 3, false) \
+    \
+    ROW(strdup,                              OVERRIDE, ALLOC_STRING,    0, 0, 0, false) \
+    ROW(strndup,                             OVERRIDE, ALLOC_STRING,    0, 0, 0, false) \
+    ROW(reallocf,                            OVERRIDE, RESIZE_OR_FREE,  2, 0, 1, false) \
+    ROW(_aligned_malloc,                     OVERRIDE, ALLOC,           2, 0, 0, false) \
+    ROW(cfree,                               OVERRIDE, FREE,            0, 0, 1, false) \
+    ROW(vfree,                               OVERRIDE, FREE,            0, 0, 1, false) \
+    ROW(__libc_malloc,                       OVERRIDE, ALLOC,           1, 0, 0, false) \
+    ROW(__libc_calloc,                       OVERRIDE, ALLOC,           2, 1, 0, false) \
+    ROW(__libc_realloc,                      OVERRIDE, RESIZE,          2, 0, 1, false) \
+    ROW(__libc_valloc,                       OVERRIDE, ALLOC,           1, 0, 0, false) \
+    ROW(__libc_pvalloc,                      OVERRIDE, ALLOC,           1, 0, 0, false) \
+    ROW(__libc_memalign,                     OVERRIDE, ALLOC,           2, 0, 0, false) \
+    ROW(__posix_memalign,                    OVERRIDE, ALLOC_INDIRECT,  3, 0, 1, false) \
+    ROW(__libc_free,                         OVERRIDE, FREE,            0, 0, 1, false) \
+    ROW(__libc_cfree,                        OVERRIDE, FREE,            0, 0, 1, false) \
+    \
+    ROW(scalable_malloc,                     TBB,      ALLOC,           1, 0, 0, false) \
+    ROW(scalable_calloc,                     TBB,      ALLOC,           2, 1, 0, false) \
+    ROW(scalable_realloc,                    TBB,      RESIZE,          2, 0, 1, false) \
+    ROW(scalable_aligned_malloc,             TBB,      ALLOC,           1, 0, 0, false) \
+    ROW(scalable_aligned_realloc,            TBB,      RESIZE,          2, 0, 1, false) \
+    ROW(scalable_posix_memalign,             TBB,      ALLOC_INDIRECT,  3, 0, 1, false) \
+    ROW(scalable_free,                       TBB,      FREE,            0, 0, 1, false) \
+    ROW(scalable_aligned_free,               TBB,      FREE,            0, 0, 1, false) \
+    ROW(__TBB_malloc_safer_realloc,          TBB,      RESIZE,          2, 0, 1, false) \
+    ROW(__TBB_malloc_safer_aligned_realloc,  TBB,      RESIZE,          2, 0, 1, false) \
+    ROW(__TBB_malloc_safer_free,             TBB,      FREE,            0, 0, 1, false) \
+    \
+    ROW(TCMallocInternalMalloc,              TCMALLOC, ALLOC,           1, 0, 0, false) \
+    ROW(TCMallocInternalFree,                TCMALLOC, FREE,            0, 0, 1, false) \
+    ROW(alloc_at_least,                      TCMALLOC, ALLOC,           1, 0, 0, false) \
+    ROW(aligned_alloc_at_least,              TCMALLOC, ALLOC,           2, 0, 0, false) \
+    \
+    ROW(__size_returning_new, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(__size_returning_new_aligned, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(__size_returning_new_hot_cold, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(__size_returning_new_aligned_hot_cold, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(tcmalloc_size_returning_operator_new, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(tcmalloc_size_returning_operator_new_nothrow, CXX, ALLOC, 1, 0, 0, false) \
+    ROW(tcmalloc_size_returning_operator_new_aligned, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(tcmalloc_size_returning_operator_new_aligned_nothrow, CXX, ALLOC, 1, 0, 0, false) \
+    ROW(tcmalloc_size_returning_operator_new_hot_cold, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(tcmalloc_size_returning_operator_new_hot_cold_nothrow, CXX, ALLOC, 1, 0, 0, false) \
+    ROW(tcmalloc_size_returning_operator_new_aligned_hot_cold, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(tcmalloc_size_returning_operator_new_aligned_hot_cold_nothrow, CXX, ALLOC, 1, 0, 0, false) \
+    ROW(_Znwm12__hot_cold_t, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(_ZnwmRKSt9nothrow_t12__hot_cold_t, CXX, ALLOC, 1, 0, 0, false) \
+    ROW(_ZnwmSt11align_val_t12__hot_cold_t, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(_ZnwmSt11align_val_tRKSt9nothrow_t12__hot_cold_t, CXX, ALLOC, 1, 0, 0, false) \
+    ROW(_Znam12__hot_cold_t, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(_ZnamRKSt9nothrow_t12__hot_cold_t, CXX, ALLOC, 1, 0, 0, false) \
+    ROW(_ZnamSt11align_val_t12__hot_cold_t, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(_ZnamSt11align_val_tRKSt9nothrow_t12__hot_cold_t, CXX, ALLOC, 1, 0, 0, false) \
+    ROW(_ZnwmN8tcmalloc10hot_cold_tE, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(_ZnwmRKSt9nothrow_tN8tcmalloc10hot_cold_tE, CXX, ALLOC, 1, 0, 0, false) \
+    ROW(_ZnwmSt11align_val_tN8tcmalloc10hot_cold_tE, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(_ZnwmSt11align_val_tRKSt9nothrow_tN8tcmalloc10hot_cold_tE, CXX, ALLOC, 1, 0, 0, false) \
+    ROW(_ZnamN8tcmalloc10hot_cold_tE, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(_ZnamRKSt9nothrow_tN8tcmalloc10hot_cold_tE, CXX, ALLOC, 1, 0, 0, false) \
+    ROW(_ZnamSt11align_val_tN8tcmalloc10hot_cold_tE, CXX, ALLOC, 1, 0, 0, true) \
+    ROW(_ZnamSt11align_val_tRKSt9nothrow_tN8tcmalloc10hot_cold_tE, CXX, ALLOC, 1, 0, 0, false)
 
 #define MAPPING_ENTRY_POINTS(ROW) \
     ROW(mmap,                                MAPPING,  MMAP,            2, 0, 1, false) \

@@ -3,7 +3,14 @@
 #include "base/map.h"
 
 #define ROW(name, family, role, ...) {#name, FAMILY_##family, SITE_##role, __VA_ARGS__},
-static const struct entry_point entry_points[] = {HEAP_ENTRY_POINTS(ROW) MAPPING_ENTRY_POINTS(ROW)};
+static const struct entry_point entry_points[] = {HEAP_ENTRY_POINTS(ROW) PROBED_ENTRY_POINTS(ROW)
+                                                      MAPPING_ENTRY_POINTS(ROW)};
+#undef ROW
+
+#define ROW(name, ...) ROW_##name,
+enum {
+    HEAP_ENTRY_POINTS(ROW) WRAPPED_ROWS
+};
 #undef ROW
 
 /* Functions that tell what kind of module this is. */
@@ -11,6 +18,7 @@ enum landmark {
     LIBC_START,
     LOADER,
     GLIBC,
+    TBB_PROXY,
     LANDMARK_COUNT
 };
 
@@ -18,10 +26,9 @@ static const struct {
     const char *name;
     enum landmark landmark;
 } landmarks[] = {
-    {"__libc_start_main", LIBC_START},
-    {"_dl_debug_state", LOADER},
-    {"__libc_init_first", GLIBC},
-    {"gnu_get_libc_version", GLIBC},
+    {"__libc_start_main", LIBC_START}, {"_dl_debug_state", LOADER},
+    {"__libc_init_first", GLIBC},      {"gnu_get_libc_version", GLIBC},
+    {"__TBB_malloc_proxy", TBB_PROXY},
 };
 
 /* Those of jemalloc's own build and of Rust's crate. Others are learnt from a prefixed mallocx. */
@@ -37,15 +44,36 @@ struct search {
     VEC(struct function_symbol) candidates;
     VEC(char *) prefixes;
     bool has[LANDMARK_COUNT];
-    bool is_library;
+    bool is_library, has_rust_names;
 };
 
-const struct entry_point *entry_point_named(const char *name)
+static const struct entry_point *row_named(const char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(entry_points); i++)
         if (strcmp(entry_points[i].name, name) == 0)
             return &entry_points[i];
     return NULL;
+}
+
+const struct entry_point *entry_point_named(const char *name)
+{
+    const struct entry_point *entry = row_named(name);
+
+    return entry && entry->family != FAMILY_OVERRIDE ? entry : NULL;
+}
+
+/* With allocation tokens, clang calls __alloc_token_malloc or __alloc_token_7_malloc for malloc. */
+static const char *without_token(const char *name)
+{
+    static const char prefix[] = "__alloc_token_";
+
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
+        return name;
+    name += strlen(prefix);
+
+    size_t digits = strspn(name, "0123456789");
+
+    return digits && name[digits] == '_' ? name + digits + 1 : name;
 }
 
 static uint32_t ending_of(const char *name)
@@ -67,6 +95,8 @@ static void consider(const struct function_symbol *symbol, void *context)
     for (size_t i = 0; i < ARRAY_SIZE(landmarks); i++)
         if (strcmp(symbol->name, landmarks[i].name) == 0)
             search->has[landmarks[i].landmark] = true;
+    search->has_rust_names |= strstr(symbol->name, "__rust_") || strstr(symbol->name, "__rdl_") ||
+                              strstr(symbol->name, "__rg_");
     vec_push(&search->candidates, *symbol);
 }
 
@@ -124,11 +154,12 @@ static void match(const struct search *search, const char *prefix, struct known_
     vec_each (symbol, &search->candidates) {
         if (strncmp(symbol->name, prefix, length) != 0)
             continue;
-        const struct entry_point *entry =
-            entry_point_named(symbol->name) ?: entry_point_named(symbol->name + length);
+        const char *name = without_token(symbol->name);
+        const struct entry_point *entry = row_named(name) ?: row_named(symbol->name + length);
 
         if (entry)
-            vec_push(&matched->functions, {*symbol, entry});
+            vec_push(&matched->functions,
+                     {*symbol, entry, name == symbol->name && entry < entry_points + WRAPPED_ROWS});
     }
 }
 
@@ -140,13 +171,17 @@ static void recognise(const struct known_functions *matched, bool present[FAMILY
     vec_each (function, &matched->functions) {
         const struct entry_point *entry = function->entry;
 
-        allocates[entry->family] |= strstr(entry->name, "malloc") || strstr(entry->name, "calloc");
+        allocates[entry->family] |=
+            entry->role == SITE_ALLOC &&
+            (strcasestr(entry->name, "malloc") || strstr(entry->name, "calloc"));
         frees[entry->family] |= entry->role == SITE_FREE;
     }
     present[FAMILY_JEMALLOC] = allocates[FAMILY_JEMALLOC];
     present[FAMILY_C] = allocates[FAMILY_C] || allocates[FAMILY_JEMALLOC];
     present[FAMILY_TCMALLOC] = allocates[FAMILY_TCMALLOC] && frees[FAMILY_TCMALLOC];
     present[FAMILY_MIMALLOC] = allocates[FAMILY_MIMALLOC] && frees[FAMILY_MIMALLOC];
+    present[FAMILY_OVERRIDE] = present[FAMILY_MIMALLOC];
+    present[FAMILY_TBB] = allocates[FAMILY_TBB] && frees[FAMILY_TBB];
     present[FAMILY_CXX] = true;
 }
 
@@ -156,6 +191,8 @@ static const char *heap_name(const bool present[FAMILY_COUNT], const char *prefi
         return "tcmalloc";
     if (present[FAMILY_MIMALLOC])
         return "mimalloc";
+    if (present[FAMILY_TBB] && !present[FAMILY_C])
+        return "tbbmalloc";
     if (present[FAMILY_JEMALLOC] || (present[FAMILY_C] && strstr(prefix, "je")))
         return "jemalloc";
     return present[FAMILY_C] ? "custom malloc" : NULL;
@@ -165,7 +202,7 @@ static void collect(const struct search *search, const char *prefix, bool chosen
                     struct known_functions *known)
 {
     struct known_functions matched = {0};
-    bool present[FAMILY_COUNT];
+    bool present[FAMILY_COUNT] = {0};
 
     match(search, prefix, &matched);
     recognise(&matched, present);
@@ -194,7 +231,7 @@ static int by_row(const void *a, const void *b)
 {
     const struct known_function *first = a, *second = b;
 
-    return COMPARE(first->entry, second->entry)
+    return COMPARE(first->entry, second->entry) ?: COMPARE(second->has_wrapper, first->has_wrapper)
                ?: COMPARE(first->symbol.address, second->symbol.address);
 }
 
@@ -222,8 +259,10 @@ void known_functions_find(struct symbolizer *symbolizer, struct module *module, 
         free(*each);
     }
     vec_sort(&known->functions, by_row);
+    known->has_rust_names = search.has_rust_names;
+    known->is_tbb_proxy = search.has[TBB_PROXY];
     vec_each (function, &known->functions)
-        known->wrapped |= search.is_library && function->symbol.global &&
+        known->wrapped |= search.is_library && function->symbol.global && function->has_wrapper &&
                           strcmp(function->symbol.name, function->entry->name) == 0;
     vec_deinit(&search.prefixes);
     vec_deinit(&search.candidates);

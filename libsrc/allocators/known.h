@@ -15,17 +15,20 @@ struct entry_point {
 struct known_function {
     struct function_symbol symbol;
     const struct entry_point *entry;
+    bool has_wrapper; /* in the sampler */
 };
 
 struct known_functions {
     VEC(struct known_function) functions; /* aliases too, in the table's order */
     const char *allocator;                /* as in struct module_sites */
     bool is_libc_heap;
+    bool has_rust_names; /* such as __rust_alloc: see rust.h */
+    bool is_tbb_proxy;   /* its malloc calls TBB's allocator, in another library */
     bool wrapped; /* a library that exports the usual names, which the sampler then takes over */
 };
 
 void known_functions_find(struct symbolizer *symbolizer, struct module *module, const char *prefix,
                           struct known_functions *known);
 
-/* The row with exactly this name, or NULL. */
+/* The row for an imported function, if that is traced wherever it is defined; or NULL. */
 const struct entry_point *entry_point_named(const char *name);

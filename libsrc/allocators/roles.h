@@ -4,9 +4,10 @@
 enum site_role {
     SITE_ALLOC,           /* returns the block */
     SITE_ALLOC_INDIRECT,  /* returns 0 and stores the block through `pointer`: posix_memalign */
+    SITE_ALLOC_STRING,    /* returns a string that fills the block, or else `pointer`: realpath */
     SITE_RESIZE,          /* returns the block; NULL keeps the old one, unless the size was 0 */
     SITE_RESIZE_OR_FREE,  /* the same, but NULL always frees the old one: reallocf */
-    SITE_RESIZE_IN_PLACE, /* succeeds if it returns at least the size asked for: xallocx */
+    SITE_RESIZE_IN_PLACE, /* xallocx, whose third argument counts too: see in_place.h */
     SITE_FREE,
     SITE_MMAP,
     SITE_MUNMAP,

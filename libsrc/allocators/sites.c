@@ -2,6 +2,7 @@
 
 #include "allocators/known.h"
 #include "allocators/placement.h"
+#include "allocators/rust.h"
 #include "allocators/sampler_sites.h"
 #include "arch/arch.h"
 #include "base/text.h"
@@ -70,7 +71,7 @@ static void add_known(struct search *search, const struct known_function *functi
         .size = entry->size,
         .count = entry->count,
         .pointer = entry->pointer,
-        .wrapped = wrapped && entry->family != FAMILY_MAPPING,
+        .wrapped = wrapped && function->has_wrapper,
     };
 
     add_candidate(search, &function->symbol, (struct candidate){site, entry->family == FAMILY_CXX});
@@ -171,8 +172,10 @@ static void place_sites(struct search *search, struct symbolizer *symbolizer, bo
     choose_sites(search, &placement, has_own_heap);
     size_t entries = found->sites.count;
 
+    /* A slide would not keep track of xallocx's third argument. */
     vec_each (site, &found->sites)
-        placement_slide(&placement, site);
+        if (site->role != SITE_RESIZE_IN_PLACE)
+            placement_slide(&placement, site);
     for (size_t i = 0; i < entries; i++)
         if (found->sites.items[i].end == END_AT_EXITS && !placement_add_exits(&placement, i))
             add_problem(search, found->sites.items[i].name,
@@ -180,6 +183,20 @@ static void place_sites(struct search *search, struct symbolizer *symbolizer, bo
                         "missed; name the function that it ends in with --allocator");
     map_deinit(&placement.entries);
     code_deinit(&placement.code);
+}
+
+static void find_known(struct search *search, struct symbolizer *symbolizer,
+                       struct known_functions *known)
+{
+    known_functions_find(symbolizer, search->module, search->request->prefix, known);
+
+    const char *problem = rust_allocator_find(symbolizer, search->module, known);
+
+    if (problem)
+        add_problem(search, "Rust's global allocator", problem);
+    if (known->is_tbb_proxy && search->request->sample_bytes)
+        add_problem(search, "malloc",
+                    "is sampled there and again in TBB's allocator; leave out --sample-bytes");
 }
 
 void sites_find(struct symbolizer *symbolizer, struct module *module,
@@ -192,7 +209,7 @@ void sites_find(struct symbolizer *symbolizer, struct module *module,
     if (sampler_sites_find(module, request->sample_bytes, found))
         return;
     if (request->standard)
-        known_functions_find(symbolizer, module, request->prefix, &known);
+        find_known(&search, symbolizer, &known);
     found->allocator = known.allocator;
     vec_each (function, &known.functions)
         add_known(&search, function, known.wrapped);

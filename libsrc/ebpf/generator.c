@@ -29,6 +29,7 @@ EMBED_FILE(bpf_reader, "ebpf/prog/reader.bpf.c");
 EMBED_FILE(bpf_step, ARCH_STEP_HEADER);
 EMBED_FILE(bpf_user_stack, "ebpf/prog/user_stack.bpf.c");
 EMBED_FILE(bpf_triggers, "ebpf/prog/triggers.bpf.c");
+EMBED_FILE(bpf_in_place, "allocators/in_place.h");
 EMBED_FILE(bpf_calls, "ebpf/prog/calls.bpf.c");
 EMBED_FILE(bpf_syscalls, "ebpf/prog/syscalls.bpf.c");
 EMBED_FILE(bpf_kernel_stack, "ebpf/prog/kernel_stack.bpf.c");
@@ -290,6 +291,7 @@ char *generate_program(const struct capture_options *options, const struct progr
         {bpf_step, shape->has_target},
         {bpf_user_stack, shape->has_target},
         {bpf_triggers, shape->has_target},
+        {bpf_in_place, !shape->in_kernel},
         {bpf_calls, !shape->in_kernel},
         {bpf_syscalls, !shape->in_kernel},
         {bpf_kernel_stack, shape->in_kernel},

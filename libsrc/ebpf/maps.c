@@ -110,6 +110,7 @@ static int create_all(struct tables *tables, const struct capture_options *optio
                           shape->in_kernel ? SCRATCH_AREAS : 1, 0},
         [TABLE_MEMOS] =
             ARRAY("memos", sizeof(struct memo), shape->in_kernel ? 1 << MEMO_BITS : 1, 0),
+        [TABLE_SINK] = ARRAY("sink", SINK_SIZE, 1, 0),
         [TABLE_BATCHES] =
             HASH("batches", 8, sizeof(struct bulk_call), shape->in_kernel ? BULK_CALLS : 1),
     };

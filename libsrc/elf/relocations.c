@@ -5,6 +5,13 @@ void relocations_deinit(struct relocations *relocations)
     map_deinit(&relocations->places);
 }
 
+static void set_symbol(struct relocation *found, const GElf_Sym *symbol, const char *name)
+{
+    found->symbol = name;
+    found->address = symbol->st_shndx == SHN_UNDEF ? 0 : symbol->st_value;
+    found->is_function = GELF_ST_TYPE(symbol->st_info) == STT_FUNC;
+}
+
 static void read_places(struct relocations *relocations)
 {
     GElf_Shdr header;
@@ -21,6 +28,27 @@ static void read_places(struct relocations *relocations)
                 (uint64_t)elf_ndxscn(section) << 32 | i;
     }
     relocations->read = true;
+    if (elf_nextscn(relocations->module->elf, NULL))
+        return;
+    dynamic_read(&relocations->dynamic, relocations->module);
+    for (uint64_t table = 0; table < ARRAY_SIZE(relocations->dynamic.relocations); table++)
+        for (int i = 0; gelf_getrela(relocations->dynamic.relocations[table], i, &entry); i++)
+            *map_insert(&relocations->places, entry.r_offset, NULL) = table << 32 | i;
+}
+
+static struct relocation find_without_sections(const struct dynamic *dynamic, uint64_t place)
+{
+    GElf_Rela entry;
+    GElf_Sym symbol;
+
+    if (!gelf_getrela(dynamic->relocations[place >> 32], (int)place, &entry))
+        return (struct relocation){0};
+    struct relocation found = {.type = GELF_R_TYPE(entry.r_info), .addend = entry.r_addend};
+    int index = GELF_R_SYM(entry.r_info);
+
+    if (index && gelf_getsym(dynamic->symbols, index, &symbol))
+        set_symbol(&found, &symbol, dynamic_name(dynamic, &symbol));
+    return found;
 }
 
 static void add_symbol(struct relocation *found, Elf *elf, Elf_Scn *table, int index)
@@ -31,9 +59,7 @@ static void add_symbol(struct relocation *found, Elf *elf, Elf_Scn *table, int i
     if (!index || !gelf_getshdr(table, &header) ||
         !gelf_getsym(elf_getdata(table, NULL), index, &symbol))
         return;
-    found->symbol = elf_strptr(elf, header.sh_link, symbol.st_name);
-    found->address = symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value;
-    found->is_function = GELF_ST_TYPE(symbol.st_info) == STT_FUNC;
+    set_symbol(found, &symbol, elf_strptr(elf, header.sh_link, symbol.st_name));
 }
 
 struct relocation relocations_find(struct relocations *relocations, uint64_t slot)
@@ -45,6 +71,9 @@ struct relocation relocations_find(struct relocations *relocations, uint64_t slo
     if (!relocations->read)
         read_places(relocations);
     const uint64_t *place = map_find(&relocations->places, slot);
+
+    if (place && !elf_nextscn(elf, NULL))
+        return find_without_sections(&relocations->dynamic, *place);
     Elf_Scn *section = place ? elf_getscn(elf, *place >> 32) : NULL;
 
     if (!section || !gelf_getshdr(section, &header) ||

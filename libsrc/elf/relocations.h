@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/map.h"
-#include "elf/module.h"
+#include "elf/dynamic.h"
 
 /* Set `module` and leave the rest zero. The tables are read at the first search. */
 struct relocations {
     const struct module *module;
     struct map places; /* a slot's address: its section's index << 32 | its index in that section */
+    struct dynamic dynamic; /* if the file has no sections; `places` then numbers its two tables */
     bool read;
 };
 

@@ -1,4 +1,5 @@
 /* A wrapper for each row of the table. While nobody listens, it is one test and a jump. */
+#include "allocators/in_place.h"
 #include "sampler/next.h"
 #include "sampler/sampling.h"
 
@@ -53,8 +54,14 @@ INLINE uintptr_t resize(struct shape shape, PARAMETERS)
             begin_resize(old);
     }
     uintptr_t result = next_function(shape.entry)(ARGUMENTS);
-    uintptr_t block = shape.role != SITE_RESIZE_IN_PLACE ? result : result >= size ? old : 0;
+    uintptr_t block = result;
 
+    if (shape.role == SITE_RESIZE_IN_PLACE) {
+        uint64_t resized = size_after_xallocx(result, size, c);
+
+        block = resized ? old : 0;
+        size = resized ?: size;
+    }
     if (old && old == thread.resizing)
         end_resize(block || !size || shape.role == SITE_RESIZE_OR_FREE);
     if (switches.allocs)

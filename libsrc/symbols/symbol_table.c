@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "elf/dynamic.h"
 #include "symbols/demangle.h"
 
 enum {
@@ -39,42 +40,59 @@ static bool is_code(Elf *elf, const GElf_Sym *symbol)
            (section.sh_flags & SHF_EXECINSTR);
 }
 
-static void add_section(struct symbol_table *table, Elf *elf, Elf_Scn *section, size_t strings)
+static void add_symbol(struct symbol_table *table, const GElf_Sym *symbol, const char *name)
 {
-    Elf_Data *data = elf_getdata(section, NULL);
+    size_t length = name ? strnlen(name, MAX_NAME) : 0;
+
+    if (!length || length == MAX_NAME)
+        return;
+    const char *version = memchr(name + 1, '@', MIN(length - 1, MAX_VERSIONED_NAME));
+
+    vec_push(&table->symbols,
+             {.name = version ? symbol_table_keep(table, name, version - name) : name,
+              .address = symbol->st_value,
+              .size = symbol->st_size,
+              .global = GELF_ST_BIND(symbol->st_info) != STB_LOCAL,
+              .weak = GELF_ST_BIND(symbol->st_info) == STB_WEAK,
+              .resolver = GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC});
+}
+
+/* False if the file has no section of that type. */
+static bool add_section(struct symbol_table *table, Elf *elf, GElf_Word type)
+{
+    GElf_Shdr header;
     GElf_Sym symbol;
 
-    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = is_code(elf, &symbol) ? elf_strptr(elf, strings, symbol.st_name) : NULL;
-        size_t length = name ? strnlen(name, MAX_NAME) : 0;
-
-        if (!length || length == MAX_NAME)
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != type)
             continue;
-        const char *version = memchr(name + 1, '@', MIN(length - 1, MAX_VERSIONED_NAME));
+        Elf_Data *data = elf_getdata(section, NULL);
 
-        vec_push(&table->symbols,
-                 {.name = version ? symbol_table_keep(table, name, version - name) : name,
-                  .address = symbol.st_value,
-                  .size = symbol.st_size,
-                  .global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL,
-                  .weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK,
-                  .resolver = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC});
+        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+            if (is_code(elf, &symbol))
+                add_symbol(table, &symbol, elf_strptr(elf, header.sh_link, symbol.st_name));
+        return true;
     }
+    return false;
+}
+
+static void add_dynamic_segment(struct symbol_table *table, const struct module *module)
+{
+    struct dynamic dynamic;
+    GElf_Sym symbol;
+
+    dynamic_read(&dynamic, module);
+    for (int i = 0; gelf_getsym(dynamic.symbols, i, &symbol); i++)
+        if (is_code(module->elf, &symbol))
+            add_symbol(table, &symbol, dynamic_name(&dynamic, &symbol));
 }
 
 void symbol_table_add_elf(struct symbol_table *table, const struct module *module)
 {
-    static const GElf_Word types[] = {SHT_DYNSYM, SHT_SYMTAB};
-    GElf_Shdr header;
+    bool has_dynsym = add_section(table, module->elf, SHT_DYNSYM);
 
-    for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
-        for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));) {
-            if (gelf_getshdr(section, &header) && header.sh_type == types[i]) {
-                add_section(table, module->elf, section, header.sh_link);
-                break;
-            }
-        }
-    }
+    if (!add_section(table, module->elf, SHT_SYMTAB) && !has_dynsym)
+        add_dynamic_segment(table, module);
 }
 
 static void update_index(struct symbol_table *table)

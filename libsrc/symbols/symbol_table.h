@@ -26,7 +26,10 @@ void symbol_table_deinit(struct symbol_table *table);
 /* A copy of the text that lives as long as the table. */
 const char *symbol_table_keep(struct symbol_table *table, const char *text, size_t length);
 
-/* Adds the functions of .dynsym and .symtab. Their names live as long as the module. */
+/*
+ * Adds the functions of .dynsym and .symtab, or with neither those that the dynamic segment leads
+ * to. Their names live as long as the module.
+ */
 void symbol_table_add_elf(struct symbol_table *table, const struct module *module);
 
 /* The symbol that covers the address, by its most public name. NULL if none does. */

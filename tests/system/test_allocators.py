@@ -1,4 +1,5 @@
 """Each allocator is found without being named, and counted exactly."""
+import os
 import subprocess
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 
 import heaps
 from heaps import live_bytes
-from support import TOOL, Process, Target, build, folded, until
+from support import TARGETS, TOOL, Process, Target, build, folded, until, whole_run
 
 pytestmark = pytest.mark.bpf
 
@@ -63,3 +64,67 @@ def test_a_stripped_static_program_is_explained():
     tool = Process(TOOL, "-p", Target("./stripped").pid, "-e", "start")
     until(lambda: tool.status is not None, "the tool's end")
     assert "no allocator" in tool.err.lower() and "--allocator" in tool.err
+
+
+def run_newer(scenario, *libraries):
+    program = build("newer_heaps.cc", "-Wl,--no-as-needed", *libraries)
+    done = heaps.run(program, scenario)
+    assert "warning" not in done.err
+    return live_bytes(scenario, "main")
+
+
+def test_mimallocs_strings_count_with_their_length():
+    assert run_newer("strings", "-lmimalloc") == 700001 + 1009 + 13 + len("/usr") + 1
+
+
+def test_mi_expand_resizes_only_if_it_succeeds():
+    assert run_newer("expanded", "-lmimalloc") == 1021
+
+
+def test_xallocx_counts_what_it_did():
+    run_newer("in_place", "-ljemalloc")
+    assert (live_bytes("grown"), live_bytes("not_shrunk")) == (900001, 4093)
+
+
+@pytest.mark.parametrize("proxy", [[], ["-l:libtbbmalloc_proxy.so.2"]])
+def test_tbb(proxy):
+    assert run_newer("scalable", *proxy, "-l:libtbbmalloc.so.2") == 4 * 1009
+
+
+def test_size_returning_hot_cold_and_token_functions():
+    assert run_newer("hinted", build("hinted_heap.c", "-shared", "-fPIC", "-w")) == 4 * 1009
+
+
+def test_an_allocator_with_no_section_headers(tmp_path):
+    library = bytearray(Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2").read_bytes())
+    library[0x28:0x30] = bytes(8)  # e_shoff
+    library[0x3c:0x40] = bytes(4)  # e_shnum and e_shstrndx
+    Path("libjemalloc.so.2").write_bytes(library)
+    done = whole_run(heaps.EXPORTS, heaps.linked_with("jemalloc"), "on_jemalloc",
+                     env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)})
+    assert "warning" not in done.err
+    heaps.assert_totals("jemalloc")
+
+
+def run_rust(*flags):
+    subprocess.run(["rustc", "-Awarnings", *flags, TARGETS / "global_allocator.rs", "-o", "rusty"],
+                   check=True)
+    return heaps.run("./rusty", "keep").err
+
+
+def test_rusts_own_global_allocator_is_counted():
+    assert "warning" not in run_rust("--cfg", "own")
+    assert live_bytes("keep") == 2003 + 1009
+
+
+@pytest.mark.parametrize("flags", [["-O"], ["--cfg", "wrapper"], ["--cfg", "wrapper", "-O"],
+                                   ["--cfg", "wrapper", "-O", "-Clto"]])
+def test_rust_on_malloc_is_counted_there(flags):
+    assert "warning" not in run_rust(*flags)
+    assert live_bytes("keep") == 2003 + 1009
+
+
+@pytest.mark.parametrize("flags", [["-O"], ["-O", "-Clto"], ["-Cstrip=symbols"]])
+def test_rusts_own_global_allocator_is_never_missed_in_silence(flags):
+    warnings = run_rust("--cfg", "own", *flags)
+    assert "could not be probed" in warnings or live_bytes("keep") == 2003 + 1009

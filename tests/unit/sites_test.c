@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "allocators/in_place.h"
 #include "allocators/sites.h"
 #include "base/map.h"
 #include "recording.h"
@@ -190,6 +191,69 @@ TEST(a_chance_name_is_no_allocator)
     assert_int_equal(found.sites.count, 0);
 }
 
+TEST(names_of_libc_count_only_in_mimalloc)
+{
+    build_functions("malloc free strdup cfree __libc_malloc");
+    search_standard("names.so");
+    assert_string_equal(found.allocator, "custom malloc");
+    assert_int_equal(found.sites.count, 2);
+    build_functions("mi_malloc mi_free mi_theap_calloc strdup cfree");
+    search_standard("names.so");
+    assert_int_equal(site_named("strdup")->role, SITE_ALLOC_STRING);
+    assert_false(site_named("strdup")->wrapped);
+    assert_int_equal(site_named("cfree")->role, SITE_FREE);
+    assert_int_equal(site_named("mi_theap_calloc")->size, 3);
+}
+
+static void write_without_sections(const char *from, const char *to)
+{
+    size_t size;
+    AUTO_FREE char *bytes = scratch_read(from, &size);
+    Elf64_Ehdr *header = (Elf64_Ehdr *)bytes;
+
+    header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+    scratch_write(to, bytes, size);
+}
+
+TEST(a_file_with_no_section_headers_gets_the_same_sites)
+{
+    static const char *const makers[] = {
+        "cp " LIBRARIES "libjemalloc.so.2 whole.so",
+        "cp " LIBRARIES "libtcmalloc_minimal.so.4 whole.so",
+        "echo 'int malloc(int a) { return a; }' | "
+        "gcc -xc -w -shared -Wl,--hash-style=sysv - -o whole.so",
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(makers); i++) {
+        AUTO_VEC VEC(uint64_t) offsets = {0};
+
+        run_shell("%s", makers[i]);
+        search_standard("whole.so");
+        vec_each (site, &found.sites)
+            vec_push(&offsets, site->offset);
+        write_without_sections("whole.so", "bare.so");
+        search_standard("bare.so");
+        assert_non_null(found.allocator);
+        assert_int_equal(found.problems.count, 0);
+        assert_int_equal(found.sites.count, offsets.count);
+        for (size_t at = 0; at < offsets.count; at++)
+            assert_int_equal(found.sites.items[at].offset, offsets.items[at]);
+    }
+}
+
+TEST(xallocx_has_resized_only_if_it_returns_the_size_class_asked_for)
+{
+    assert_int_equal(size_after_xallocx(81920, 70000, 0), 70000);
+    assert_int_equal(size_after_xallocx(98304, 70000, 0), 0);
+    assert_int_equal(size_after_xallocx(4096, 3585, 0), 3585);
+    assert_int_equal(size_after_xallocx(4096, 3584, 0), 0);
+    assert_int_equal(size_after_xallocx(8, 1, 0), 1);
+    assert_int_equal(size_after_xallocx(48, 32, 0), 0);
+    assert_int_equal(size_after_xallocx(4096, 4097, 0), 0);
+    assert_int_equal(size_after_xallocx(8192, 5000, UINT64_MAX), 8192);
+    assert_int_equal(size_after_xallocx(8192, 5000, 3000), 8000);
+}
+
 TEST(the_loaders_own_malloc_is_left_out)
 {
     build_functions("_dl_debug_state malloc free mmap");
@@ -295,10 +359,10 @@ TEST(a_symbol_that_lies_gets_no_site)
     }
 }
 
-TEST(a_damaged_file_yields_only_sites_inside_it)
+static size_t sites_in_damaged_copies(const char *path)
 {
     size_t size, sites = 0;
-    AUTO_FREE char *clean = scratch_read("placement.so", &size);
+    AUTO_FREE char *clean = scratch_read(path, &size);
     const struct custom_allocator customs[] = {
         {"switches", SITE_ALLOC, .size = 1},
         {"chains", SITE_ALLOC, .size = 1},
@@ -318,7 +382,15 @@ TEST(a_damaged_file_yields_only_sites_inside_it)
             assert_in_range(site->offset, 0, size - 1);
         sites += found.sites.count;
     }
-    assert_true(sites > 300);
+    return sites;
+}
+
+TEST(a_damaged_file_yields_only_sites_inside_it)
+{
+    assert_true(sites_in_damaged_copies("placement.so") > 300);
+    build_functions("malloc calloc free");
+    write_without_sections("names.so", "bare.so");
+    assert_true(sites_in_damaged_copies("bare.so") > 300);
 }
 
 TEST(allocator_descriptions_are_parsed)
@@ -379,6 +451,9 @@ int main(void)
         cmocka_unit_test(static_programs_have_their_allocator_until_they_are_stripped),
         cmocka_unit_test(prefixes_are_guessed_or_given),
         cmocka_unit_test(a_chance_name_is_no_allocator),
+        cmocka_unit_test(names_of_libc_count_only_in_mimalloc),
+        cmocka_unit_test(a_file_with_no_section_headers_gets_the_same_sites),
+        cmocka_unit_test(xallocx_has_resized_only_if_it_returns_the_size_class_asked_for),
         cmocka_unit_test(the_loaders_own_malloc_is_left_out),
         cmocka_unit_test(go_functions_are_refused),
         cmocka_unit_test(a_copy_with_other_arguments_is_refused),

@@ -111,6 +111,8 @@ static inline void enter_call(struct thread *thread, union cookie cookie, struct
         call->return_address = user_word(regs_sp(regs));
     call->size = requested_size(thread, cookie);
     call->pointer = argument(thread, cookie.pointer);
+    if (cookie.role == PROBE_RESIZE_IN_PLACE)
+        call->extra = argument(thread, 3);
     if (HAS_POOLS && cookie.pool)
         share_pool_call(thread);
     else if (cookie.role >= PROBE_RESIZE)
@@ -132,6 +134,25 @@ static inline bool ends_call(struct call *call, u32 role, struct pt_regs *regs)
            user_word(call->sp) == call->return_address;
 }
 
+/* Sets the call's size. False if the string cannot be read, or is longer than 16 MiB. */
+static inline bool measure_string(struct call *call, u64 address)
+{
+    call->size = 1;
+#pragma nounroll
+    for (int i = 0; i < (16 << 20) / SINK_SIZE; i++) {
+        long size =
+            read_user_text(VALUE_OF(SINK), SINK_SIZE, (void *)(address + ONCE(call->size) - 1));
+
+        if (size <= 0)
+            break;
+        ONCE(call->size) += size - 1;
+        if (size < SINK_SIZE)
+            return true;
+    }
+    lose(LOSS_UNREADABLE);
+    return false;
+}
+
 /* The block that the call has made, or 0. `frees_old` says what became of a resized one. */
 static inline u64 call_result(struct call *call, u64 result, bool *frees_old)
 {
@@ -143,7 +164,13 @@ static inline u64 call_result(struct call *call, u64 result, bool *frees_old)
         if (read_user(&result, sizeof(result), (void *)call->pointer))
             lose(LOSS_UNREADABLE);
     } else if (role == PROBE_RESIZE_IN_PLACE) {
-        result = result >= call->size ? call->pointer : 0;
+        u64 size = size_after_xallocx(result, call->size, call->extra);
+
+        result = size ? call->pointer : 0;
+        call->size = size ?: call->size;
+    } else if (role == PROBE_ALLOC_STRING) {
+        if (!result || result == call->pointer || !measure_string(call, result))
+            return 0;
     }
     *frees_old = result || !call->size || role == PROBE_RESIZE_OR_FREE;
     return result;

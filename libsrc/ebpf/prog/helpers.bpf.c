@@ -13,6 +13,7 @@
 /* By number: libbcc swaps their names for an older helper's whenever it has not read kallsyms. */
 #define READ_HELPER(name) ((long (*)(void *to, u32 size, const void *from))BPF_FUNC_##name)
 #define read_user READ_HELPER(probe_read_user)
+#define read_user_text READ_HELPER(probe_read_user_str)
 #define read_kernel READ_HELPER(probe_read_kernel)
 #define read_kernel_text READ_HELPER(probe_read_kernel_str)
 

@@ -34,6 +34,7 @@ enum table {
     TABLE_COPIES,       /* struct kernel_copy, by CPU and program */
     TABLE_MEMOS,        /* struct memo */
     TABLE_BATCHES,      /* execution_context(): struct bulk_call */
+    TABLE_SINK,         /* SINK_SIZE bytes that nobody reads, to measure strings in */
     TABLE_COUNT
 };
 
@@ -48,7 +49,7 @@ enum {
     CACHE_BITS = 15,
     NODE_ROWS = 256,
     NODE_LEVELS = 3,
-
+    SINK_SIZE = 256 << 10,
     TOTALS_RESERVE = 4096, /* entries kept for blocks whose stack was lost */
 };
 
@@ -63,6 +64,7 @@ enum probe_role {
     PROBE_NOTHING,
     PROBE_ALLOC,
     PROBE_ALLOC_INDIRECT,
+    PROBE_ALLOC_STRING,
     PROBE_RESIZE,
     PROBE_RESIZE_OR_FREE,
     PROBE_RESIZE_IN_PLACE,

@@ -30,7 +30,10 @@ struct call {
     union cookie cookie; /* 0 if there is none */
     u64 ip, sp, return_address;
     u64 size, pointer;
-    u64 entered; /* when, for a pool's function */
+    union {
+        u64 entered; /* when, for a pool's function */
+        u64 extra;   /* xallocx's third argument */
+    };
     u64 old_key; /* of the block that realloc has taken out of the table; 0 if none */
     struct block old;
 };
