@@ -55,7 +55,7 @@ static bool is_folded(const struct profile *profile, bool lines, size_t budget)
     FILE *out = open_memstream(&text, &size);
 
     fputc('{', out);
-    page_print_stacks(out, selection, budget);
+    html_print_stacks(out, selection, budget);
     fputc('}', out);
     fclose(out);
     json_auto_t *json = json_loads(text, 0, NULL);
