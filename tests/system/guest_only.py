@@ -32,10 +32,10 @@ def test_fexit_sees_the_bulk_allocator():
                       "export folded left --kind page --metric live-count"],
                      build("kernel_work.c"), "vmalloc_pages", flags=SMALL)
     assert "taken in bulk" not in tool.err
-    in_bulk = [stack for stack in folded("pages") if "alloc_pages_bulk" in stack.frames[0]]
+    by_vmalloc = [stack for stack in folded("pages") if "vmalloc_node_range" in stack.frames[0]]
     # Four more hold the array of pointers to these.
-    assert under(in_bulk, "array_map_alloc", "vmalloc_pages", "main")[0] == 2004 + 4
-    assert not [stack for stack in folded("left") if "alloc_pages_bulk" in stack.frames[0]]
+    assert under(by_vmalloc, "array_map_alloc", "vmalloc_pages", "main")[0] == 2004 + 4
+    assert not [stack for stack in folded("left") if "vmalloc_node_range" in stack.frames[0]]
 
 
 def test_kfree_rcu_is_a_free():
