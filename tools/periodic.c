@@ -129,6 +129,9 @@ static int watch(struct capture *capture, const struct arguments *arguments, str
         bool exited = has_exited(capture);
 
         last = exited || interrupted() || done == arguments->periodic.count;
+        /* Closing waits for the frees that the kernel has deferred, which would look like leaks. */
+        if (last && !tracing && arguments->capture.kernel_kinds && window_close(capture, NULL, err))
+            return -1;
         if (!tracing && print_report(capture, arguments, exited, err))
             return -1;
         /* With an interval of 0, nothing else would ever sleep. */
