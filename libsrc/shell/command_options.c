@@ -59,7 +59,7 @@ const struct option_spec command_options[] = {
      FIELD(focus, add_text), .scope = TAKES_FILTERS},
     {"ignore", 0, "REGEX", "Leave out stacks with a function that matches. May repeat.",
      FIELD(ignore, add_text), .scope = TAKES_FILTERS},
-    {"suppress", 0, "FILE", "Leave out what LeakSanitizer's leak: lines in FILE name. May repeat.",
+    {"suppress", 0, "FILE", "Apply LeakSanitizer's or valgrind's suppressions. May repeat.",
      FIELD(suppress, add_text), .scope = TAKES_FILTERS},
     {"process", 0, "PID|NAME", "Only this process. May repeat.", FIELD(processes, add_text),
      .scope = TAKES_FILTERS},
