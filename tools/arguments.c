@@ -154,6 +154,7 @@ static int interpret(struct arguments *arguments, const struct option_parser *pa
         arguments->periodic.older_ms = 0;
     if (!arguments->capture.sample_every)
         arguments->capture.sample_every = 1;
+    arguments->capture.lasts = arguments->record.every_ns;
     arguments->capture.as_memleak = arguments->mode == MODE_PERIODIC;
     arguments->capture.kernel_kinds = kernel_kinds(arguments);
     return check_combination(arguments, parser, err);

@@ -31,6 +31,9 @@ void account_destroy(struct account *account)
     baselines_deinit(&account->sample_baselines);
     baselines_deinit(&account->thread_baselines);
     vec_deinit(&account->totals);
+    vec_deinit(&account->free_totals);
+    vec_deinit(&account->free_spaces);
+    vec_deinit(&account->free_slots);
     vec_deinit(&account->sizes);
     vec_deinit(&account->threads);
     vec_deinit(&account->pointers);
@@ -70,6 +73,14 @@ struct thread_account *account_thread(struct account *account, uint32_t slot)
     return &account->threads.items[slot];
 }
 
+uint32_t account_new_totals(struct account *account)
+{
+    if (account->free_totals.count)
+        return account->free_totals.items[--account->free_totals.count];
+    vec_grow(&account->totals, 1);
+    return account->totals.count - 1;
+}
+
 static uint64_t key_of(uint32_t space, uint64_t address)
 {
     return address ^ hash_number(space);
@@ -86,8 +97,9 @@ static uint32_t find_totals(struct account *account, uint32_t stack, uint64_t si
     uint64_t *index = map_insert(&account->totals_by_key, totals_key(stack, size, gauge), &added);
 
     if (added) {
-        *index = account->totals.count;
-        vec_push(&account->totals, {.stack = stack, .size = size, .gauge = gauge});
+        *index = account_new_totals(account);
+        account->totals.items[*index] =
+            (struct totals){.stack = stack, .size = size, .gauge = gauge};
     }
     return *index;
 }
@@ -213,6 +225,11 @@ void account_end_space(struct account *account, uint32_t number, int wait_status
     struct spaces *spaces = &account->spaces;
     struct address_space *space = spaces_at(spaces, number);
 
+    const struct process_image *image = spaces_image(spaces, number, space->since);
+
+    if (image)
+        strncpy(space->name, image->name, sizeof(space->name));
+    spaces->ended_count++;
     space->ended = time;
     space->exited = wait_status != -1;
     end_share(account->gauges, &space->share);
@@ -220,4 +237,11 @@ void account_end_space(struct account *account, uint32_t number, int wait_status
         spaces->target_ended = time;
         spaces->target_killed = WIFSIGNALED(wait_status);
     }
+}
+
+void account_drop_blocks(struct account *account, struct address_space *space)
+{
+    for (size_t i = account->blocks.count; i--;)
+        if (account->blocks.items[i].space == space - account->spaces.all.items)
+            remove_block(account, i);
 }

@@ -30,6 +30,7 @@ struct live_block {
 
 struct thread_account {
     struct thread_name name;
+    bool is_swept; /* the source has handed it over to the sweep that is under way */
     struct subtotal subtotals[PROCESS_GAUGES]; /* by deciding gauge */
     struct live_block latest[KIND_MMAP + 1];   /* of each kind; its free would make it temporary */
 };
@@ -61,6 +62,13 @@ struct account {
     VEC(struct live_block) blocks; /* of the heap, in no order */
     struct map totals_by_key, pointers_by_key, blocks_by_key;
     void *mapped_ranges; /* see mappings.c */
+    uint64_t exited_threads;
+
+    /* See sweep.h. The source gives out the free numbers again. */
+    VEC(uint32_t) free_totals, free_spaces, free_slots;
+    struct {
+        uint64_t stacks, exited_threads, last_binary;
+    } swept; /* as they were after the latest sweep */
     uint64_t random;
 };
 
@@ -91,3 +99,7 @@ struct live_block account_post_block(struct account *account, const struct calle
                                      uint64_t address, uint64_t size, uint32_t stack);
 void account_post_free(struct account *account, const struct caller *caller,
                        const struct live_block *block, struct sum freed);
+
+/* For sweep.c. The first gives the index of an empty row. */
+uint32_t account_new_totals(struct account *account);
+void account_drop_blocks(struct account *account, struct address_space *space);

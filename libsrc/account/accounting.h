@@ -35,6 +35,7 @@ enum phase {
 struct thread_name {
     uint32_t tid, space;
     char comm[16];
+    uint64_t has_exited;
 };
 
 /* As a size to unmap: that of the mapping which begins at the address. */
@@ -120,8 +121,15 @@ struct totals {
     struct holding holding;
     struct sum freed[LIFETIME_BUCKETS]; /* not last: the verifier allows for an eighth */
     struct sum own_peak;                /* the most that was ever live here */
-    uint64_t stack, size, gauge;
+    uint64_t stack, size;
+    uint32_t gauge;
+    uint32_t is_merged; /* `own_peak` is a sum of several, and so an upper bound */
 };
+
+static inline bool totals_are_in_use(const struct totals *totals)
+{
+    return totals->own_peak.count;
+}
 
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
@@ -140,6 +148,15 @@ struct subtotal {
     struct sum freed;
     uint64_t stack; /* of an address's latest block */
 };
+
+/* For a thread that has gone. Whatever its process left counts as freed. */
+static inline void subtotal_merge_ended(struct subtotal *sum, const struct subtotal *more)
+{
+    sum_add(&sum->freed, more->freed);
+    sum_add(&sum->freed, more->holding.live);
+    sum->holding.temporary += more->holding.temporary;
+    sum->holding.pingpong += more->holding.pingpong;
+}
 
 /* One allocation or free. */
 struct posting {

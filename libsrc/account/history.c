@@ -103,3 +103,25 @@ void history_restart(struct history *history)
     history_end_moment(history, *vec_last(&old.moments));
     history_deinit(&old);
 }
+
+void history_move(struct history *history, const struct stack_move *moves)
+{
+    struct history old = {.rows.items = history->rows.items, .rows_by_key = history->rows_by_key};
+    AUTO_FREE uint32_t *moved = xcalloc(history->rows.count + 1, sizeof(*moved));
+    size_t count = history->rows.count;
+
+    memset(&history->rows, 0, sizeof(history->rows));
+    history->rows_by_key = (struct map){0};
+    for (size_t i = 0; i < count; i++) {
+        const struct stack_move *move = &moves[old.rows.items[i].stack];
+        struct history_row *row =
+            find_row(history, move->to, moved_size(move, old.rows.items[i].size));
+
+        sum_add(&row->live, old.rows.items[i].live);
+        moved[i] = row - history->rows.items;
+    }
+    vec_each (step, &history->steps)
+        step->row = moved[step->row];
+    merge_steps(history);
+    history_deinit(&old);
+}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "account/accounting.h"
+#include "account/stacks.h"
 #include "base/map.h"
 
 /* The blocks of one stack and size. */
@@ -39,3 +40,6 @@ void history_end_moment(struct history *history, uint64_t began);
 
 /* Forgets all but the latest moment, at the start of a period. */
 void history_restart(struct history *history);
+
+/* After a sweep. `moves` has an entry for each stack as it was before. */
+void history_move(struct history *history, const struct stack_move *moves);

@@ -32,6 +32,9 @@ const struct loss_text loss_texts[LOSS_COUNT] = {
                        "raise --max-depth", false},
     [LOSS_STUCK] = {"unwinding", "allocations have a stack that could not be followed to its root",
                     "build the code with unwind tables or frame pointers", false},
+    [LOSS_RETIRED] =
+        {"retired", "allocations, all freed, have given up their stack to keep a long window small",
+         "use a shorter --every, or raise --max-stacks", false},
     [LOSS_LATE] = {"late-attach", "allocators may have been called before they were probed",
                    "launch the program, or start the window once it has loaded them", false},
     [LOSS_UNPROBED] = {"unprobed", "programs or allocators could not be probed",

@@ -17,6 +17,7 @@ enum loss {
     LOSS_BULK_PAGES,
     LOSS_TOO_DEEP,
     LOSS_STUCK,
+    LOSS_RETIRED,
     LOSS_LATE,
     LOSS_UNPROBED,
     LOSS_CHILDREN,

@@ -59,6 +59,15 @@ void mappings_deinit(struct account *account)
     tdestroy(account->mapped_ranges, destroy_range);
 }
 
+void mappings_forget_space(struct account *account, uint32_t space)
+{
+    for (struct mapped_range all = {space, 0, UINT64_MAX, NULL}, *range;
+         (range = find_range(account, &all));) {
+        tdelete(range, &account->mapped_ranges, compare_ranges);
+        destroy_range(range);
+    }
+}
+
 /* Gives the bytes that the hole takes out of the range, which has left the tree. */
 static int64_t cut(struct account *account, const struct caller *caller, struct mapped_range *range,
                    const struct mapped_range *hole)

@@ -15,4 +15,6 @@ void account_map(struct account *account, const struct caller *caller, uint64_t 
 
 /* Gives the tally each range that is still mapped, as a block. */
 void mappings_list(struct account *account, struct tally *tally);
+/* For a space that has ended. Its totals stay as they are. */
+void mappings_forget_space(struct account *account, uint32_t space);
 void mappings_deinit(struct account *account);

@@ -35,3 +35,13 @@ void baselines_advance(struct baselines *baselines, uint64_t owner, uint64_t det
                    (struct amount){-before.lifetimes[i].bytes, -before.lifetimes[i].count});
     }
 }
+
+void baselines_add(struct baselines *baselines, uint64_t owner, uint64_t detail,
+                   const struct baseline *more)
+{
+    struct baseline *sum = find_baseline(baselines, owner, detail);
+
+    metrics_add(&sum->metrics, &more->metrics);
+    for (int i = 0; i < LIFETIME_BUCKETS; i++)
+        amount_add(&sum->lifetimes[i], more->lifetimes[i]);
+}

@@ -25,3 +25,7 @@ void baselines_deinit(struct baselines *baselines);
 /* Makes the amounts those of the period that ends now. `lifetimes` may be NULL. */
 void baselines_advance(struct baselines *baselines, uint64_t owner, uint64_t detail,
                        struct metrics *metrics, struct amount *lifetimes);
+
+/* For a sweep, which merges owners. */
+void baselines_add(struct baselines *baselines, uint64_t owner, uint64_t detail,
+                   const struct baseline *more);

@@ -141,11 +141,11 @@ static void add_totals(struct builder *builder, struct tally_totals *row)
         amount_add(&sample->lifetimes[i], amount_of(totals->freed[i]));
     amount_add(&sample->own_peak_most, amount_of(totals->own_peak));
     /* An own peak may have come in another period. */
-    if (!builder->account->period_began) {
+    if (!builder->account->period_began && !totals->is_merged) {
         sample->own_peak_least.bytes = MAX(sample->own_peak_least.bytes, totals->own_peak.bytes);
         sample->own_peak_least.count = MAX(sample->own_peak_least.count, totals->own_peak.count);
     }
-    vec_push(&builder->draft_of, draft - builder->drafts.items);
+    *vec_last(&builder->draft_of) = draft - builder->drafts.items;
 }
 
 /*
@@ -183,8 +183,10 @@ static void add_sample(struct builder *builder, struct draft_sample *draft)
     if (builder->profile->is_period)
         baselines_advance(&builder->account->sample_baselines, draft->sample.stack, draft->size,
                           metrics, draft->sample.lifetimes);
-    if (end == END_TOO_DEEP || end == END_STUCK)
-        builder->losses[end == END_STUCK ? LOSS_STUCK : LOSS_TOO_DEEP] +=
+    if (end == END_TOO_DEEP || end == END_STUCK || end == END_RETIRED)
+        builder->losses[end == END_STUCK     ? LOSS_STUCK
+                        : end == END_RETIRED ? LOSS_RETIRED
+                                             : LOSS_TOO_DEEP] +=
             MAX(metrics->alloc.count, metrics->live.count);
     if (!metrics_are_zero(metrics))
         export_sample(builder, draft);
@@ -368,8 +370,11 @@ void raw_profile_init(struct raw_profile *raw, struct account *account, struct t
 
     /* The first process comes first, even if it has allocated nothing. */
     stack_export_process(&builder.export, account->spaces.all.count > 1);
-    vec_each (row, &tally->totals)
-        add_totals(&builder, row);
+    vec_each (row, &tally->totals) {
+        vec_grow(&builder.draft_of, 1);
+        if (totals_are_in_use(&row->totals))
+            add_totals(&builder, row);
+    }
     settle_peaks(&builder);
     vec_each (draft, &builder.drafts)
         add_sample(&builder, draft);

@@ -8,7 +8,8 @@
 #include "process/tracker.h"
 
 struct address_space {
-    pid_t pid;
+    pid_t pid;             /* 0 if it stands for many, after a sweep */
+    char name[16];         /* of its program, once it has ended */
     uint64_t since, ended; /* the second is 0 while it lasts */
     bool exited;           /* it ended by exit, not by exec */
     bool is_root, is_stub; /* as in struct process */
@@ -20,6 +21,7 @@ struct spaces {
     struct tracker *tracker;
     VEC(struct address_space) all; /* by number */
     uint32_t roots_alive;
+    uint32_t ended_count;  /* since the latest sweep */
     uint64_t target_ended; /* when the last root exited, or 0 */
     bool target_killed;    /* by a signal */
     /* Resident memory, as a check on what the window counts. These are as in struct profile. */

@@ -23,15 +23,16 @@ static bool assign(struct map *map, uint64_t key, size_t next, uint32_t *index)
 uint32_t stack_export_process(struct stack_export *export, uint32_t space)
 {
     struct spaces *spaces = &export->account->spaces;
+    const struct address_space *known = spaces_at(spaces, space);
     const struct process_image *image =
-        spaces_image(spaces, space, spaces_at(spaces, space)->since);
+        known->ended ? NULL : spaces_image(spaces, space, known->since);
     struct profile *profile = export->raw->profile;
-    const char *name = image ? image->name : spaces->all.count > 1 ? "" : "kernel";
+    const char *name = image ? image->name : spaces->all.count > 1 ? known->name : "kernel";
     uint32_t index;
 
-    if (assign(&export->processes, (uintptr_t)image, profile->processes.count, &index))
-        vec_push(&profile->processes,
-                 (struct profile_process){image ? image->pid : 0, profile_intern(profile, name)});
+    if (assign(&export->processes, image || known->ended ? space : 0, profile->processes.count,
+               &index))
+        vec_push(&profile->processes, {known->pid, profile_intern(profile, name)});
     return index;
 }
 
@@ -114,7 +115,7 @@ uint32_t stack_export_stack(struct stack_export *export, uint32_t stored)
                                    .depth = stack->depth,
                                    .kind = stack->kind,
                                    .root = stack->end == END_WHOLE  ? ROOT_WHOLE
-                                           : stack->end == END_LOST ? ROOT_LOST
+                                           : stack->end >= END_LOST ? ROOT_LOST
                                                                     : ROOT_TRUNCATED,
                                    .process = stack_export_process(export, stack->space),
                                    .cache = export_text(export, stack->cache),

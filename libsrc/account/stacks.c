@@ -10,6 +10,7 @@ struct walked {
 
 void stack_store_deinit(struct stack_store *store)
 {
+    map_deinit(&store->by_id);
     map_deinit(&store->kernel_names);
     pool_deinit(&store->texts);
     pool_deinit(&store->modules);
@@ -117,4 +118,30 @@ uint32_t stack_store_add(struct stack_store *store, const struct kept_stack *hea
     else if (depth > header->kernel_depth)
         stack->end = END_STUCK;
     return pool_add(&store->stacks, stack, sizeof(*stack) + stack->depth * sizeof(uint32_t), NULL);
+}
+
+uint32_t stack_store_copy(struct stack_store *store, const struct stack_store *from, uint32_t index,
+                          uint32_t space, bool is_relative)
+{
+    size_t size = pool_size(&from->stacks, index);
+    AUTO_FREE struct kept_stack *stack = xmemdup(stack_store_at(from, index), size);
+
+    stack->space = space;
+    for (uint32_t level = 0; level < stack->depth; level++) {
+        struct stack_place place =
+            *(const struct stack_place *)pool_bytes(&from->places, stack->places[level]);
+        struct stack_module module =
+            *(const struct stack_module *)pool_bytes(&from->modules, place.module);
+
+        if (module.binary)
+            module.binary->is_in_use = true;
+        if (module.binary && is_relative) {
+            place.address -= module.bias;
+            module = (struct stack_module){module.binary, module.start - module.bias,
+                                           module.end - module.bias, module.offset, .root_fd = -1};
+        }
+        place.module = pool_add(&store->modules, &module, sizeof(module), NULL);
+        stack->places[level] = pool_add(&store->places, &place, sizeof(place), NULL);
+    }
+    return pool_add(&store->stacks, stack, size, NULL);
 }

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "account/accounting.h"
 #include "base/pool.h"
 #include "process/process_image.h"
 #include "unwind/frames.h"
@@ -34,6 +35,7 @@ struct kept_stack {
 struct stack_store {
     struct binary_cache *binaries;
     struct pool modules, places, stacks, texts;
+    struct map by_id;        /* for a source that has ids of its own for stacks: their indexes */
     struct map kernel_names; /* a return address: the kernel's own text for it, in `texts` */
 };
 
@@ -46,6 +48,24 @@ void stack_store_deinit(struct stack_store *store);
 uint32_t stack_store_add(struct stack_store *store, const struct kept_stack *header,
                          const uint64_t *frames, size_t depth, const struct process_image *image,
                          uint64_t time);
+
+/*
+ * Copies a stack from another store, into `space`. With `is_relative` its files lie at their own
+ * addresses, so that it equals that of any other run of the program. Marks those files as in use.
+ */
+uint32_t stack_store_copy(struct stack_store *store, const struct stack_store *from, uint32_t index,
+                          uint32_t space, bool is_relative);
+
+/* What a sweep does with a stack. */
+struct stack_move {
+    uint32_t to;    /* its new index, or UINT32_MAX if nothing refers to it */
+    bool is_merged; /* with any number of others, so its sizes go by ranges */
+};
+
+static inline uint64_t moved_size(const struct stack_move *move, uint64_t size)
+{
+    return move->is_merged && !(size & SIZE_RANGE) ? size_range(size) : size;
+}
 
 /* Gives the text's index into `texts`, plus 1. */
 uint32_t stack_store_text(struct stack_store *store, const char *text);

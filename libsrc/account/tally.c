@@ -72,6 +72,9 @@ void tally_add_thread(struct tally *tally, uint32_t slot, uint32_t gauge,
 void tally_add_to_history(const struct tally *tally, struct account *account)
 {
     vec_each (row, &tally->totals) {
+        if (!totals_are_in_use(&row->totals))
+            continue;
+
         uint32_t space = stack_store_at(&account->stacks, row->totals.stack)->space;
 
         if (account->options->kernel_kinds || !spaces_at(&account->spaces, space)->ended)

@@ -34,6 +34,7 @@ struct capture {
     int wake_fd;           /* the follower's */
     struct source *source; /* NULL until it is needed */
 
+    bool is_naming; /* a snapshot is using the binaries, without the lock */
     struct window window;
 };
 

@@ -1,6 +1,7 @@
 /* The half of capture.h that opens windows, steers them, and takes their profiles. */
 #include <sys/param.h>
 
+#include "account/sweep.h"
 #include "base/units.h"
 #include "capture/capture_state.h"
 #include "capture/naming.h"
@@ -55,6 +56,24 @@ static void add_moment(struct capture *capture)
         tally_add_to_history(&tally, capture->window.account);
 }
 
+static void replace_typer(void *context)
+{
+    struct capture *capture = context;
+
+    typer_destroy(capture->typer);
+    capture->typer = typer_create();
+}
+
+static void sweep(struct capture *capture)
+{
+    sweep_begin(capture->window.account);
+    capture->source->ops->sweep(capture->source);
+    sweep_finish(capture->window.account);
+
+    if (!capture->is_naming)
+        binary_cache_collect(&capture->binaries, replace_typer, capture);
+}
+
 int window_tick(struct capture *capture)
 {
     struct account *account = capture->window.account;
@@ -70,6 +89,8 @@ int window_tick(struct capture *capture)
         capture->window.measured = now;
     }
 
+    if (capture->source->ops->sweep && sweep_is_due(account))
+        sweep(capture);
     /* memleak's reports have no use for a history, and a window's start has nothing to read. */
     if (!capture->options.as_memleak && now >= MAX(account->history.due, opened + FIRST_MOMENT_NS))
         add_moment(capture);
@@ -180,6 +201,7 @@ static int read_window(struct capture *capture, const struct snapshot_request *r
     raw->profile->command = profile_intern(raw->profile, capture->command);
     raw->profile->left_running = profile_intern(raw->profile, capture->window.left_running);
     raw->profile->ended = capture->state.ended;
+    capture->is_naming = true;
     return 0;
 }
 
@@ -192,5 +214,8 @@ struct profile *capture_snapshot(struct capture *capture, const struct snapshot_
         return NULL;
     name_profile(capture->binaries.namer, capture->typer, &raw,
                  request->source ? NAMES_SOURCE : NAMES_SYMBOLS, request->progress);
+    LOCKED(&capture->lock);
+
+    capture->is_naming = false;
     return TAKE(raw.profile);
 }

@@ -31,6 +31,7 @@ static int store_level(struct rule_store *store, const struct rule_row *rows, si
 static int store_rules(struct rule_store *store, struct binary *binary)
 {
     const struct rules *rules = binary_rules(binary);
+    uint64_t first = store->nodes + 1;
     AUTO_VEC row_list leaves = {0}, middle = {0}, top = {0};
 
     _Static_assert(NODE_LEVELS == 3, "one list for each level");
@@ -40,7 +41,7 @@ static int store_rules(struct rule_store *store, struct binary *binary)
         store_level(store, leaves.items, leaves.count, &middle) ||
         store_level(store, middle.items, middle.count, &top))
         return -1;
-    *map_insert(&store->top_nodes, binary->id, NULL) = store->nodes;
+    *map_insert(&store->top_nodes, binary->id, NULL) = first << 32 | store->nodes;
     return 0;
 }
 
@@ -48,6 +49,15 @@ void rule_store_deinit(struct rule_store *store)
 {
     close_pointer(&store->fd);
     map_deinit(&store->top_nodes);
+}
+
+void rule_store_forget(struct rule_store *store, const struct binary *binary)
+{
+    const uint64_t *nodes = map_find(&store->top_nodes, binary->id);
+
+    for (uint32_t node = nodes ? *nodes >> 32 : 0; nodes && node <= (uint32_t)*nodes; node++)
+        bpf_map_delete_elem(store->fd, &node);
+    map_remove(&store->top_nodes, binary->id);
 }
 
 void rule_store_add_image(struct rule_store *store, const struct process_image *image)
@@ -69,7 +79,7 @@ static struct code_range describe(const struct rule_store *store, const struct m
         const uint64_t *top = map_find(&store->top_nodes, binary->id);
 
         range.base = mapping->bias + binary->rules.base;
-        range.root = top ? *top : 0;
+        range.root = top ? (uint32_t)*top : 0;
     }
     if (module && module->build_id_address && module->build_id_size >= sizeof(range.mark)) {
         range.mark_address = mapping->bias + module->build_id_address;

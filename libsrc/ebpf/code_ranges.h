@@ -8,10 +8,13 @@
 struct rule_store {
     int fd;
     uint32_t nodes;
-    struct map top_nodes; /* by the id of a binary whose rules are there */
+    struct map
+        top_nodes; /* a binary's id: the first of its nodes << 32 | the last, which is the top */
 };
 
 void rule_store_deinit(struct rule_store *store);
+
+void rule_store_forget(struct rule_store *store, const struct binary *binary);
 
 /* Does the slow part of code_ranges_update() ahead of it. */
 void rule_store_add_image(struct rule_store *store, const struct process_image *image);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "account/sweep.h"
 #include "base/thread.h"
 #include "base/units.h"
 #include "ebpf/code_ranges.h"
@@ -11,6 +12,7 @@
 #include "ebpf/kmem/deferred_frees.h"
 #include "ebpf/programs.h"
 #include "ebpf/readout.h"
+#include "ebpf/table_sweep.h"
 #include "ebpf/uprobes/tracefs.h"
 #include "ebpf/uprobes/untraced_children.h"
 
@@ -226,6 +228,7 @@ static void update_account(struct ebpf_window *window)
     for (int i = 0; i < GAUGES; i++)
         if (i != GAUGE_OF_KIND + KIND_MMAP)
             account->gauges[i] = globals->gauges[i];
+    account->exited_threads = globals->exited_threads;
     memcpy(losses, globals->losses, sizeof(losses));
     losses[LOSS_LATE] = coverage_late(&window->coverage);
     losses[LOSS_UNPROBED] = coverage_unprobed(&window->coverage);
@@ -296,6 +299,7 @@ static int drain(struct source *source)
     if (kernel_now() - window->checked > CHECK_PERIOD_MS * NS_PER_MS)
         check_probes(ebpf);
     update_account(window);
+    table_sweep_recycle(&window->events);
     if (untraced_children_mend(&window->untraced, &window->coverage))
         return again ? 0 : SHORT_PAUSE_MS;
     return again ? 0 : CHECK_PERIOD_MS;
@@ -333,6 +337,25 @@ static int read_window(struct source *source, struct tally *tally, struct error 
     /* Now, so that the stack of each of those totals has come. */
     drain(source);
     return readout_finish(&readout);
+}
+
+static void sweep(struct source *source)
+{
+    struct ebpf_source *ebpf = (struct ebpf_source *)source;
+    struct ebpf_window *window = ebpf->window;
+
+    if (window->account->options->lasts && sweep_is_crowded(window->account)) {
+        table_sweep_renew_ids(&window->tables);
+        drain(source);
+    }
+    table_sweep(&window->events);
+    update_account(window);
+    vec_each (binary, &ebpf->context.tracker->binaries->all) {
+        if ((*binary)->is_evicted) {
+            rule_store_forget(&ebpf->rules, *binary);
+            coverage_forget_binary(&window->coverage, *binary);
+        }
+    }
 }
 
 static void close_window(struct source *source)
@@ -376,6 +399,7 @@ const struct source_ops ebpf_source_ops = {
     .enter = enter,
     .drain = drain,
     .read = read_window,
+    .sweep = sweep,
     .close = close_window,
     .print_status = print_status,
 };

@@ -35,7 +35,7 @@ void events_deinit(struct event_reader *reader)
 {
     drop_copies(reader);
     map_deinit(&reader->copies);
-    map_deinit(&reader->stacks);
+
     piece_cache_deinit(&reader->pieces);
 }
 
@@ -130,18 +130,18 @@ static void take_stack(struct event_reader *reader, const struct stack_event *ev
     AUTO_VEC frame_list frames = {0};
 
     /* Two threads may both have found it new. */
-    if (map_find(&reader->stacks, event->id))
+    if (map_find(&reader->account->stacks.by_id, event->id))
         return;
     vec_append(&frames, event + 1, event->depth);
     stack.end = finish_walk(reader, event, image, &frames);
     describe_kernel_block(reader, event, &stack);
-    *map_insert(&reader->stacks, event->id, NULL) = stack_store_add(
+    *map_insert(&reader->account->stacks.by_id, event->id, NULL) = stack_store_add(
         &account->stacks, &stack, frames.items, frames.count, image, event->event.time);
 }
 
 uint32_t events_find_stack(struct event_reader *reader, uint64_t id, enum memory_kind kind)
 {
-    const uint64_t *index = map_find(&reader->stacks, id);
+    const uint64_t *index = map_find(&reader->account->stacks.by_id, id);
     struct kept_stack lost = {.kind = kind, .end = END_LOST};
 
     if (index)
@@ -208,7 +208,7 @@ static void take_mapping(struct event_reader *reader, const struct mapping_event
 
 struct purge {
     struct spaces *spaces;
-    VEC(uint64_t) keys;
+    key_list keys;
 };
 
 static void collect_key(uint64_t key, const void *value, void *context)
@@ -220,25 +220,29 @@ static void collect_key(uint64_t key, const void *value, void *context)
         vec_push(&purge->keys, key);
 }
 
+void events_purge_blocks(struct event_reader *reader)
+{
+    struct purge purge = {&reader->account->spaces, {0}};
+
+    if (TAKE_LEAVING(reader->dead_blocks, 0))
+        tables_each(reader->tables, TABLE_BLOCKS, collect_key, &purge, &(struct error){""});
+    tables_delete(reader->tables, TABLE_BLOCKS, &purge.keys);
+    vec_deinit(&purge.keys);
+}
+
 static void end_space(struct event_reader *reader, uint32_t number, int wait_status, uint64_t time)
 {
     struct account *account = reader->account;
     const struct space_share *share = &reader->tables->spaces[number].share;
-    struct purge purge = {&account->spaces, {0}};
 
     account_end_space(account, number, wait_status, time);
     memcpy(spaces_at(&account->spaces, number)->share.ended, share->ended,
            (GAUGE_OF_KIND + KIND_HEAP + 1) * sizeof(*share->ended));
     reader->dead_blocks += share->blocks;
     /* Once the target has exited, they are the result. */
-    if (account->spaces.target_ended ||
-        reader->dead_blocks <= account->options->max_allocations / PURGE_AT_ONE_IN)
-        return;
-    tables_each(reader->tables, TABLE_BLOCKS, collect_key, &purge, &(struct error){""});
-    bpf_map_delete_batch(reader->tables->fds[TABLE_BLOCKS], purge.keys.items,
-                         &(uint32_t){purge.keys.count}, NULL);
-    vec_deinit(&purge.keys);
-    reader->dead_blocks = 0;
+    if (!account->spaces.target_ended &&
+        reader->dead_blocks > account->options->max_allocations / PURGE_AT_ONE_IN)
+        events_purge_blocks(reader);
 }
 
 static void take_resident(struct account *account, const struct resident_event *event)

@@ -14,7 +14,6 @@ struct event_reader {
     struct code_ranges *ranges;
     const struct page_names *page_names;
 
-    struct map stacks; /* BPF's id: the index into the account's store */
     struct map copies; /* an id: the struct stack_reader * with its pieces, until the stack comes */
     struct piece_cache pieces;
     size_t finished_copies;
@@ -29,3 +28,6 @@ void events_take_rest(struct event_reader *reader, const struct batch *batch);
 
 /* The index into the account's store. An id whose frames never came gives that of a lost stack. */
 uint32_t events_find_stack(struct event_reader *reader, uint64_t id, enum memory_kind kind);
+
+/* Takes the blocks of the spaces that have ended out of BPF's table. */
+void events_purge_blocks(struct event_reader *reader);

@@ -104,6 +104,8 @@ static int create_all(struct tables *tables, const struct capture_options *optio
                                   options->allocators.count ? options->max_threads ?: threads : 1),
         [TABLE_PROBE_WALKER] = {"probe_walker", BPF_MAP_TYPE_PROG_ARRAY, 4, 4, 1, 0},
         [TABLE_WALKER] = {"walker", BPF_MAP_TYPE_PROG_ARRAY, 4, 4, 1, 0},
+        [TABLE_FREE_SPACES] = {"free_spaces", BPF_MAP_TYPE_QUEUE, 0, 4, spaces, 0},
+        [TABLE_FREE_SLOTS] = {"free_slots", BPF_MAP_TYPE_QUEUE, 0, 4, THREAD_SLOTS, 0},
         [TABLE_NAMED] = HASH("named", 8, 1, shape->in_kernel ? MAX_NAMED : 1),
         [TABLE_FORMAT] = ARRAY("format", sizeof(NAME_FORMAT), 1, BPF_F_RDONLY_PROG),
         [TABLE_COPIES] = {"copies", BPF_MAP_TYPE_PERCPU_ARRAY, 4, sizeof(struct kernel_copy),
@@ -185,6 +187,21 @@ int tables_each(const struct tables *tables, enum table table,
             visit(keys[i], values + i * size, context);
     }
     return 0;
+}
+
+size_t tables_delete(const struct tables *tables, enum table table, const key_list *keys)
+{
+    size_t deleted = 0;
+
+    /* A batch ends at the first key that is not there. */
+    for (size_t next = 0; next < keys->count; next++) {
+        uint32_t count = keys->count - next;
+
+        bpf_map_delete_batch(tables->fds[table], keys->items + next, &count, NULL);
+        deleted += count;
+        next += count;
+    }
+    return deleted;
 }
 
 int table_put(int fd, const void *key, const void *value)

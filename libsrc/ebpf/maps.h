@@ -28,6 +28,11 @@ int tables_each(const struct tables *tables, enum table table,
                 void (*visit)(uint64_t key, const void *value, void *context), void *context,
                 struct error *err);
 
+typedef VEC(uint64_t) key_list;
+
+/* Gives how many of them were there. */
+size_t tables_delete(const struct tables *tables, enum table table, const key_list *keys);
+
 /* Retries while the kernel refills its stock of entries. Gives 0, or -1 with errno. */
 int table_put(int fd, const void *key, const void *value);
 

@@ -15,7 +15,7 @@ static void read_totals(uint64_t key, const void *value, void *context)
     const struct totals *totals = value;
 
     /* Otherwise it is still being made, or its only block found no room. */
-    if (totals->stack && totals->own_peak.count) {
+    if (totals->stack && totals_are_in_use(totals)) {
         *map_insert(&readout->rows, key, NULL) = readout->tally->totals.count;
         vec_push(&readout->tally->totals, {.totals = *totals});
         go_back_a_period(readout, &vec_last(&readout->tally->totals)->totals.holding,

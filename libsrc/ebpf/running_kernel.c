@@ -257,3 +257,13 @@ bool kernel_filters_return_probes(void)
 {
     return return_call_fails_with(EDOM, true) && !return_call_fails_with(ENOSYS, false);
 }
+
+/* They run under RCU, and a write to a map of maps waits for a grace period. */
+void kernel_await_programs(void)
+{
+    AUTO_CLOSE int inner = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 4, 1, NULL);
+    LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = inner);
+    AUTO_CLOSE int outer = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, 4, 4, 1, &options);
+
+    bpf_map_update_elem(outer, &(uint32_t){0}, &inner, BPF_ANY);
+}

@@ -46,3 +46,6 @@ const char *kernel_enum_name(const struct kernel *kernel, const char *type, int6
 
 /* Whether a seccomp filter sees the system call that ends a return probe, and may kill for it. */
 bool kernel_filters_return_probes(void);
+
+/* Waits until the BPF programs that are running have ended. */
+void kernel_await_programs(void);

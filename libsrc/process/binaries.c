@@ -25,21 +25,23 @@ void binary_cache_init(struct binary_cache *binaries, const struct capture_optio
             vec_push(&binaries->customs, custom);
 }
 
+static void binary_destroy(struct binary *binary)
+{
+    rules_deinit(&binary->rules);
+    vec_deinit(&binary->mappers);
+    module_sites_deinit(&binary->sites);
+    module_close(binary->module);
+    module_close(binary->for_naming);
+    free(binary->path);
+    free(binary);
+}
+
 void binary_cache_deinit(struct binary_cache *binaries)
 {
     symbolizer_destroy(binaries->symbolizer);
     symbolizer_destroy(binaries->namer);
-    vec_each (entry, &binaries->all) {
-        struct binary *binary = *entry;
-
-        rules_deinit(&binary->rules);
-        vec_deinit(&binary->mappers);
-        module_sites_deinit(&binary->sites);
-        module_close(binary->module);
-        module_close(binary->for_naming);
-        free(binary->path);
-        free(binary);
-    }
+    vec_each (binary, &binaries->all)
+        binary_destroy(*binary);
     map_each (entry, &binaries->root_fds)
         close(entry->value);
     vec_deinit(&binaries->all);
@@ -124,7 +126,7 @@ static struct binary *add_binary(struct binary_cache *binaries, const char *path
     if (fd >= 0 && fstat(fd, &binary->status) == 0)
         binary->module = module_open(fd, binary->path, root_fd, &not_elf);
     vec_push(&binaries->all, binary);
-    binary->id = binaries->all.count;
+    binary->id = ++binaries->last_id;
     return binary;
 }
 
@@ -136,8 +138,8 @@ struct binary *binary_cache_find(struct binary_cache *binaries, pid_t pid, int r
     if (!is_vdso && (!region->inode || region->path[0] != '/'))
         return NULL;
     uint64_t key = hash_number(region->device) ^ region->inode;
-    const uint64_t *index = map_find(&binaries->by_file, key);
-    struct binary *binary = index ? binaries->all.items[*index] : NULL;
+    const uint64_t *known = map_find(&binaries->by_file, key);
+    struct binary *binary = known ? (struct binary *)*known : NULL;
 
     /* Opened, and found not to be ELF: a JIT's. */
     if (binary && !binary->module && binary->status.st_ino &&
@@ -149,9 +151,53 @@ struct binary *binary_cache_find(struct binary_cache *binaries, pid_t pid, int r
 
     if (fd >= 0 || !binary || binary->module) {
         binary = add_binary(binaries, region->path, fd, root_fd);
-        *map_insert(&binaries->by_file, key, NULL) = binary->id - 1;
+        *map_insert(&binaries->by_file, key, NULL) = (uintptr_t)binary;
     }
     return fd >= 0 && !binary->module ? NULL : binary;
+}
+
+void binary_cache_evict(struct binary_cache *binaries, size_t spared)
+{
+    struct map kept = {0};
+
+    for (size_t i = binaries->all.count; i--;) {
+        struct binary *binary = binaries->all.items[i];
+
+        if (TAKE_LEAVING(binary->is_in_use, false) || binary->has_probes || binary->is_evicted)
+            continue;
+        binary->is_evicted = !spared;
+        spared -= spared > 0;
+    }
+    map_each (entry, &binaries->by_file)
+        if (!((const struct binary *)entry->value)->is_evicted)
+            *map_insert(&kept, entry->key, NULL) = entry->value;
+    map_deinit(&binaries->by_file);
+    binaries->by_file = kept;
+}
+
+void binary_cache_collect(struct binary_cache *binaries, void (*before_namer_goes)(void *context),
+                          void *context)
+{
+    bool has_new_namer = false;
+    size_t kept = 0;
+
+    vec_each (entry, &binaries->all) {
+        struct binary *binary = *entry;
+
+        if (TAKE_LEAVING(binary->is_in_use, false) || !binary->is_evicted) {
+            binaries->all.items[kept++] = binary;
+            continue;
+        }
+        if (binary->for_naming && !has_new_namer) {
+            before_namer_goes(context);
+            symbolizer_destroy(binaries->namer);
+            binaries->namer = symbolizer_create();
+            has_new_namer = true;
+        }
+        symbolizer_forget(binaries->symbolizer, binary->module);
+        binary_destroy(binary);
+    }
+    binaries->all.count = kept;
 }
 
 struct module *binary_for_naming(struct binary *binary)

@@ -24,6 +24,9 @@ struct binary {
 
     bool has_rules, has_sites, has_mappers;
     VEC(struct mapping_function) mappers;
+    bool is_evicted; /* from the cache: if the file is mapped again, that is another binary */
+    bool is_in_use;  /* a mark for the two functions that remove binaries */
+    bool has_probes; /* the kernel may hold them for the file, so it stays */
     struct rules rules;
     struct module_sites sites;
 };
@@ -35,6 +38,7 @@ struct binary_cache {
     /* Naming is slow, so the caller's thread does it unlocked, with this and modules of its own. */
     struct symbolizer *namer;
     VEC(struct binary *) all;
+    uint32_t last_id;
     struct map by_file, root_fds;
 };
 
@@ -47,6 +51,16 @@ int binary_cache_root(struct binary_cache *binaries, pid_t tid);
 /* NULL for code that no file backs. */
 struct binary *binary_cache_find(struct binary_cache *binaries, pid_t pid, int root_fd,
                                  const struct region *region);
+
+/* Evicts those that are not marked as in use, but for the latest few of them. Clears the marks. */
+void binary_cache_evict(struct binary_cache *binaries, size_t spared);
+
+/*
+ * Closes the evicted ones that are not marked as in use, and clears the marks. If the namer has
+ * read one of them, it is replaced, and `before_namer_goes` is called first.
+ */
+void binary_cache_collect(struct binary_cache *binaries, void (*before_namer_goes)(void *context),
+                          void *context);
 
 /* For the namer. NULL if the file could not be opened. */
 struct module *binary_for_naming(struct binary *binary);

@@ -35,8 +35,9 @@ struct capture_options {
     } children;
     bool as_memleak; /* memleak's mode, which leaves children out unless it is told otherwise */
     const struct source_ops *source_ops; /* NULL for the usual source */
-    bool no_hold;                        /* never use ptrace on a launched target */
-    bool trace_calls;                    /* -t */
+    bool lasts;   /* the window may stay open for weeks, so it lets go of what has ended early */
+    bool no_hold; /* never use ptrace on a launched target */
+    bool trace_calls; /* -t */
     bool verbose;
 };
 

@@ -36,6 +36,12 @@ struct source_ops {
     int (*drain)(struct source *source);
     /* Adds what it has counted outside the account. May be NULL. */
     int (*read)(struct source *source, struct tally *tally, struct error *err);
+    /*
+     * Takes part in a sweep (account/sweep.h), just after a drain. It forgets the binaries that
+     * have been evicted, and the indexes of stacks, but for those in the store's `by_id`. If it is
+     * NULL, there are no sweeps.
+     */
+    void (*sweep)(struct source *source);
     /* Forgets the account. */
     void (*close)(struct source *source);
 

@@ -51,6 +51,15 @@ struct image *symbolizer_image(struct symbolizer *symbolizer, struct module *mod
     return (struct image *)*image;
 }
 
+void symbolizer_forget(struct symbolizer *symbolizer, const struct module *module)
+{
+    const uint64_t *image = map_find(&symbolizer->images, (uintptr_t)module);
+
+    if (image)
+        image_destroy((struct image *)*image);
+    map_remove(&symbolizer->images, (uintptr_t)module);
+}
+
 bool symbolizer_sees_kernel(struct symbolizer *symbolizer)
 {
     return kallsyms_visible(&symbolizer->kallsyms);

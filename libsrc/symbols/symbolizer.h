@@ -45,6 +45,9 @@ void symbolizer_learn_kernel_name(struct symbolizer *symbolizer, uint64_t addres
 /* What has been read of the module; see image.h. */
 struct image *symbolizer_image(struct symbolizer *symbolizer, struct module *module);
 
+/* Before the module is closed. Only for a symbolizer that has named no profile with it. */
+void symbolizer_forget(struct symbolizer *symbolizer, const struct module *module);
+
 /* Whether /proc/kallsyms gives addresses to this process. */
 bool symbolizer_sees_kernel(struct symbolizer *symbolizer);
 

@@ -8,8 +8,9 @@ enum stack_end {
     END_WHOLE,
     END_TOO_DEEP,
     END_STUCK,
-    END_COPIED, /* BPF lacked rules, and has sent a copy of the rest for user space to walk */
-    END_LOST,   /* it has no frames */
+    END_COPIED,  /* BPF lacked rules, and has sent a copy of the rest for user space to walk */
+    END_LOST,    /* it has no frames */
+    END_RETIRED, /* it has none any more; see account/sweep.h */
 };
 
 /* A copy comes in pieces: aligned blocks of the stack's memory. */

@@ -26,7 +26,7 @@ static struct source *create(const struct source_context *context, struct error 
     return &replay.source;
 }
 
-static void destroy(struct source *source)
+static void do_nothing(struct source *source)
 {
     (void)source;
 }
@@ -128,10 +128,11 @@ static void close_window(struct source *source)
 
 static const struct source_ops replay_ops = {
     .create = create,
-    .destroy = destroy,
+    .destroy = do_nothing,
     .open = open_window,
     .enter = enter,
     .drain = drain,
+    .sweep = do_nothing,
     .close = close_window,
 };
 

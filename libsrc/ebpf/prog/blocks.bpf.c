@@ -61,7 +61,7 @@ static inline bool take_block(u64 key, struct block *taken, bool only_pool)
     return remove64(TABLE(BLOCKS), key) == 0;
 }
 
-/* Entries are never removed, so a block's key stays good. */
+/* No entry is removed while it has blocks, so a block's key stays good. */
 static inline struct totals *find_totals(struct block *block, u32 kind, u64 stack, u64 size,
                                          u64 limit)
 {

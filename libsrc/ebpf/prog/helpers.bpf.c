@@ -43,6 +43,16 @@ static inline void go_to_walker(void *context, void *walker)
     ((long (*)(void *, void *, u32))BPF_FUNC_tail_call)(context, walker, 0);
 }
 
+/* A number that has been freed, or else the next after those that `used` counts. */
+static inline u64 take_number(void *free_numbers, uint64_t *used)
+{
+    u32 number;
+
+    if (((long (*)(void *, void *))BPF_FUNC_map_pop_elem)(free_numbers, &number) == 0)
+        return number;
+    return atomic_add_fetch(*used, 1);
+}
+
 static inline void lose(enum loss loss)
 {
     atomic_add(GLOBALS->losses[loss], 1);

@@ -28,7 +28,7 @@ static inline struct space *current_space(u32 pid, u32 *number)
 /* Gives the event's process a new space: a copy of `parent`, or else an empty one. */
 static inline void open_space(struct space_event *event, struct space *parent)
 {
-    u64 used = atomic_add_fetch(GLOBALS->spaces_used, 1);
+    u64 used = take_number(TABLE(FREE_SPACES), &GLOBALS->spaces_used);
     u32 number = used, pid = event->pid;
     struct space *space = used < MAX_SPACES ? find32(TABLE(SPACES), number) : NULL;
 
@@ -101,8 +101,14 @@ int tp_sched_process_exit(void *context __attribute__((unused)))
     struct thread *thread = known_thread();
 
     /* It may have been renamed since its first allocation. */
-    if (thread)
+    if (thread) {
+        struct thread_name *name = find32(TABLE(NAMES), thread->slot);
+
         name_thread(thread);
+        if (name)
+            name->has_exited = true;
+        atomic_add(GLOBALS->exited_threads, 1);
+    }
     forget_thread(bpf_get_current_pid_tgid());
 #if HAS_TARGET
     u32 pid = current_pid();

@@ -4,6 +4,7 @@ static inline void begin_stack(struct scratch *scratch, u32 space, u32 kind, u64
 {
     scratch->stack.event.space = space;
     scratch->stack.event.time = bpf_ktime_get_ns();
+    scratch->generation = stack_generation(ONCE(GLOBALS->generation));
     scratch->stack.kind = kind;
     scratch->stack.end = END_WHOLE;
     scratch->stack.depth = 0;
@@ -33,7 +34,7 @@ static inline bool send_stack(struct scratch *scratch, u64 id)
 
 static inline u64 stack_id(struct scratch *scratch)
 {
-    return hash_mix(scratch->hash, scratch->stack.end) | STACK_KEPT;
+    return hash_mix(scratch->hash, scratch->stack.end) << 4 | scratch->generation | STACK_KEPT;
 }
 
 static inline bool no_room_for_stacks(void)

@@ -35,6 +35,8 @@ enum table {
     TABLE_MEMOS,        /* struct memo */
     TABLE_BATCHES,      /* execution_context(): struct bulk_call */
     TABLE_SINK,         /* SINK_SIZE bytes that nobody reads, to measure strings in */
+    TABLE_FREE_SPACES,  /* queues of the numbers that a sweep has freed */
+    TABLE_FREE_SLOTS,
     TABLE_COUNT
 };
 
@@ -54,7 +56,7 @@ enum {
 };
 
 /* Upper bounds on structures that only BPF looks into. */
-#define SCRATCH_SIZE(depth) (1432 + 8 * (depth))
+#define SCRATCH_SIZE(depth) (1440 + 8 * (depth))
 #define CALL_SIZE 96
 #define THREAD_SIZE(depth) (216 + ((depth) ? SCRATCH_SIZE(depth) : 0))
 
@@ -96,10 +98,12 @@ struct globals {
     uint64_t entered[PHASE_COUNT]; /* when */
     uint64_t trigger[PHASE_COUNT]; /* the one that leads into each phase; 0 if none does */
     uint64_t keep_pointers;
+    uint64_t generation;           /* of stacks' ids */
     uint64_t first_page;           /* the address of page frame 0's struct page */
     uint64_t programs_have_probes; /* some program has had probes in its own file */
     struct gauge gauges[GAUGES] __attribute__((aligned(64)));
     uint64_t spaces_used, slots_used, stacks_used, totals_used;
+    uint64_t exited_threads;
     uint64_t losses[LOSS_COUNT];
 };
 
@@ -137,6 +141,7 @@ struct block {
 
 /* A stack's id has this bit, unless it stands for lost stacks. */
 #define STACK_KEPT (1ULL << 63)
+#define stack_generation(id) ((id)&15)
 #define lost_stack(space, kind) ((uint64_t)(space) << 8 | 0x80 | (kind))
 #define lost_stack_space(id) ((id) >> 8)
 #define lost_stack_kind(id) ((id)&0x7f)

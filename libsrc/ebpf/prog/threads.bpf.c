@@ -15,7 +15,7 @@ struct scratch {
     u64 address, size;
     struct block block;
     struct mapping_event mapping;
-    u64 hash, version;
+    u64 hash, version, generation;
     u64 goal;       /* if not 0, the walk only checks that some frame begins here */
     u64 trampoline; /* what stands for a return address while a return probe is pending, or 0 */
     u64 place, rule, identity; /* of the latest frame */
@@ -132,7 +132,7 @@ static inline struct thread *current_thread(void)
             lose(LOSS_THREADS);
         return NULL;
     }
-    u64 slot = atomic_add_fetch(GLOBALS->slots_used, 1);
+    u64 slot = take_number(TABLE(FREE_SLOTS), &GLOBALS->slots_used);
 
     thread->space = space;
     thread->slot = slot < THREAD_SLOTS ? slot : 0;

@@ -28,8 +28,10 @@ static void forget_process(struct coverage *coverage, pid_t pid)
     coverage->earlier_late += covered(coverage, pid)->late;
     free(covered(coverage, pid));
     map_remove(&coverage->processes, pid);
-    if (coverage->is_open)
+    if (coverage->is_open) {
         probe_events_unpin(&coverage->probes, pid);
+        probes_forget(&coverage->probes, pid);
+    }
 }
 
 void coverage_close(struct coverage *coverage)
@@ -84,6 +86,7 @@ static const struct probe_set *find_set(struct coverage *coverage, struct binary
         if (purpose == PURPOSE_ALWAYS)
             take_stock(coverage, binary);
     }
+    binary->has_probes |= ((const struct probe_set *)*entry)->probes.count > 0;
     return (const struct probe_set *)*entry;
 }
 
@@ -417,6 +420,18 @@ void coverage_note_space(struct coverage *coverage, const struct space_event *ev
         probes_forget(&coverage->probes, event->pid);
         probe_events_unpin(&coverage->probes, event->pid);
     }
+}
+
+void coverage_forget_binary(struct coverage *coverage, const struct binary *binary)
+{
+    for (size_t purpose = 0; purpose < purposes(coverage); purpose++) {
+        const uint64_t *entry = map_find(&coverage->sets, binary->id * PURPOSES + purpose);
+
+        if (entry)
+            probe_set_destroy((struct probe_set *)*entry);
+        map_remove(&coverage->sets, binary->id * PURPOSES + purpose);
+    }
+    map_remove(&coverage->judged, binary->id);
 }
 
 uint64_t coverage_late(const struct coverage *coverage)

@@ -55,6 +55,9 @@ void coverage_note_change(struct coverage *coverage, const struct process *proce
                           const struct change *change);
 void coverage_note_space(struct coverage *coverage, const struct space_event *event);
 
+/* For one that has been evicted, and so has no probes. */
+void coverage_forget_binary(struct coverage *coverage, const struct binary *binary);
+
 /* Goes over from multi links to tracefs events, which run `program`. */
 void coverage_switch(struct coverage *coverage, int program);
 

@@ -32,6 +32,7 @@ static unsigned reach_of(const char *key)
         {"unwinding", CHANGES_STACKS},
         {"stacks", CHANGES_STACKS},
         {"stack-events", CHANGES_STACKS | CHANGES_OWNERS},
+        {"retired", CHANGES_STACKS},
         {"blocks", CHANGES_TOTALS},
         {"inserts", CHANGES_TOTALS},
         {"events", CHANGES_TOTALS},
