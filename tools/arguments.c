@@ -104,6 +104,10 @@ static int check_combination(const struct arguments *arguments, const struct opt
                         (*spec)->name);
     if (capture->sample_bytes && capture->sample_every > 1)
         return fail(err, "give either -s or --sample-bytes, not both");
+    if (capture->scan && capture->kernel_kinds)
+        return fail(err, "--scan is for a process's heap; name a process, and leave out --kernel");
+    if (capture->scan && arguments->mode == MODE_PERIODIC)
+        return fail(err, "periodic reports cannot show a scan; use record --scan, or scan -p PID");
     if (capture->user && !arguments->target.argv &&
         (arguments->mode != MODE_SESSION || arguments->target.pids.count))
         return fail(err, "--user is for a launched command; give one with -c or after --");

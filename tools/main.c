@@ -43,6 +43,8 @@ static int run(char *const argv[], struct error *err)
     /* record is no command of the prompt's, so its help is the program's. */
     if (*argv && strcasecmp(*argv, "help") == 0 && is_record(argv[1]))
         return run((char *[]){"--help", NULL}, err);
+    if (*argv && strcasecmp(*argv, "scan") == 0)
+        return run_scan_mode(argv + 1, err);
     if (*argv && isalpha((unsigned char)**argv) && !is_record(*argv))
         return run_reading(argv, err);
     int status = arguments_parse(&arguments, argv, err);

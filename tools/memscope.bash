@@ -31,7 +31,7 @@ _memscope_value() {
     -c | --command) mapfile -t COMPREPLY < <(compgen -c -- "$current") ;;
     --metric) _memscope_offer "$(_memscope_metrics)" ;;
     --kind) _memscope_offer 'heap mmap slab page percpu' ;;
-    --view) _memscope_offer 'tree callers flat stacks' ;;
+    --view) _memscope_offer 'tree callers flat stacks holders overview' ;;
     --format) _memscope_offer 'text csv json' ;;
     --sort)
         if [[ $first == table ]]; then
@@ -48,7 +48,7 @@ _memscope_value() {
 _memscope_operand() {
     case $first:$COMP_CWORD in
     help:2) _memscope_offer "$(_memscope_help help | sed -nE 's/^  ([a-z]+).*/\1/p')" ;;
-    table:3) _memscope_offer 'caller alloc size type lifetime thread process' ;;
+    table:3) _memscope_offer 'caller alloc size type lifetime thread process resident holder' ;;
     export:3) _memscope_offer 'folded svg html json' ;;
     assert:3) _memscope_offer "$(_memscope_metrics) resident-peak" ;;
     esac
@@ -70,14 +70,16 @@ _memscope() {
 
     if _memscope_value; then
         return 0
+    elif [[ $current == -* && $first == scan ]]; then
+        _memscope_offer "$(_memscope_help --help | sed -n '/^scan:/,/^$/p' | _memscope_options)"
     elif [[ $current == -* && $first == [a-z]* && $first != record ]]; then
         _memscope_offer "$(_memscope_help help "$first" | _memscope_options)"
     elif [[ $current == -* ]]; then
-        local others='^record:'
-        [[ $first == record ]] && others='^(Periodic|Prompt).*:$'
+        local others='^(record|scan):'
+        [[ $first == record ]] && others='^(Periodic|Prompt|scan).*:$'
         _memscope_offer "$(_memscope_help --help | sed -E "/$others/,/^\$/d" | _memscope_options)"
     elif ((COMP_CWORD == 1)); then
-        _memscope_offer "record $(_memscope_commands)"
+        _memscope_offer "record scan $(_memscope_commands)"
     else
         _memscope_operand
     fi

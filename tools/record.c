@@ -174,6 +174,8 @@ static int print_summary(const struct profile *profile, FILE *out, struct error 
     struct metrics total = profile_total(profile);
     struct view_options options = {.metric = metric_of_interest(&total)};
 
+    if (total.leaked.count)
+        options.metric = METRIC_LEAKED;
     terminal_style(out, &options);
     return view_report(out, profile, &options, err) ?: flush_output(out, err);
 }

@@ -6,6 +6,7 @@ static const char synopsis[] =
     "usage: memscope [OPTION...] [TARGET] [INTERVAL [COUNT]]  memleak's reports\n"
     "       memscope -i | -x FILE | -e COMMAND... [TARGET]    prompt or script\n"
     "       memscope record [OPTION...] TARGET                save one profile\n"
+    "       memscope scan -p PID [--output FILE]              why is it so large?\n"
     "       memscope COMMAND FILE [ARGUMENT...]               read a saved profile\n"
     "\n"
     "Shows which code holds a program's memory, or the kernel's. TARGET is -p PID,\n"
@@ -18,6 +19,7 @@ static const char examples[] =
     "  memscope -p 181 -o 60000 30     The same for blocks over a minute old\n"
     "  memscope                        The same for the kernel\n"
     "  memscope -i -p 181              A prompt: start, stop, report, help\n"
+    "  memscope scan -p 181            What fills it now: leaks, holders, free heap\n"
     "  memscope record -- ./job in     Profile a whole run into memscope.pb.gz\n"
     "  memscope report memscope.pb.gz --metric peak\n"
     "                                  Who held the memory at its highest\n"
@@ -45,6 +47,8 @@ void print_usage(FILE *out)
         fprintf(out, "\n%s:\n", sections[i].title);
         options_print(out, program_options, sections[i].scope);
     }
+    fputs("\nscan:\n", out);
+    print_scan_options(out);
     fputs("\nCommands on a saved profile; 'memscope help COMMAND' says more:\n", out);
     print_commands(out, true);
     fputs(examples, out);

@@ -46,4 +46,6 @@ const struct loss_text loss_texts[LOSS_COUNT] = {
                        "trace on a less busy machine", true},
     [LOSS_SKIPPED] = {"skipped", "kernel events were skipped: their probe was running on that CPU",
                       NULL, false},
+    [LOSS_UNSCANNED] = {"unscanned", "processes were not scanned, so their leaks are not known",
+                        "a scan needs ptrace, and a process that is still there", false},
 };

@@ -23,6 +23,7 @@ enum loss {
     LOSS_CHILDREN,
     LOSS_SIDEBAND,
     LOSS_SKIPPED,
+    LOSS_UNSCANNED,
     LOSS_COUNT
 };
 

@@ -104,6 +104,8 @@ static uint32_t export_sample(struct builder *builder, struct draft_sample *draf
         vec_last(&profile->samples)->stack =
             stack_export_stack(&builder->export, draft->sample.stack);
         draft->number = profile->samples.count;
+        *map_insert(&builder->export.raw->samples, totals_key(draft->sample.stack, draft->size, 0),
+                    NULL) = draft->number - 1;
     }
     return draft->number - 1;
 }
@@ -403,4 +405,6 @@ void raw_profile_deinit(struct raw_profile *raw)
     vec_deinit(&raw->kernel_names);
     vec_deinit(&raw->kernel_parts);
     vec_deinit(&raw->sources);
+    map_deinit(&raw->samples);
+    map_deinit(&raw->processes);
 }

@@ -21,6 +21,8 @@ struct raw_profile {
     VEC(struct name_source) sources; /* one for each of its modules */
     VEC(struct kernel_part) kernel_parts;
     VEC(struct kernel_name) kernel_names;
+    struct map samples;   /* totals_key() of a stored stack and a size: the index of their sample */
+    struct map processes; /* a space: the index of its process */
 };
 
 /* Uses the tally up. If that ends a period, the account begins the next. */

@@ -33,6 +33,7 @@ uint32_t stack_export_process(struct stack_export *export, uint32_t space)
     if (assign(&export->processes, image || known->ended ? space : 0, profile->processes.count,
                &index))
         vec_push(&profile->processes, {known->pid, profile_intern(profile, name)});
+    *map_insert(&export->raw->processes, space, NULL) = index;
     return index;
 }
 

@@ -20,6 +20,7 @@ struct capture *capture_create(const struct capture_options *options)
     capture->source_ops = options->source_ops ?: &ebpf_source_ops;
     capture->typer = typer_create();
     pthread_mutex_init(&capture->lock, NULL);
+    scans_init(&capture->scans);
     notices_init(&capture->notices);
     binary_cache_init(&capture->binaries, &capture->options);
     return capture;
@@ -30,6 +31,7 @@ void capture_destroy(struct capture *capture)
     if (!capture)
         return;
     capture_detach(capture, false);
+    scans_deinit(&capture->scans);
     typer_destroy(capture->typer);
     binary_cache_deinit(&capture->binaries);
     notices_deinit(&capture->notices);

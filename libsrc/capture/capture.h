@@ -72,6 +72,13 @@ struct snapshot_request {
 struct profile *capture_snapshot(struct capture *capture, const struct snapshot_request *request,
                                  struct error *err);
 
+/*
+ * Stops each of the target's processes for a moment, and reads its heap. If a window is open, the
+ * profile is a snapshot of that with the scan in it. The caller owns the profile.
+ */
+struct profile *capture_scan(struct capture *capture, const struct snapshot_request *request,
+                             struct error *err);
+
 /* Frees the window's tables, closing it first if need be. The state is WINDOW_NONE again. */
 void capture_discard(struct capture *capture);
 

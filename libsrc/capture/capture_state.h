@@ -3,6 +3,7 @@
 
 #include "base/thread.h"
 #include "capture/capture.h"
+#include "capture/scans.h"
 #include "process/launcher.h"
 #include "process/oom_watch.h"
 #include "source/source.h"
@@ -13,12 +14,15 @@ struct window {
     char *left_running;         /* the descendants that outlived a launched command, in words */
     uint64_t measured;          /* when resident memory was last read */
     uint32_t losses_announced;  /* a bit for each */
+    scan_list scans;            /* under --scan: those at exits, and at the window's end */
+    bool ends_when_settled;     /* `stop --at` under --scan, which must see frees until the scan */
 };
 
 struct capture {
     struct capture_options options;
     const struct source_ops *source_ops;
-    struct typer *typer;  /* for naming, as is binaries.namer */
+    struct typer *typer; /* for naming, as is binaries.namer */
+    struct scans scans;
     pthread_mutex_t lock; /* over all that follows */
     struct binary_cache binaries;
     struct notices notices;
@@ -34,8 +38,10 @@ struct capture {
     int wake_fd;           /* the follower's */
     struct source *source; /* NULL until it is needed */
 
-    bool is_naming; /* a snapshot is using the binaries, without the lock */
+    bool is_scanning; /* for the `scan` command, until its profile is made */
+    bool is_naming;   /* a snapshot is using the binaries, without the lock */
     struct window window;
+    uint64_t windows_opened;
 };
 
 /* follower.c: the thread that keeps a capture up to date. All but the first two need the lock. */
@@ -62,5 +68,12 @@ static inline bool window_is_recording(const struct window *window)
 /* Now, or when the target enters `at`. */
 int window_enter(struct capture *capture, enum phase phase, const char *at, struct error *err);
 
+int take_tally(struct capture *capture, struct tally_request request, struct tally *tally,
+               struct error *err);
+
 /* Samples the timeline, and announces what is new. Gives milliseconds, as above. */
 int window_tick(struct capture *capture);
+
+/* As capture_snapshot(), with scans that have just been taken. It takes the lock. */
+struct profile *window_profile(struct capture *capture, const struct snapshot_request *request,
+                               const scan_list *fresh, struct error *err);

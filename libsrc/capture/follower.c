@@ -146,8 +146,8 @@ int follower_start(struct capture *capture, struct error *err)
 
 int follower_start_source(struct capture *capture, struct error *err)
 {
-    struct source_context context = {&capture->options, &capture->tracker, &capture->notices,
-                                     capture->wake_fd};
+    struct source_context context = {&capture->options, &capture->tracker,  &capture->notices,
+                                     capture->wake_fd,  scans_request_exit, capture};
 
     if (capture->source)
         return 0;
@@ -190,7 +190,7 @@ bool follower_loaded(pid_t pid, void *context)
     if (program && (binary_has_symbol(program, "__asan_init") ||
                     binary_has_symbol(program, "__lsan_") || binary_has_symbol(program, "ptrace")))
         return false;
-    return capture->options.children == CHILDREN_ALL ||
+    return capture->options.children == CHILDREN_ALL || capture->launcher.launch.exiting ||
            (program &&
             (binary_has_symbol(program, "execv") || binary_has_symbol(program, "execl")));
 }

@@ -90,9 +90,11 @@ int capture_launch(struct capture *capture, char *const argv[], bool own_session
         .preload = sampler,
         .own_session = own_session,
         .no_hold = options->no_hold,
-        .follow_children = options->children == CHILDREN_ALL,
+        .follow_children = options->children == CHILDREN_ALL ||
+                           (options->scan && options->children != CHILDREN_NONE),
         .loaded = follower_loaded,
         .exited = follower_exited,
+        .exiting = options->scan ? scans_catch_exit : NULL,
         .context = capture,
     };
 
@@ -157,6 +159,7 @@ void capture_detach(struct capture *capture, bool end)
 {
     struct capture_state state = capture_state(capture);
 
+    scans_stop(capture);
     capture_discard(capture);
     if (state.launched) {
         pthread_mutex_lock(&capture->lock);

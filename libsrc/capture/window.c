@@ -13,6 +13,8 @@ enum {
 };
 
 static const char no_window[] = "no window is open; start one first";
+static const char settle_or_stop_at[] =
+    "under --scan a window cannot both settle and stop --at; use settle --at and a plain stop";
 
 static void announce(struct capture *capture)
 {
@@ -21,9 +23,11 @@ static void announce(struct capture *capture)
 
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         if (window->awaited[phase] && window->account->entered[phase]) {
-            notices_say(&capture->notices, "the window %s at %s", verbs[phase],
+            notices_say(&capture->notices, "the window %s at %s",
+                        window->ends_when_settled && phase == PHASE_SETTLED ? "ends" : verbs[phase],
                         window->awaited[phase]);
             free(TAKE(window->awaited[phase]));
+            pthread_cond_signal(&capture->scans.has_work);
         }
     }
     for (int loss = 0; loss < LOSS_COUNT; loss++) {
@@ -38,8 +42,8 @@ static void announce(struct capture *capture)
 }
 
 /* The caller deinits the tally, even on failure. */
-static int take_tally(struct capture *capture, struct tally_request request, struct tally *tally,
-                      struct error *err)
+int take_tally(struct capture *capture, struct tally_request request, struct tally *tally,
+               struct error *err)
 {
     struct source *source = capture->source;
 
@@ -66,6 +70,9 @@ static void replace_typer(void *context)
 
 static void sweep(struct capture *capture)
 {
+    /* Scans refer to spaces and stacks by the numbers that a sweep changes. */
+    if (capture->options.scan || capture->is_scanning)
+        return;
     sweep_begin(capture->window.account);
     capture->source->ops->sweep(capture->source);
     sweep_finish(capture->window.account);
@@ -125,6 +132,7 @@ static void discard(struct capture *capture)
     for (int phase = 0; phase < PHASE_COUNT; phase++)
         free(window->awaited[phase]);
     free(window->left_running);
+    scan_list_deinit(&window->scans);
     *window = (struct window){0};
     tracker_prune(&capture->tracker);
 }
@@ -145,11 +153,13 @@ int capture_start(struct capture *capture, const char *at, bool pointers, struct
     if (capture->state.target == TARGET_NONE && !capture->options.kernel_kinds)
         return fail(err, "there is no target; attach to a process or launch one");
     discard(capture);
-    if (follower_start(capture, err) || follower_start_source(capture, err))
+    if (follower_start(capture, err) || follower_start_source(capture, err) ||
+        scans_start(capture, err))
         return -1;
     follower_catch_up(capture);
     if (capture->state.target == TARGET_EXITED)
         return fail(err, "the target has exited; attach to a process or launch one");
+    capture->windows_opened++;
     capture->window.account = account_create(&capture->options, &capture->tracker, pointers);
     if (capture->source->ops->open(capture->source, capture->window.account, err) == 0) {
         /* The target has run on while that took its time. */
@@ -168,24 +178,48 @@ int capture_settle(struct capture *capture, const char *at, struct error *err)
     follower_catch_up(capture);
     if (!window_is_recording(&capture->window))
         return fail(err, no_window);
+    if (capture->window.ends_when_settled)
+        return fail(err, settle_or_stop_at);
     if (!at && capture->window.account->phase == PHASE_ARMED)
         return fail(err, "the window has not opened yet; use settle --at, or wait for it");
     return window_enter(capture, PHASE_SETTLED, at, err);
 }
 
+/* The scan comes a moment after the function is entered, and must know of the frees until then. */
+static int stop_with_scan_at(struct capture *capture, const char *at, struct error *err)
+{
+    struct window *window = &capture->window;
+
+    if (!window->ends_when_settled &&
+        (window->awaited[PHASE_SETTLED] || window->account->phase == PHASE_SETTLED))
+        return fail(err, settle_or_stop_at);
+    window->ends_when_settled = true;
+    if (window_enter(capture, PHASE_SETTLED, at, err))
+        window->ends_when_settled = false;
+    return window->ends_when_settled ? 0 : -1;
+}
+
 int capture_stop(struct capture *capture, const char *at, struct error *err)
 {
+    enum window_state state = capture_state(capture).window;
+
+    if (capture->options.scan && !at && (state == WINDOW_RECORDING || state == WINDOW_SETTLED))
+        scans_end_window(capture);
+
     LOCKED(&capture->lock);
 
     if (!capture->window.account)
         return fail(err, no_window);
     follower_catch_up(capture);
+    if (capture->options.scan && at)
+        return stop_with_scan_at(capture, at, err);
     return window_enter(capture, PHASE_CLOSED, at, err);
 }
 
 /* The quick part of a snapshot, which is all that needs the lock. */
 static int read_window(struct capture *capture, const struct snapshot_request *request,
-                       struct raw_profile *raw, struct error *err)
+                       const scan_list *fresh, struct raw_profile *raw, scan_list *scans,
+                       struct error *err)
 {
     LOCKED(&capture->lock);
     CLEANUP(tally_deinit) struct tally tally = {0};
@@ -202,20 +236,41 @@ static int read_window(struct capture *capture, const struct snapshot_request *r
     raw->profile->left_running = profile_intern(raw->profile, capture->window.left_running);
     raw->profile->ended = capture->state.ended;
     capture->is_naming = true;
+    *scans = scans_for_profile(capture, fresh, raw->profile);
     return 0;
+}
+
+struct profile *window_profile(struct capture *capture, const struct snapshot_request *request,
+                               const scan_list *fresh, struct error *err)
+{
+    CLEANUP(raw_profile_deinit) struct raw_profile raw = {0};
+    AUTO_VEC scan_list scans = {0};
+
+    if (read_window(capture, request, fresh, &raw, &scans, err))
+        return NULL;
+    name_profile(capture->binaries.namer, capture->typer, &raw,
+                 request->source ? NAMES_SOURCE : NAMES_SYMBOLS, request->progress);
+    scans_export(&scans, &raw);
+
+    LOCKED(&capture->lock);
+
+    capture->is_naming = false;
+    return TAKE(raw.profile);
 }
 
 struct profile *capture_snapshot(struct capture *capture, const struct snapshot_request *request,
                                  struct error *err)
 {
-    CLEANUP(raw_profile_deinit) struct raw_profile raw = {0};
+    CLEANUP(scan_list_deinit) scan_list fresh = {0};
+    struct error cause;
 
-    if (read_window(capture, request, &raw, err))
-        return NULL;
-    name_profile(capture->binaries.namer, capture->typer, &raw,
-                 request->source ? NAMES_SOURCE : NAMES_SYMBOLS, request->progress);
-    LOCKED(&capture->lock);
+    /* Each profile of a series has a scan of its own. */
+    if (capture->options.scan && request->ends_period &&
+        capture_state(capture).window != WINDOW_CLOSED &&
+        scans_take(capture, &fresh, request->progress, &cause)) {
+        LOCKED(&capture->lock);
 
-    capture->is_naming = false;
-    return TAKE(raw.profile);
+        notices_say(&capture->notices, "warning: a period has no scan: %s", cause.message);
+    }
+    return window_profile(capture, request, &fresh, err);
 }

@@ -112,9 +112,10 @@ int match_choice(const char *word, struct choices choices, struct error *err)
 
     for (size_t i = 0; i < choices.count; i++) {
         const char *name = choices.names[i];
+        bool is_later = choices.first_later && i >= choices.first_later;
 
         /* "li" means "live" rather than "live-count". */
-        match_offer(&match, name, strchr(name, '-') != NULL, &choices.names[i]);
+        match_offer(&match, name, 2 * is_later + (strchr(name, '-') != NULL), &choices.names[i]);
     }
     if (match.rivals == 1)
         return (const char *const *)match.item - choices.names;

@@ -26,10 +26,12 @@ const void *match_result(const struct match *match, const char *what, struct err
 struct choices {
     const char *const *names;
     size_t count;
+    size_t first_later; /* if not 0, the names from this one on win no abbreviation of an earlier */
 };
 
 /* clang-format off */
-#define CHOICES(array) {array, ARRAY_SIZE(array)}
+#define CHOICES(array) {array, ARRAY_SIZE(array), 0}
+#define CHOICES_EXTENDED(array, first_later) {array, ARRAY_SIZE(array), first_later}
 /* clang-format on */
 
 /* "a, b or c". The caller frees it. */

@@ -4,7 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/units.h"
 #include "base/vec.h"
+
+#define DEFAULT_MAX_PAUSE_NS (10 * NS_PER_SECOND)
 
 enum {
     DEFAULT_MAX_ALLOCATIONS = 1 << 22,
@@ -39,11 +42,13 @@ struct capture_options {
     bool no_hold; /* never use ptrace on a launched target */
     bool trace_calls; /* -t */
     bool verbose;
+    bool scan; /* at the end of each window, and at the exit of each launched process */
+    uint64_t max_pause_ns;
 };
 
 #define CAPTURE_OPTIONS_DEFAULT                                                                    \
     {                                                                                              \
         .max_size = UINT64_MAX, .sample_every = 1, .max_allocations = DEFAULT_MAX_ALLOCATIONS,     \
         .max_stacks = DEFAULT_MAX_STACKS, .max_depth = DEFAULT_MAX_DEPTH,                          \
-        .ring_size = DEFAULT_RING_SIZE,                                                            \
+        .ring_size = DEFAULT_RING_SIZE, .max_pause_ns = DEFAULT_MAX_PAUSE_NS,                      \
     }

@@ -25,6 +25,7 @@ enum {
 static long trace_options(const struct launcher *launcher)
 {
     return PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD |
+           (launcher->launch.exiting ? PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXIT : 0) |
            (launcher->launch.follow_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK
                                              : PTRACE_O_TRACECLONE);
 }
@@ -57,14 +58,29 @@ static bool has_loader(pid_t pid)
            (name && (!strncmp(name, "ld-", 3) || !strncmp(name, "ld.so", 5)));
 }
 
+static void report_exiting(struct launcher *launcher, pid_t tid)
+{
+    pid_t pid = exit_trap_catch(&launcher->exits, tid);
+
+    if (pid && launcher->was_held)
+        launcher->launch.exiting(pid, launcher->launch.context);
+    ptrace(PTRACE_CONT, tid, 0, 0);
+}
+
 static void handle_stop(struct launcher *launcher, pid_t pid, int status)
 {
     int event = status >> 16, signal = WSTOPSIG(status);
     bool follows = launcher->launch.follow_children;
     bool is_new_child = follows && event == PTRACE_EVENT_STOP && signal == SIGTRAP &&
-                        pid != launcher->pid && !map_find(&launcher->steps, pid);
+                        pid != launcher->pid && !map_find(&launcher->steps, pid) &&
+                        (!launcher->launch.exiting || proc_status(pid, "Tgid") == pid);
 
-    if (event == PTRACE_EVENT_EXEC && has_loader(pid)) {
+    /* A thread that calls exec takes over the id of a first thread that has ended. */
+    if (event == PTRACE_EVENT_EXEC)
+        exit_trap_forget(&launcher->exits, pid);
+    if (event == PTRACE_EVENT_EXIT) {
+        report_exiting(launcher, pid);
+    } else if (event == PTRACE_EVENT_EXEC && has_loader(pid)) {
         *map_insert(&launcher->steps, pid, NULL) = 0;
         resume(launcher, pid, 0);
     } else if (event == PTRACE_EVENT_EXEC || is_new_child) {
@@ -74,7 +90,8 @@ static void handle_stop(struct launcher *launcher, pid_t pid, int status)
             report_loaded(launcher, pid);
         else
             resume(launcher, pid, 0);
-    } else if (event == PTRACE_EVENT_CLONE || (!follows && pid != launcher->pid)) {
+    } else if (!launcher->launch.exiting &&
+               (event == PTRACE_EVENT_CLONE || (!follows && pid != launcher->pid))) {
         /* A program with threads is no wrapper. */
         ptrace(PTRACE_DETACH, pid, 0, event ? 0L : signal);
     } else if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
@@ -115,14 +132,18 @@ static void let_exec(struct launcher *launcher)
     send(launcher->go_fd, "", 1, MSG_NOSIGNAL);
 }
 
-static pid_t wait_for_any(int *status)
+static pid_t wait_for_any(struct launcher *launcher, int *status)
 {
-    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+    for (;;) {
+        errand_serve(&launcher->errands);
+        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
 
-    pid_t pid = TEMP_FAILURE_RETRY(waitpid(-1, status, __WALL | __WNOTHREAD));
+        pid_t pid = waitpid(-1, status, __WALL | __WNOTHREAD);
 
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    return pid;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+        if (pid > 0 || errno != EINTR)
+            return pid;
+    }
 }
 
 /* The kernel detaches all that this thread traces when it ends, for whatever reason. */
@@ -141,17 +162,19 @@ static void *supervise(void *context)
     } else {
         let_exec(launcher);
     }
-    for (pid_t pid; (pid = wait_for_any(&status)) > 0;) {
+    for (pid_t pid; (pid = wait_for_any(launcher, &status)) > 0;) {
         if (WIFSTOPPED(status)) {
             handle_stop(launcher, pid, status);
             continue;
         }
         map_remove(&launcher->steps, pid);
+        exit_trap_forget(&launcher->exits, pid);
         if (pid == launcher->pid && launcher->was_held)
             launcher->launch.exited(status, launcher->launch.context);
         else if (pid == launcher->pid)
             launcher->early_status = status;
     }
+    errand_close(&launcher->errands);
     if (!launcher->was_held)
         sem_post(&launcher->held);
     return NULL;
@@ -225,5 +248,6 @@ void launcher_deinit(struct launcher *launcher)
     close_pointer(&launcher->report_fd);
     child_setup_destroy(launcher->setup);
     map_deinit(&launcher->steps);
+    exit_trap_deinit(&launcher->exits);
     free(launcher->command);
 }

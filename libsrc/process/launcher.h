@@ -10,17 +10,21 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "base/errand.h"
 #include "base/error.h"
 #include "base/map.h"
+#include "process/exit_trap.h"
 
 struct launch {
     char *const *argv;
     const char *user, *preload; /* may be NULL */
     bool own_session, no_hold, follow_children;
 
-    /* Both are called on the launcher's thread. */
+    /* These are called on the launcher's thread. */
     bool (*loaded)(pid_t pid, void *context); /* also for a new child; true to stay with it */
     void (*exited)(int wait_status, void *context);
+    /* May be NULL. Otherwise threads are traced too, and each process is held at its exit. */
+    void (*exiting)(pid_t pid, void *context);
     void *context;
 };
 
@@ -35,6 +39,8 @@ struct launcher {
     int go_fd, report_fd, start_errno, early_status;
     bool was_held;
     struct map steps; /* by pid, while its loader runs */
+    struct exit_trap exits;
+    struct errand_box errands;
     pthread_t thread;
     sem_t held, released;
 };

@@ -118,6 +118,35 @@ static void copy_amounts(const struct side *side)
     }
 }
 
+static void copy_scans(const struct side *side)
+{
+    uint32_t first_holder = side->to->holders.count;
+    int64_t sign = side->negated ? -1 : 1;
+    __auto_type scans = COPIES(side, scans);
+    __auto_type regions = COPIES(side, regions);
+    __auto_type holders = COPIES(side, holders);
+
+    vec_each (scan, &scans) {
+        scan->process += side->processes;
+        scan->walked = text_of(side, scan->walked);
+        scan->unwalked = text_of(side, scan->unwalked);
+    }
+    vec_each (region, &regions) {
+        region->process += side->processes;
+        region->name = text_of(side, region->name);
+        region->resident *= sign;
+        region->swapped *= sign;
+        region->releasable *= sign;
+    }
+    vec_each (holder, &holders) {
+        holder->process += side->processes;
+        holder->parent += holder->parent ? first_holder : 0;
+        holder->name = text_of(side, holder->name);
+        holder->retained.bytes *= sign;
+        holder->retained.count *= sign;
+    }
+}
+
 /* Within one window, the later count of a loss includes the earlier. */
 static void add_losses(const struct side *side, bool same_window)
 {
@@ -235,6 +264,8 @@ struct profile *profile_diff(const struct profile *before, const struct profile 
         copy_stacks(&side);
         copy_types(&side);
         copy_amounts(&side);
+        if (before->scans.count && after->scans.count)
+            copy_scans(&side);
         add_losses(&side, before->start_unix_ns == after->start_unix_ns);
     }
     merge_jit_frames(diff);

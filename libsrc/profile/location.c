@@ -1,6 +1,7 @@
 #include "profile/location.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 
@@ -50,4 +51,33 @@ char *profile_debug_problem(const struct profile *profile)
     return xasprintf("the debug info of %s%s was not read: %s",
                      base_name(profile_text(profile, first->path)), several ? " and others" : "",
                      profile_text(profile, first->debug_problem));
+}
+
+static bool is_operator_new(const char *function)
+{
+    static const char name[] = "operator new";
+
+    return strncmp(function, name, strlen(name)) == 0 && strchr("([", function[strlen(name)]);
+}
+
+struct call_site stack_call_site(const struct profile *profile, const struct profile_stack *stack)
+{
+    struct call_site site = {.level = MIN(stack->allocator_depth, stack->depth)};
+
+    for (; site.level < stack->depth; site.level++) {
+        const struct profile_location *location =
+            profile_stack_location(profile, stack, site.level);
+        uint32_t count = location_frame_count(location);
+
+        /* What is inlined into operator new belongs to it. */
+        for (site.frame = count; site.frame > 0; site.frame--) {
+            text_id function = location_frame(profile, location, site.frame - 1).function;
+
+            if (is_operator_new(profile_text(profile, function)))
+                break;
+        }
+        if (site.frame < count)
+            break;
+    }
+    return site;
 }

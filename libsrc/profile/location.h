@@ -21,3 +21,10 @@ char *location_function(const struct profile *profile, const struct profile_loca
  * remedy; NULL if there is none. The caller frees it.
  */
 char *profile_debug_problem(const struct profile *profile);
+
+/* The frame that called the allocator. `level` is the stack's depth if there is none. */
+struct call_site {
+    uint32_t level, frame;
+};
+
+struct call_site stack_call_site(const struct profile *profile, const struct profile_stack *stack);

@@ -19,6 +19,9 @@ struct metric_info {
 /* The bit in profile.lacks of a metric that has none in enum profile_lack. */
 #define LACKS_METRIC(id) (2U << METRIC_##id)
 #define LACKS_LATER_METRICS (~0U << 8) /* all of those */
+#define LACKS_SCAN LACKS_METRIC(LEAKED)
+
+#define FROM_SCAN .remedy = "`scan` the target, or capture it with --scan", .on_request = true
 
 /*
  * Every metric. Files, views, help, completion and the HTML report's script all read this table, so
@@ -51,7 +54,23 @@ struct metric_info {
         .by_thread = true)                                                                         \
     ROW(AT_EXIT_COUNT, "at-exit-count", at_exit.count, LACKS_METRIC(AT_EXIT), BLOCKS,              \
         "at_exit_objects", "at_exit_count", "At_exit_count", "KIND blocks left at exit",           \
-        .by_thread = true)
+        .by_thread = true)                                                                         \
+    ROW(LEAKED, "leaked", leaked.bytes, LACKS_SCAN, BYTES, "leaked_space", "leaked", "Leaked",     \
+        "leaked KIND bytes", "Leaked", "Live, and out of reach of every root", FROM_SCAN)          \
+    ROW(LEAKED_COUNT, "leaked-count", leaked.count, LACKS_SCAN, BLOCKS, "leaked_objects",          \
+        "leaked_count", "Leaked_count", .subject = "leaked KIND blocks")                           \
+    ROW(INDIRECT, "indirect", indirect.bytes, LACKS_SCAN, BYTES, "indirect_space", "indirect",     \
+        "Indirect", "indirectly leaked KIND bytes", "Indirect",                                    \
+        "Leaked because the block that points to it is", FROM_SCAN)                                \
+    ROW(INDIRECT_COUNT, "indirect-count", indirect.count, LACKS_SCAN, BLOCKS, "indirect_objects",  \
+        "indirect_count", "Indirect_count", .subject = "indirectly leaked KIND blocks")            \
+    ROW(RESIDENT, "resident", resident, LACKS_SCAN, BYTES, "resident_space", "resident",           \
+        "Resident", "resident KIND bytes", "In memory", "The part of the live blocks that is in "  \
+        "memory", FROM_SCAN)                                                                       \
+    ROW(PINNED, "pinned", pinned, LACKS_METRIC(PINNED), BYTES, "pinned_space", "pinned", "Pinned", \
+        "pinned KIND bytes", "Pinned", "Free heap that the live block after it keeps resident",    \
+        .remedy = "it needs a `scan` of a process that uses glibc's malloc or jemalloc",           \
+        .on_request = true)
 /* clang-format on */
 
 #define METRIC_ID(id, ...) METRIC_##id,
@@ -84,6 +103,11 @@ static inline enum metric metric_last(enum metric metric)
 static inline bool metric_is_live(enum metric metric)
 {
     return metric_first(metric) == METRIC_LIVE;
+}
+
+static inline bool metric_is_of_scan(enum metric metric)
+{
+    return metric >= METRIC_LEAKED && metric <= METRIC_PINNED;
 }
 
 static inline int64_t metric_value(enum metric metric, const struct metrics *metrics)

@@ -5,7 +5,13 @@
 
 const char *const memory_kind_names[KIND_COUNT] = {"heap", "mmap", "slab", "page", "percpu"};
 
-const char *const stack_root_names[ROOT_LOST + 1] = {"[unknown]", "[truncated]", "[lost]"};
+const char *const stack_root_names[ROOT_COUNT] = {"[unknown]", "[truncated]", "[lost]",
+                                                  "[untraced]"};
+
+const char *const memory_part_names[PART_COUNT] = {
+    "heap-used", "heap-free", "heap-metadata", "stack",    "globals",
+    "anonymous", "file",      "shared",        "memscope",
+};
 
 const uint64_t lifetime_limits_ns[LIFETIME_BUCKETS] = {
     NS_PER_MS / 10, NS_PER_MS,          10 * NS_PER_MS, 100 * NS_PER_MS,
@@ -51,6 +57,9 @@ void profile_destroy(struct profile *profile)
     vec_deinit(&profile->marks);
     vec_deinit(&profile->moments);
     vec_deinit(&profile->history);
+    vec_deinit(&profile->scans);
+    vec_deinit(&profile->regions);
+    vec_deinit(&profile->holders);
     free(profile);
 }
 

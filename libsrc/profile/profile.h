@@ -45,7 +45,10 @@ extern const uint64_t lifetime_limits_ns[LIFETIME_BUCKETS];
 /* Nothing but int64_t, since it is added up as an array. metric.h has the table of metrics. */
 struct metrics {
     struct amount live, peak, alloc;
-    struct amount at_exit; /* what processes left when they exited */
+    struct amount at_exit;  /* what processes left when they exited */
+    struct amount leaked;   /* of the live blocks, by a scan */
+    struct amount indirect; /* of the leaked: those that another leaked block points to */
+    int64_t resident, pinned;
     int64_t temporary;
     int64_t requested; /* of alloc.bytes; less than that only where the kernel rounds up */
     int64_t pingpong;  /* frees on another CPU than the allocation's */
@@ -92,11 +95,13 @@ struct profile_location {
 enum stack_root {
     ROOT_WHOLE,
     ROOT_TRUNCATED,
-    ROOT_LOST, /* has no locations */
+    ROOT_LOST,     /* has no locations */
+    ROOT_UNTRACED, /* nor has this: its blocks were found by a scan */
+    ROOT_COUNT
 };
 
 /* What stands for a stack's missing frames. A whole one lacks them if it is all allocator. */
-extern const char *const stack_root_names[ROOT_LOST + 1];
+extern const char *const stack_root_names[ROOT_COUNT];
 
 /* Two stacks may be equal: views merge them. */
 struct profile_stack {
@@ -210,6 +215,8 @@ struct profile_mark {
     uint64_t time_ns;
 };
 
+#include "profile/scan_records.h"
+
 /* What a file of another tool, or one that pprof merged, may not say. Those fields are then 0. */
 enum profile_lack {
     LACKS_LIVE = 1,
@@ -275,6 +282,9 @@ struct profile {
     VEC(uint64_t) moments; /* times, rising; none if there is no history */
     VEC(struct profile_change) history;
     VEC(struct profile_mark) marks;
+    VEC(struct profile_scan) scans;
+    VEC(struct profile_region) regions;
+    VEC(struct profile_holder) holders;
 };
 
 struct profile *profile_create(void);

@@ -37,7 +37,8 @@ const struct option_spec command_options[] = {
     {"success", 0, NULL, "Wait for the launched program's exit, and fail unless its status is 0.",
      FIELD(success, set_flag), .scope = TAKES_SUCCESS},
 
-    {"view", 0, "VIEW", "tree (the default), callers, flat or stacks.",
+    {"view", 0, "VIEW",
+     "tree (the default), callers, flat or stacks; of a scan, holders or overview.",
      FIELD(view.view, set_choice), .scope = TAKES_REPORT, .choices = CHOICES(report_view_names)},
 
     {"sort", 0, "KEY,...", "Order the rows by these columns. Amounts sort largest first.",
@@ -50,7 +51,8 @@ const struct option_spec command_options[] = {
      .scope = TAKES_TABLE, .choices = CHOICES(table_format_names)},
 
     {"metric", 0, "METRIC", "What to count; live by default. One of:" METRIC_TABLE(METRIC_WORD),
-     FIELD(view.metric, set_choice), .scope = TAKES_METRIC, .choices = CHOICES(metric_names)},
+     FIELD(view.metric, set_choice), .scope = TAKES_METRIC,
+     .choices = CHOICES_EXTENDED(metric_names, METRIC_LEAKED)},
     {"kind", 0, "KIND", "heap or mmap; in the kernel slab, page or percpu.",
      FIELD(view.kind, set_choice), .scope = TAKES_FILTERS, .choices = CHOICES(memory_kind_names)},
     {"older", 0, "DURATION", "Only live blocks of at least this age at the window's end.",

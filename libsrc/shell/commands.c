@@ -109,6 +109,16 @@ const struct command commands[] = {
         .required = 1,
     },
     {
+        .name = "scan",
+        .run = run_scan,
+        .summary = "Read the whole heap: leaks, holders, what is resident.",
+        .details = "It stops the target for a moment, and becomes the current profile. It needs no "
+                   "window; the blocks of an open one have their stacks, and the others stand "
+                   "under [untraced]. Without a name it is scan1, scan2 and so on.",
+        .example = "scan warm",
+        .operands = {OPERAND("NAME", name, set_text)},
+    },
+    {
         .name = "wait",
         .run = run_wait,
         .summary = "Wait until the window closes or the target exits.",
@@ -144,7 +154,9 @@ const struct command commands[] = {
         .run = run_report,
         .summary = "Show a summary, and the tree of who holds memory.",
         .details = "The tree runs from the top down, largest first. The callers view turns it "
-                   "over, flat has a line for each function, and stacks lists whole stacks.",
+                   "over, flat has a line for each function, and stacks lists whole stacks. Of a "
+                   "scan, holders goes from each root down through what it keeps alive, and "
+                   "overview says why the process is so large.",
         .example = "report --metric peak --sizes",
         .takes = TAKES_STACKS | TAKES_REPORT | TAKES_TEXT_OUTPUT,
         .reading = READS_FILE,
@@ -154,7 +166,8 @@ const struct command commands[] = {
         .run = run_table,
         .summary = "Show totals by call site, size, type and more.",
         .details = "WHAT is caller (by call site), alloc (by address), size, type, lifetime, "
-                   "thread or process.",
+                   "thread or process; of a scan, also resident (the parts of the resident size) "
+                   "or holder (what each root keeps alive).",
         .example = "table caller --sort net --line 10",
         .operands = {OPERAND("WHAT", table, set_choice, .choices = CHOICES(table_type_names))},
         .required = 1,
@@ -194,7 +207,7 @@ const struct command commands[] = {
                    "ends a script with status 3.",
         .example = "assert peak <= 64M",
         .operands = {OPERAND("METRIC", budget.subject, set_choice,
-                             .choices = CHOICES(budget_subject_names)),
+                             .choices = CHOICES_EXTENDED(budget_subject_names, METRIC_LEAKED)),
                      OPERAND("OP", budget.comparison, set_choice,
                              .choices = CHOICES(comparison_names)),
                      OPERAND("VALUE", budget.limit, set_limit)},

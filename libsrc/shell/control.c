@@ -174,6 +174,30 @@ enum status run_mark(struct session *session, const struct call *call, struct er
     return STATUS_DONE;
 }
 
+enum status run_scan(struct session *session, const struct call *call, struct error *err)
+{
+    struct busy *busy = busy_begin(session->messages, "scanning");
+    struct snapshot_request request = {
+        .source = true, .blocks = true, .progress = busy_progress(busy)};
+    struct profile *profile = capture_scan(session->capture, &request, err);
+
+    busy_end(&busy);
+    if (!profile)
+        return STATUS_FAILED;
+    AUTO_FREE char *numbered = xasprintf("scan%u", ++session->scans_taken);
+
+    profile->name = profile_intern(profile, call->name ?: numbered);
+    session->current = session_add(session, ENTRY_SCAN, call->name ?: numbered, profile);
+    if (session->window && is_closed(session) && !profile->duration_ns)
+        say(session->messages,
+            "window '%s' is closed, so its blocks are [untraced] here; 'scan' "
+            "before 'stop' to have their stacks",
+            session->window->name);
+    if (!session->at_prompt)
+        return STATUS_DONE;
+    return run_report(session, &(struct call){.view.view = REPORT_OVERVIEW}, err);
+}
+
 static enum status pass_time(struct session *session, enum awaited awaited, uint64_t ns,
                              struct error *err)
 {

@@ -11,10 +11,8 @@
 static const char *describe_type(const struct session *session, const struct entry *entry)
 {
     static const char *const types[] = {
-        [ENTRY_WINDOW] = "window",
-        [ENTRY_MARK] = "mark",
-        [ENTRY_FILE] = "file",
-        [ENTRY_DIFF] = "diff",
+        [ENTRY_WINDOW] = "window", [ENTRY_MARK] = "mark", [ENTRY_SCAN] = "scan",
+        [ENTRY_FILE] = "file",     [ENTRY_DIFF] = "diff",
     };
     static const char *const states[] = {
         [WINDOW_ARMED] = "armed",

@@ -5,7 +5,7 @@
 
 /* control.c */
 command_function run_attach_or_launch, run_detach, run_run, run_start, run_settle, run_stop;
-command_function run_mark, run_wait, run_sleep, run_shell, run_status, run_quit;
+command_function run_mark, run_scan, run_wait, run_sleep, run_shell, run_status, run_quit;
 
 /* entries.c */
 command_function run_list, run_use, run_open, run_save, run_diff;

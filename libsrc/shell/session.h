@@ -7,6 +7,7 @@
 enum entry_type {
     ENTRY_WINDOW,
     ENTRY_MARK,
+    ENTRY_SCAN,
     ENTRY_FILE,
     ENTRY_DIFF,
 };
@@ -44,7 +45,7 @@ struct session {
     struct entry *window;
     VEC(struct session_mark) marks;
     bool end_was_seen; /* by `stop` or `wait` */
-    unsigned windows_started;
+    unsigned windows_started, scans_taken;
 };
 
 /* The options must outlive the session. */

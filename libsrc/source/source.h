@@ -13,6 +13,10 @@ struct source_context {
     struct tracker *tracker; /* it has no processes if the whole kernel is the target */
     struct notices *notices;
     int wake_fd; /* wake_up() this, from any thread, to be drained soon */
+
+    /* For a source that is told of an exit in time. If this is true, it holds the process. */
+    bool (*exiting)(pid_t pid, void *capture);
+    void *capture;
 };
 
 /* The first member of each source's own struct. */
@@ -44,6 +48,9 @@ struct source_ops {
     void (*sweep)(struct source *source);
     /* Forgets the account. */
     void (*close)(struct source *source);
+
+    /* Lets a process go on that it has held for the context's exiting(). NULL if it holds none. */
+    void (*let_exit)(struct source *source, pid_t pid);
 
     /* Its part of the `status` command. May be NULL. */
     void (*print_status)(struct source *source, FILE *out);

@@ -70,5 +70,7 @@ struct profile *random_profile(size_t most_rows)
     }
     vec_each (type, &profile->types)
         type->header %= 17;
+    vec_each (holder, &profile->holders)
+        holder->parent %= holder - profile->holders.items + 1;
     return profile;
 }

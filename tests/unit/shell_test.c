@@ -219,7 +219,7 @@ TEST(completion_follows_the_place_in_the_line)
         {"report --sizes --kind=", "p", "page percpu "},
         {"export --metric peak ", "s", "svg "},
         {"export svg ", "", "[files]"},
-        {"table caller --sort=net,", "pi", "pingpong "},
+        {"table caller --sort=net,", "ping", "pingpong "},
         {"use '", "w", "warm "},
         {"diff warm ", "x", "[files]"},
         {"report --focus ", "pa", "parse "},

@@ -13,8 +13,8 @@ enum {
 static struct view_options random_options(uint64_t seed)
 {
     return (struct view_options){
-        .metric = next_random(&seed) % METRIC_COUNT,
-        .view = next_random(&seed) % REPORT_VIEW_COUNT,
+        .metric = next_random(&seed) % METRIC_LEAKED, /* those that need no scan */
+        .view = next_random(&seed) % REPORT_HOLDERS,
         .format = next_random(&seed) % TABLE_FORMAT_COUNT,
         .lines = next_random(&seed) % 2,
         .sizes = next_random(&seed) % 2,

@@ -249,7 +249,7 @@ TEST(a_frame_in_a_kernel_module_carries_its_name)
 
     build_leak(profile, "probe", 1, 64);
     profile->modules.items[0].origin = MODULE_KERNEL;
-    for (enum report_view view = 0; view < REPORT_VIEW_COUNT; view++) {
+    for (enum report_view view = 0; view <= REPORT_STACKS; view++) {
         profile->modules.items[0].path = profile_intern(profile, "leaky");
         AUTO_SHOWN module = SHOW(profile, "report", .view = view);
 

@@ -50,7 +50,9 @@ TEST(callers_have_the_columns_of_perf_kmem)
                         "[\n  {\"callsite\": \"leaky+0x10\", \"bytes\": 640, \"requested\": 480, "
                         "\"hit\": 10, \"net\": 640, \"pingpong\": 0, \"frag\": 25.000, "
                         "\"net_count\": 10, \"peak\": 640, \"peak_count\": 10, \"temporary\": 0, "
-                        "\"at_exit\": 0, \"at_exit_count\": 0}\n]\n");
+                        "\"at_exit\": 0, \"at_exit_count\": 0, \"leaked\": null, "
+                        "\"leaked_count\": null, \"indirect\": null, \"indirect_count\": null, "
+                        "\"resident\": null, \"pinned\": null}\n]\n");
 }
 
 TEST(every_key_of_perf_kmem_sorts)

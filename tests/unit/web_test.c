@@ -75,7 +75,7 @@ TEST(folding_keeps_the_totals_within_any_budget)
     for (int round = 0; round < 24; round++) {
         AUTO_PROFILE struct profile *profile = heap_profile(1000);
 
-        folded += is_folded(profile, round % 2, 1000 << round % 8);
+        folded += is_folded(profile, round % 2, (120 * METRIC_COUNT) << round % 8);
     }
     assert_in_range(folded, 4, 20);
 }

@@ -116,6 +116,9 @@ int stored_check(const struct profile *profile, struct error *err)
     for (enum stored_table table = 0; table < STORED_COUNT; table++)
         if (check_table(profile, table, err) < 0)
             return -1;
+    vec_each (holder, &profile->holders)
+        if (holder->parent > holder - profile->holders.items)
+            return fail(err, "a holder comes before its parent");
     return check_stacks(profile, err) < 0 ? -1 : check_products(profile, err);
 }
 

@@ -26,7 +26,7 @@ struct reading {
 
     VEC(struct value_meaning) meanings;
     bool has_requested;
-    text_id label_keys[LABEL_COUNT], root_texts[ROOT_LOST + 1];
+    text_id label_keys[LABEL_COUNT], root_texts[ROOT_COUNT];
     struct map modules, locations; /* id to index */
     struct map functions;          /* id to name and file */
     struct pool processes, types;  /* each as the profile has it, to find the equal ones */
@@ -232,14 +232,14 @@ static bool read_calls(struct reading *reading, const Pprof__Sample *sample,
             return false;
         text_id name = profile->locations.items[*index].symbol;
 
-        for (enum stack_root root = ROOT_TRUNCATED; root <= ROOT_LOST; root++)
+        for (enum stack_root root = ROOT_TRUNCATED; root < ROOT_COUNT; root++)
             if (i + 1 == sample->n_locations && name == reading->root_texts[root])
                 stack->root = root;
         if (stack->root == ROOT_WHOLE)
             vec_push(&profile->stack_locations, *index);
     }
     stack->depth = profile->stack_locations.count - stack->first;
-    if (!stack->depth)
+    if (!stack->depth && stack->root != ROOT_UNTRACED)
         stack->root = ROOT_LOST;
     return true;
 }
@@ -396,7 +396,7 @@ int pprof_read(struct profile *profile, struct record_reader *reader, const stru
         return fail_foreign(err);
     for (enum label key = 0; key < LABEL_COUNT; key++)
         reading.label_keys[key] = profile_intern(profile, label_names[key]);
-    for (enum stack_root root = ROOT_TRUNCATED; root <= ROOT_LOST; root++)
+    for (enum stack_root root = ROOT_TRUNCATED; root < ROOT_COUNT; root++)
         reading.root_texts[root] = profile_intern(profile, stack_root_names[root]);
     profile->sample_bytes = (int64_t)reading.period > 1 ? reading.period : 0;
 

@@ -292,8 +292,8 @@ void pprof_write(struct record_writer *writer, const struct profile *profile)
     vec_each (location, &profile->locations)
         if (!record_writer_is_full(writer))
             write_location(&writing, location);
-    write_root_location(&writing, ROOT_TRUNCATED);
-    write_root_location(&writing, ROOT_LOST);
+    for (enum stack_root root = ROOT_TRUNCATED; root < ROOT_COUNT; root++)
+        write_root_location(&writing, root);
     vec_each (sample, &profile->samples)
         if (!record_writer_is_full(writer))
             write_sample(&writing, sample);

@@ -58,7 +58,7 @@ static const struct stored_column stack_locations[] = {
 #define ROW struct profile_stack
 static const struct stored_column stacks[] = {
     SPAN(first, depth, STORED_STACK_LOCATIONS), ANY(allocator_depth), BELOW(kind, KIND_COUNT),
-    BELOW(root, ROOT_LOST + 1), INDEX(process, STORED_PROCESSES), TEXT(cache), TEXT(gfp),
+    BELOW(root, ROOT_COUNT), INDEX(process, STORED_PROCESSES), TEXT(cache), TEXT(gfp),
     TEXT(migrate_type), BELOW(order, 64),
 };
 #undef ROW
@@ -121,6 +121,27 @@ static const struct stored_column timeline[] = {
 static const struct stored_column marks[] = {TEXT(name), ANY(time_ns)};
 #undef ROW
 
+#define ROW struct profile_scan
+static const struct stored_column scans[] = {
+    INDEX(process, STORED_PROCESSES), TEXT(walked), TEXT(unwalked), FLAG(at_exit), ANY(threads),
+    ANY(pause_ns),
+};
+#undef ROW
+
+#define ROW struct profile_region
+static const struct stored_column regions[] = {
+    INDEX(process, STORED_PROCESSES), BELOW(part, PART_COUNT), TEXT(name), SUM(resident),
+    SUM(swapped), SUM(releasable),
+};
+#undef ROW
+
+#define ROW struct profile_holder
+static const struct stored_column holders[] = {
+    INDEX(process, STORED_PROCESSES), COLUMN(parent, HOLDS_ROW_OR_0, STORED_HOLDERS),
+    BELOW(role, HOLDER_BLOCKS + 1), TEXT(name), AMOUNT(retained),
+};
+#undef ROW
+
 #define LAYOUT(vec)                                                                                \
     {#vec, offsetof(struct profile, vec), sizeof(*((struct profile *)0)->vec.items), vec,          \
      ARRAY_SIZE(vec)}
@@ -143,6 +164,9 @@ const struct stored_layout stored_layouts[STORED_COUNT] = {
     [STORED_LOSSES] = LAYOUT(losses),
     [STORED_TIMELINE] = LAYOUT(timeline),
     [STORED_MARKS] = LAYOUT(marks),
+    [STORED_SCANS] = LAYOUT(scans),
+    [STORED_REGIONS] = LAYOUT(regions),
+    [STORED_HOLDERS] = LAYOUT(holders),
 };
 
 struct stored_rows stored_rows(const struct profile *profile, enum stored_table table)

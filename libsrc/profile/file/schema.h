@@ -25,6 +25,9 @@ enum stored_table {
     STORED_LOSSES,
     STORED_TIMELINE,
     STORED_MARKS,
+    STORED_SCANS,
+    STORED_REGIONS,
+    STORED_HOLDERS,
     STORED_COUNT
 };
 

@@ -11,35 +11,6 @@ char *location_site(const struct profile *profile, const struct profile_location
                      location->symbol_offset);
 }
 
-static bool is_operator_new(const char *function)
-{
-    static const char name[] = "operator new";
-
-    return strncmp(function, name, strlen(name)) == 0 && strchr("([", function[strlen(name)]);
-}
-
-struct call_site stack_call_site(const struct profile *profile, const struct profile_stack *stack)
-{
-    struct call_site site = {.level = MIN(stack->allocator_depth, stack->depth)};
-
-    for (; site.level < stack->depth; site.level++) {
-        const struct profile_location *location =
-            profile_stack_location(profile, stack, site.level);
-        uint32_t count = location_frame_count(location);
-
-        /* What is inlined into operator new belongs to it. */
-        for (site.frame = count; site.frame > 0; site.frame--) {
-            text_id function = location_frame(profile, location, site.frame - 1).function;
-
-            if (is_operator_new(profile_text(profile, function)))
-                break;
-        }
-        if (site.frame < count)
-            break;
-    }
-    return site;
-}
-
 struct size_range sample_sizes(const struct profile *profile, const struct profile_sample *sample,
                                struct amount blocks)
 {

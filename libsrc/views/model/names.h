@@ -7,13 +7,6 @@
 /* name+0xoff, or module+0xoff. */
 char *location_site(const struct profile *profile, const struct profile_location *location);
 
-/* The frame that called the allocator. `level` is the stack's depth if there is none. */
-struct call_site {
-    uint32_t level, frame;
-};
-
-struct call_site stack_call_site(const struct profile *profile, const struct profile_stack *stack);
-
 struct size_range {
     uint64_t min, max;
 };

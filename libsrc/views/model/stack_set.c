@@ -15,7 +15,7 @@ struct frame_index {
     struct frame_run *locations; /* into `runs`, innermost first */
     VEC(uint32_t) runs;
     uint32_t *processes;
-    uint32_t gaps[ROOT_LOST + 1];
+    uint32_t gaps[ROOT_COUNT];
 };
 
 static const char *keep_safe(struct stack_set *set, const char *text)

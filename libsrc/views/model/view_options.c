@@ -2,10 +2,11 @@
 
 #include "views/model/filter.h"
 
-const char *const report_view_names[REPORT_VIEW_COUNT] = {"tree", "callers", "flat", "stacks"};
+const char *const report_view_names[REPORT_VIEW_COUNT] = {"tree",   "callers", "flat",
+                                                          "stacks", "holders", "overview"};
 
 const char *const table_type_names[TABLE_TYPE_COUNT] = {
-    "caller", "alloc", "size", "type", "lifetime", "thread", "process",
+    "caller", "alloc", "size", "type", "lifetime", "thread", "process", "resident", "holder",
 };
 
 const char *const table_format_names[TABLE_FORMAT_COUNT] = {"text", "csv", "json"};

@@ -9,6 +9,8 @@ enum report_view {
     REPORT_CALLERS,
     REPORT_FLAT,
     REPORT_STACKS,
+    REPORT_HOLDERS,
+    REPORT_OVERVIEW,
     REPORT_VIEW_COUNT
 };
 
@@ -20,6 +22,8 @@ enum table_type {
     TABLE_LIFETIME,
     TABLE_THREAD,
     TABLE_PROCESS,
+    TABLE_RESIDENT,
+    TABLE_HOLDER,
     TABLE_TYPE_COUNT
 };
 

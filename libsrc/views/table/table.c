@@ -79,7 +79,8 @@ static bool is_shown(const struct table *table, const struct table_row *row)
 {
     if (table->type == TABLE_TYPE)
         return row->objects.bytes || row->objects.count || !row->evidence;
-    return table->type == TABLE_LIFETIME || !metrics_are_zero(&row->metrics);
+    return table->type == TABLE_LIFETIME || table_is_of_scan(table) ||
+           !metrics_are_zero(&row->metrics);
 }
 
 static void merge_rows(struct table *table)
@@ -104,6 +105,8 @@ static int64_t weight_of(const struct table *table, const struct table_row *row)
 {
     enum metric metric = table->selection->options->metric;
 
+    if (table_is_of_scan(table))
+        return llabs(row->objects.bytes);
     if (table->type == TABLE_TYPE)
         return llabs(metric_is_bytes(metric) ? row->objects.bytes : row->objects.count);
     return table->type == TABLE_LIFETIME ? 0 : llabs(metric_value(metric, &row->metrics));

@@ -49,6 +49,10 @@ static const struct {
     [COLUMN_PID] = {"pid", "PID", NUMBER(pid), 0},
     [COLUMN_TID] = {"tid", "TID", NUMBER(tid), 0},
     [COLUMN_NAME] = {"name", "Name", TEXT(name), 0},
+    [COLUMN_PART] = {"part", "Part", TEXT(name), 0},
+    [COLUMN_SWAPPED] = {"swapped", "Swapped", AMOUNT(swapped), 0},
+    [COLUMN_HOLDER] = {"holder", "Holder", TEXT(name), 0},
+    [COLUMN_BLOCKS] = {"blocks", "Blocks", AMOUNT(objects.count), 0},
     METRIC_TABLE(OF_METRIC)};
 
 /* clang-format off */
@@ -78,6 +82,10 @@ static const struct column tables[TABLE_TYPE_COUNT][20] = {
                       TOTAL_COLUMNS},
     [TABLE_PROCESS] = {{COLUMN_PID, IN_ALL}, {COLUMN_NAME, IN_ALL}, TOTAL_COLUMNS,
                        METRIC(PEAK_COUNT, IN_DATA), METRIC(PEAK, IN_ALL)},
+    [TABLE_RESIDENT] = {{COLUMN_PART, IN_ALL}, {COLUMN_OBJECT_BYTES, IN_ALL},
+                        {COLUMN_SWAPPED, IN_ALL}},
+    [TABLE_HOLDER] = {{COLUMN_HOLDER, IN_ALL}, {COLUMN_OBJECT_BYTES, IN_ALL},
+                      {COLUMN_BLOCKS, IN_ALL}},
 };
 /* clang-format on */
 

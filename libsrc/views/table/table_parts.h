@@ -17,7 +17,8 @@ struct table_row {
     uint64_t address;
     const char *evidence;
     struct metrics metrics;
-    struct amount objects; /* of a type, by the chosen metric */
+    struct amount objects; /* of a type, by the chosen metric; or what a part or a holder has */
+    int64_t swapped;
 };
 
 enum column_id {
@@ -47,6 +48,10 @@ enum column_id {
     COLUMN_PID,
     COLUMN_TID,
     COLUMN_NAME,
+    COLUMN_PART,
+    COLUMN_SWAPPED,
+    COLUMN_HOLDER,
+    COLUMN_BLOCKS,
     COLUMN_METRICS, /* the first of one for each metric */
     COLUMN_BYTES = COLUMN_METRICS + METRIC_ALLOC,
     COLUMN_HIT = COLUMN_METRICS + METRIC_ALLOC_COUNT,
@@ -77,6 +82,11 @@ struct table {
     struct pool interned;
 };
 
+static inline bool table_is_of_scan(const struct table *table)
+{
+    return table->type == TABLE_RESIDENT || table->type == TABLE_HOLDER;
+}
+
 /* table_columns.c */
 
 struct columns {
@@ -98,6 +108,10 @@ int table_add_rows(struct table *table, struct error *err);
 
 /* Escapes and interns. */
 const char *table_text(struct table *table, const char *text);
+
+/* table_scan.c */
+int table_add_parts(struct table *table, struct error *err);
+int table_add_holders(struct table *table, struct error *err);
 
 /* table_text.c */
 void table_print_text(FILE *out, const struct table *table, size_t rows);

@@ -191,7 +191,7 @@ static int add_types(struct table *table, struct error *err __attribute__((unuse
                                : type.name  ? "slab cache"
                                             : NULL;
 
-        vec_push(&table->rows, {type_of(table, &type), 0, evidence, metrics, objects});
+        vec_push(&table->rows, {type_of(table, &type), 0, evidence, metrics, .objects = objects});
         if (!type.name && lacks_debug_info(profile, &profile->stacks.items[sample->stack]))
             bare += objects.bytes;
     }
@@ -266,10 +266,11 @@ static int add_threads(struct table *table, struct error *err)
 int table_add_rows(struct table *table, struct error *err)
 {
     static int (*const add[TABLE_TYPE_COUNT])(struct table *, struct error *) = {
-        [TABLE_CALLER] = add_samples,     [TABLE_ALLOC] = add_addresses,
-        [TABLE_SIZE] = add_samples,       [TABLE_TYPE] = add_types,
-        [TABLE_LIFETIME] = add_lifetimes, [TABLE_THREAD] = add_threads,
-        [TABLE_PROCESS] = add_samples,
+        [TABLE_CALLER] = add_samples,       [TABLE_ALLOC] = add_addresses,
+        [TABLE_SIZE] = add_samples,         [TABLE_TYPE] = add_types,
+        [TABLE_LIFETIME] = add_lifetimes,   [TABLE_THREAD] = add_threads,
+        [TABLE_PROCESS] = add_samples,      [TABLE_RESIDENT] = table_add_parts,
+        [TABLE_HOLDER] = table_add_holders,
     };
 
     return add[table->type](table, err);

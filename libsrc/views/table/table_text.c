@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "views/model/numbers.h"
 #include "views/model/short_name.h"
+#include "views/text/report_scan.h"
 
 enum {
     LEAST_CALLSITE_ROOM = 36, /* perf kmem's columns alone outgrow 80, so a name keeps this much */
@@ -41,6 +42,9 @@ static bool is_in_text(const struct table *table, struct column column)
     if (column_is_lacking(column.id, selection))
         return false;
     if (column.id == COLUMN_METRICS + metric || table->is_sort_key[column.id])
+        return true;
+    if (metric_first(metric) == METRIC_LEAKED &&
+        column.id == COLUMN_METRICS + METRIC_INDIRECT + (metric - METRIC_LEAKED))
         return true;
     /* The count of the metric's blocks, unless the table is wide enough without it. */
     if (!is_kmem(table) && metric <= METRIC_ALLOC &&
@@ -162,7 +166,8 @@ static size_t room_for(const struct grid *grid, const struct text_column *column
 /* Scripts read perf kmem's rows, so those keep their bars and stay on one line. */
 static void fit_to_page(struct grid *grid, size_t rows)
 {
-    struct text_column *site = find_column(grid, COLUMN_CALLSITE);
+    struct text_column *site =
+        find_column(grid, COLUMN_CALLSITE) ?: find_column(grid, COLUMN_HOLDER);
     struct text_column *type = find_column(grid, COLUMN_TYPE);
 
     if (site) {
@@ -220,9 +225,11 @@ static void print_heading(const struct grid *grid)
         type == TABLE_TYPE
             ? summary_subject(selection)
             : xasprintf("%s%s memory", selection->profile->is_diff ? "change in " : "",
-                        memory_kind_names[selection->kind]);
-    AUTO_FREE char *heading =
-        xasprintf("%s, by %s:", subject, type == TABLE_ALLOC ? "address" : table_type_names[type]);
+                        type == TABLE_RESIDENT ? "resident" : memory_kind_names[selection->kind]);
+    AUTO_FREE char *heading = xasprintf("%s, by %s:", subject,
+                                        type == TABLE_ALLOC      ? "address"
+                                        : type == TABLE_RESIDENT ? "part"
+                                                                 : table_type_names[type]);
 
     page_warnings(&grid->page, &summary);
     page_heading(&grid->page, heading);
@@ -371,5 +378,7 @@ void table_print_text(FILE *out, const struct table *table, size_t rows)
     }
     if (is_kmem(table) && !(table->selection->profile->lacks & (LACKS_ALLOC | LACKS_LIVE)))
         print_kmem_summary(&grid.page);
+    if (table->type == TABLE_RESIDENT)
+        print_region_lists(&grid.page);
     vec_deinit(&grid.columns);
 }

@@ -18,6 +18,7 @@ enum reach {
     CHANGES_STACKS = 2, /* and so a total under a filter on stacks */
     CHANGES_OWNERS = 4, /* which process has a block, and so a total under --process */
     CHANGES_RESIDENT = 8,
+    CHANGES_SCAN = 16, /* the metrics that only a scan gives */
 };
 
 /* A loss that is not listed, such as `children` or a later version's, can change anything. */
@@ -40,6 +41,7 @@ static unsigned reach_of(const char *key)
         {"missed-frees", CHANGES_TOTALS},
         {"unreadable", CHANGES_TOTALS},
         {"late-attach", CHANGES_TOTALS},
+        {"unscanned", CHANGES_SCAN},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(losses); i++)
@@ -53,7 +55,9 @@ static char *find_flaw(const struct budget *budget, const struct selection *sele
 {
     const struct profile *profile = selection->profile;
     const struct view_options *options = selection->options;
+    bool is_of_scan = budget->subject != BUDGET_RESIDENT_PEAK && metric_is_of_scan(budget->subject);
     unsigned relied_on =
+        (is_of_scan ? CHANGES_SCAN : 0) |
         (budget->subject == BUDGET_RESIDENT_PEAK ? CHANGES_RESIDENT : CHANGES_TOTALS) |
         (filter_is_asked(options) ? CHANGES_STACKS : 0) |
         (options->processes.count ? CHANGES_OWNERS : 0);

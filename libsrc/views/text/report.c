@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "views/model/numbers.h"
 #include "views/model/short_name.h"
+#include "views/text/report_scan.h"
 #include "views/views.h"
 
 #define USUAL_MIN_PERCENT 1.0
@@ -51,16 +52,30 @@ void report_numbers(const struct report *report, struct amount amount)
             report->count_width ? format_count(amount.count, sign).text : "");
 }
 
+void report_metrics(const struct report *report, const struct metrics *metrics)
+{
+    enum metric indirect = METRIC_INDIRECT + !metric_is_bytes(report->metric);
+    bool sign = report->page.selection->profile->is_diff;
+
+    report_numbers(report, metric_amount(report->metric, metrics));
+    if (report->indirect_width)
+        page_print(&report->page, INK_FAINT, "%*s  ", report->indirect_width - 2,
+                   format_count(metric_value(indirect, metrics), sign).text);
+}
+
 void report_titles(const struct report *report, const char *share)
 {
     page_print(&report->page, INK_FAINT, "%*s%*s%*s  ", report->share_width, share,
                report->bytes_width, report->bytes_width ? "Bytes" : "", report->count_width,
                report->count_width ? "Count" : "");
+    if (report->indirect_width)
+        page_print(&report->page, INK_FAINT, "%*s  ", report->indirect_width - 2, "Indirect");
 }
 
 size_t report_numbers_width(const struct report *report)
 {
-    return report->share_width + report->bytes_width + report->count_width + 2;
+    return report->share_width + report->bytes_width + report->count_width +
+           report->indirect_width + 2;
 }
 
 static char *fit_name(const struct report *report, uint32_t id, size_t room)
@@ -147,6 +162,8 @@ static struct report report_of(FILE *out, const struct stack_set *set, struct fi
         report.bytes_width = column_width(widest.bytes, sign);
     if (!metric_is_bytes(last) && profile_has_metric(set->selection->profile, last))
         report.count_width = column_width(widest.count, sign);
+    if (first == METRIC_LEAKED && options->view != REPORT_FLAT)
+        report.indirect_width = MAX(column_width(report.whole, sign), (int)strlen("Indirect") + 2);
     return report;
 }
 
@@ -190,6 +207,8 @@ int view_report(FILE *out, const struct profile *profile, const struct view_opti
     /* A function's total needs whole stacks. */
     if (chosen.view == REPORT_FLAT)
         chosen.depth = 0;
+    if (chosen.view == REPORT_HOLDERS || chosen.view == REPORT_OVERVIEW)
+        return report_scan(out, profile, options, err);
     AUTO_SELECTION struct selection *selection = selection_create(profile, &chosen, err);
 
     if (!selection)

@@ -18,10 +18,12 @@ struct report {
     int64_t whole;                             /* what shares are shares of */
     int64_t threshold;                         /* the least weight that gets a line; at least 1 */
     int share_width, bytes_width, count_width; /* 0 for a column that is not shown */
+    int indirect_width;                        /* the part of a leak that is indirect */
 };
 
 /* One row's share, bytes and count, or their titles, with the space after them. */
 void report_numbers(const struct report *report, struct amount amount);
+void report_metrics(const struct report *report, const struct metrics *metrics);
 void report_titles(const struct report *report, const char *share);
 size_t report_numbers_width(const struct report *report);
 

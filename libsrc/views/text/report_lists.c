@@ -145,7 +145,7 @@ void report_stacks(const struct report *report)
     const struct page *page = &report->page;
     size_t least = page->selection->options->has_min_percent ? 0 : LEAST_STACKS, rest_count = 0;
     AUTO_VEC VEC(struct stack_row) rows = {0};
-    struct amount rest = {0};
+    struct metrics rest = {0};
 
     vec_each (stack, &report->set->stacks)
         vec_push(&rows, {stack, llabs(metric_value(report->metric, &stack->metrics))});
@@ -156,17 +156,17 @@ void report_stacks(const struct report *report)
         struct amount amount = metric_amount(report->metric, &rows.items[i].stack->metrics);
 
         if (rows.items[i].weight < (i < least ? 1 : report->threshold)) {
-            amount_add(&rest, amount);
+            metrics_add(&rest, &rows.items[i].stack->metrics);
             rest_count += amount.bytes || amount.count;
             continue;
         }
         fputc('\n', page->out);
-        report_numbers(report, amount);
+        report_metrics(report, &rows.items[i].stack->metrics);
         print_frames(report, rows.items[i].stack);
     }
     if (!rest_count)
         return;
     fputc('\n', page->out);
-    report_numbers(report, rest);
+    report_metrics(report, &rest);
     print_rest(report, rest_count, "stack");
 }

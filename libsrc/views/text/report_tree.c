@@ -96,7 +96,7 @@ static void print_indent(struct printer *printer, const char *connector)
 
 static void begin_row(struct printer *printer, const struct metrics *metrics, const char *connector)
 {
-    report_numbers(printer->report, metric_amount(printer->report->metric, metrics));
+    report_metrics(printer->report, metrics);
     print_indent(printer, connector);
 }
 

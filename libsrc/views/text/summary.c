@@ -9,6 +9,7 @@
 #include "profile/location.h"
 #include "views/model/bounds.h"
 #include "views/model/numbers.h"
+#include "views/model/scan_parts.h"
 
 /* Standard deviations that cover 19 cases in 20. */
 #define DEVIATIONS 1.96
@@ -114,6 +115,8 @@ static bool is_worth_a_line(const struct selection *selection, enum metric metri
 
     if (metric != metric_first(metric) || !profile_has_metric(profile, metric))
         return false;
+    if (metric_is_of_scan(metric))
+        return false; /* add_scan() has them */
     if (metric == metric_first(selection->options->metric) || metric_table[metric].on_request)
         return true;
     return metric_value(metric, &selection->totals[selection->kind]) &&
@@ -144,6 +147,31 @@ static void add_totals(struct summary *summary, const struct selection *selectio
         if (metric_table[metric].lack & LACKS_LATER_METRICS && is_worth_a_line(selection, metric))
             add_amount(summary, profile, metric_table[metric].title, metric_amount(metric, total),
                        "");
+}
+
+static void add_scan(struct summary *summary, const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    const struct metrics *total = &selection->totals[selection->kind];
+    bool sign = profile->is_diff;
+    AUTO_FREE char *scan = describe_scans(selection);
+
+    if (selection->kind != KIND_HEAP)
+        return;
+    AUTO_FREE char *indirect =
+        xasprintf(", %s of it indirectly", format_size(total->indirect.bytes, sign).text);
+    AUTO_FREE char *pinned =
+        xasprintf(", which pin %s of free heap", format_size(total->pinned, sign).text);
+
+    if (profile_has_metric(profile, METRIC_LEAKED)) {
+        add_amount(summary, profile, "Leaked", total->leaked,
+                   total->indirect.count ? indirect : "");
+        add_line(summary, "In memory",
+                 xasprintf("%s of the live blocks%s", format_size(total->resident, sign).text,
+                           profile_has_metric(profile, METRIC_PINNED) ? pinned : ""));
+    }
+    if (scan)
+        add_line(summary, "Scan", TAKE(scan));
 }
 
 static void add_own_peak(struct summary *summary, const struct selection *selection)
@@ -225,7 +253,7 @@ static void add_untracked(struct summary *summary, const struct profile *profile
     };
     struct amount seen = {0};
 
-    if (profile->sample_every > 1 || profile->min_size || profile->max_size)
+    if (profile->sample_every > 1 || profile->min_size || profile->max_size || profile->scans.count)
         return;
     vec_each (sample, &profile->samples)
         amount_add(&seen, sample->metrics.peak);
@@ -328,6 +356,7 @@ struct summary summary_of(const struct selection *selection)
     add_origin(&summary, selection);
     add_ending(&summary, profile);
     add_totals(&summary, selection);
+    add_scan(&summary, selection);
     add_filters(&summary, selection);
     add_other_kinds(&summary, selection);
     if (selection->kind <= KIND_MMAP) {

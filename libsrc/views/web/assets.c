@@ -14,17 +14,18 @@ EMBED_FILE(flame_js, "views/web/assets/flame.js");
 EMBED_FILE(tree_js, "views/web/assets/tree.js");
 EMBED_FILE(table_js, "views/web/assets/table.js");
 EMBED_FILE(details_js, "views/web/assets/details.js");
+EMBED_FILE(scan_js, "views/web/assets/scan.js");
 EMBED_FILE(page_js, "views/web/assets/page.js");
 
 void asset_print(FILE *out, enum asset asset)
 {
-    static const char *const parts[][10] = {
+    static const char *const parts[][12] = {
         [ASSET_SVG_STYLE] = {svg_css},
         [ASSET_SVG_SCRIPT] = {names_js, svg_js},
         [ASSET_PAGE_STYLE] = {page_css},
         [ASSET_PAGE_BODY] = {page_html},
         [ASSET_PAGE_SCRIPT] = {names_js, format_js, model_js, timeline_js, flame_js, tree_js,
-                               table_js, details_js, page_js},
+                               table_js, details_js, scan_js, page_js},
     };
 
     for (const char *const *part = parts[asset]; *part; part++)

@@ -7,6 +7,7 @@
 #include "views/text/escape.h"
 #include "views/text/summary.h"
 #include "views/web/assets.h"
+#include "views/web/html_scan.h"
 #include "views/web/html_stacks.h"
 #include "views/web/web.h"
 
@@ -249,7 +250,9 @@ static void print_data(FILE *out, const struct selection *selection, struct sect
     }
     fputs("],\n\"metricTable\":[", out);
     print_metric_table(out);
-    fputs("],\n\"kinds\":[", out);
+    fputs("],\n\"scan\":", out);
+    html_print_scan(out, selection);
+    fputs(",\n\"kinds\":[", out);
     for (size_t i = 0; i < sections->count; i++) {
         fputs(i ? ",\n" : "", out);
         print_kind(out, &sections->items[i]);

@@ -50,6 +50,7 @@
  * @property {boolean} types
  * @property {[string, number][]} marks
  * @property {MetricInfo[]} metricTable
+ * @property {ScanData | null} scan
  * @property {KindData[]} kinds
  */
 

@@ -302,6 +302,7 @@ function openPage() {
     /** @type {ReportData} */
     const report = JSON.parse(String(byId("data").textContent));
     METRICS.push(...report.metricTable);
+    showScan(report.scan, report.isDiff);
     new Page(report);
 }
 

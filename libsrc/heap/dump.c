@@ -1,0 +1,170 @@
+#include "heap/dump.h"
+
+#include <sys/param.h>
+
+#include "heap/glibc.h"
+#include "heap/jemalloc.h"
+#include "heap/sorted.h"
+#include "heap/stacks.h"
+
+/* The most that the graph, and later the dominators, take for each. Measured, with a margin. */
+enum {
+    MEMORY_AT_LEAST = 8 << 20,
+    MEMORY_PER_BLOCK = 52,
+    MEMORY_PER_WORD = 16,
+};
+
+const char *const allocator_names[ALLOCATOR_JEMALLOC + 1] = {"glibc", "jemalloc"};
+
+void dump_deinit(struct dump *dump)
+{
+    address_space_deinit(&dump->space);
+    thread_list_deinit(&dump->threads);
+    vec_deinit(&dump->areas);
+    vec_deinit(&dump->arenas);
+    vec_deinit(&dump->blocks);
+    vec_deinit(&dump->metadata);
+    vec_deinit(&dump->words.entries);
+    vec_deinit(&dump->outside_pointers);
+    *dump = (struct dump){0};
+}
+
+uint64_t dump_memory_needed(const struct dump *dump)
+{
+    return MEMORY_AT_LEAST + dump->blocks.count * MEMORY_PER_BLOCK +
+           dump->words.entries.count * MEMORY_PER_WORD + dump->areas.count * sizeof(struct area) +
+           dump->space.runs.count * sizeof(struct page_run);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+bool dump_sort_areas(struct dump *dump)
+{
+    vec_sort(&dump->areas, by_start);
+    for (size_t i = 1; i < dump->areas.count; i++)
+        if (dump->areas.items[i - 1].end > dump->areas.items[i].start)
+            return false;
+    return true;
+}
+
+struct heap_block *dump_block_at(const struct dump *dump, uint64_t address)
+{
+    size_t low = 0, high = dump->blocks.count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (dump->blocks.items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct heap_block *block = low ? &dump->blocks.items[low - 1] : NULL;
+
+    return block && address - block->address < MAX((uint64_t)block->size, 1) ? block : NULL;
+}
+
+void dump_mark_metadata(struct dump *dump, struct heap_block *block)
+{
+    if (block->size)
+        vec_push(&dump->metadata, {block->address, (uint64_t)block->address + block->size});
+    block_mark_free(block);
+}
+
+static void remove_marked_blocks(struct dump *dump)
+{
+    size_t kept = 0;
+
+    vec_each (block, &dump->blocks)
+        if (block->size)
+            dump->blocks.items[kept++] = *block;
+    dump->blocks.count = kept;
+    vec_sort(&dump->metadata, by_start);
+}
+
+struct walkers {
+    struct sweep *sweep;
+    struct glibc glibc;
+    struct jemalloc jemalloc;
+};
+
+static void walkers_deinit(struct walkers *walkers)
+{
+    glibc_deinit(&walkers->glibc);
+    jemalloc_deinit(&walkers->jemalloc);
+    sweep_destroy(&walkers->sweep);
+}
+
+static int read_area(struct walkers *walkers, const struct area *area, struct error *err)
+{
+    switch (area->kind) {
+    case AREA_CHUNKS:
+        return glibc_walk_chunks(&walkers->glibc, area, err);
+    case AREA_SLAB:
+    case AREA_EXTENT:
+        jemalloc_walk_extent(&walkers->jemalloc, area);
+        return 0;
+    case AREA_STACK:
+        sweep_range(walkers->sweep, area->start, area->end, area->end);
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+/* One pass in the order of addresses, so that the blocks and the words need no sorting. */
+static int read_in_order(struct walkers *walkers, struct error *err)
+{
+    struct dump *dump = walkers->sweep->dump;
+    uint64_t done = 0;
+
+    vec_each (area, &dump->areas) {
+        glibc_sweep_between_areas(&walkers->glibc, done, area->start);
+        if (read_area(walkers, area, err) || walkers->sweep->reader.failed)
+            return -1;
+        done = area->end;
+    }
+    glibc_sweep_between_areas(&walkers->glibc, done, 1ULL << WORD_VALUE_BITS);
+    return 0;
+}
+
+static int walk(struct walkers *walkers, struct error *err)
+{
+    struct dump *dump = walkers->sweep->dump;
+
+    if (!dump->spares_walkers &&
+        (glibc_find_arenas(&walkers->glibc, err) || jemalloc_find_extents(&walkers->jemalloc, err)))
+        return -1;
+    if (!dump_sort_areas(dump))
+        return fail(err, "two parts of the heap overlap");
+    stacks_find(dump, &walkers->sweep->reader);
+    if (read_in_order(walkers, err) || glibc_find_cached_chunks(&walkers->glibc, err))
+        return -1;
+    glibc_finish_areas(&walkers->glibc);
+    jemalloc_find_cached_blocks(&walkers->jemalloc);
+    remove_marked_blocks(dump);
+    return 0;
+}
+
+int dump_read(struct dump *dump, struct scan_limits *limits, struct error *err)
+{
+    struct sweep *sweep = sweep_create(dump, limits);
+    CLEANUP(walkers_deinit) struct walkers walkers = {sweep, {.sweep = sweep}, {.sweep = sweep}};
+    int result = walk(&walkers, err);
+
+    /* A reader that has failed gives zeros, which look like damage. */
+    if (reader_check(&sweep->reader, err))
+        return -1;
+    if (result) {
+        AUTO_FREE char *damage = xstrdup(err->message);
+
+        error_format(err,
+                     "the heap does not add up: %s; if another scan says the same, the program has "
+                     "overwritten it, and AddressSanitizer can find where",
+                     damage);
+    }
+    return result;
+}

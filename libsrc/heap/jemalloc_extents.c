@@ -1,0 +1,264 @@
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/map.h"
+#include "heap/jemalloc.h"
+#include "heap/sorted.h"
+
+/* edata_t, an extent's record. */
+enum {
+    RECORD_BITS = 0,
+    RECORD_ADDRESS = WORD_SIZE,
+    RECORD_SIZE = 2 * WORD_SIZE, /* its low bits are a serial number */
+    RECORD_FREE_BITMAP = 8 * WORD_SIZE,
+    RECORD_ALIGNMENT = 64,
+
+    BITS_ARENA_MASK = 0xfff,
+    BITS_SLAB = 0x1000,
+};
+
+/* base_block_t: a size, a link, and a record of the part that is still unused. */
+enum {
+    BASE_ALIGNMENT = 2 << 20,
+    BASE_RECORD = 2 * WORD_SIZE,
+};
+
+/* A leaf of the radix tree has a record's address, with the size class above and flags below. */
+enum {
+    LEAF_ADDRESS_BITS = 48,
+    LEAF_SLAB = 1,
+};
+
+enum {
+    LARGEST_CLASS = 160, /* beyond 1 TiB. An unused extent has a class past all the real ones. */
+    MAX_SLAB_BLOCKS = 8192,
+    READ_AHEAD = 64 << 10,
+};
+
+void jemalloc_deinit(struct jemalloc *jemalloc)
+{
+    vec_deinit(&jemalloc->base);
+    vec_deinit(&jemalloc->extents);
+}
+
+/* There are four classes to each doubling. */
+uint64_t jemalloc_class_size(uint32_t size_class, uint64_t quantum)
+{
+    if (quantum > WORD_SIZE && size_class-- == 0)
+        return WORD_SIZE;
+    if (size_class < 4)
+        return (size_class + 1) * quantum;
+    return (size_class % 4 + 5) * quantum << (size_class / 4 - 1);
+}
+
+static void find_base(struct jemalloc *jemalloc)
+{
+    struct reader *reader = &jemalloc->sweep->reader;
+    uint64_t next = 0;
+
+    vec_each (run, &reader->space->runs) {
+        for (next = roundup(MAX(next, run->start), BASE_ALIGNMENT); next < run->end;) {
+            uint64_t size = reader_word(reader, next);
+            uint64_t unused = reader_word(reader, next + BASE_RECORD + RECORD_ADDRESS);
+            uint64_t unused_size = reader_word(reader, next + BASE_RECORD + RECORD_SIZE);
+            bool is_base = size % BASE_ALIGNMENT == 0 && unused_size < size &&
+                           unused + unused_size == next + size &&
+                           address_space_is_anonymous(reader->space, next, next + size);
+
+            if (is_base)
+                vec_push(&jemalloc->base, {next, next + size});
+            next += is_base ? size : BASE_ALIGNMENT;
+        }
+    }
+}
+
+static bool is_a_records_address(struct reader *reader, uint64_t place)
+{
+    uint64_t size = reader_word(reader, place - RECORD_ADDRESS + RECORD_SIZE);
+
+    return place % RECORD_ALIGNMENT == RECORD_ADDRESS && size >= reader->space->page_size &&
+           size <= MAX_BLOCK_SIZE;
+}
+
+/*
+ * Records of extents that have gone stay in the base, so only those that a leaf names count. No
+ * plain pointer looks like a leaf. Pointers out of the base hold the blocks that jemalloc uses
+ * itself, unless they are the addresses in records.
+ */
+static void read_base(struct jemalloc *jemalloc, const struct address_range *base)
+{
+    struct sweep *sweep = jemalloc->sweep;
+    uint64_t previous = 0;
+
+    for (uint64_t at = base->start; reader_seek(&sweep->reader, &at, base->end); at += WORD_SIZE) {
+        uint64_t word = reader_word(&sweep->reader, at);
+        uint64_t size_class = word >> LEAF_ADDRESS_BITS;
+        uint64_t target = word & ((1ULL << LEAF_ADDRESS_BITS) - RECORD_ALIGNMENT);
+
+        if (word == TAKE_LEAVING(previous, word) || !sweep_may_be_pointer(sweep, target))
+            continue;
+        if (!item_holding(&jemalloc->base, target)) {
+            if (!size_class && !is_a_records_address(&sweep->reader, at))
+                vec_push(&sweep->dump->outside_pointers, {word, HELD_BY_ALLOCATOR});
+        } else if ((size_class || word & LEAF_SLAB) && size_class <= UINT8_MAX) {
+            vec_push(&jemalloc->extents,
+                     {.record = target, .size_class = size_class, .is_slab = word & LEAF_SLAB});
+        }
+    }
+}
+
+static int by_record(const void *left, const void *right)
+{
+    const struct jemalloc_extent *a = left, *b = right;
+
+    return COMPARE(a->record, b->record) ?: COMPARE(a->size_class, b->size_class);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    return COMPARE(((const struct jemalloc_extent *)left)->start,
+                   ((const struct jemalloc_extent *)right)->start);
+}
+
+/* The record has the class too: at bit 17 in 5.0, at 18 up to 5.2, and then at 20. */
+static bool record_agrees(const struct jemalloc_extent *extent, uint64_t bits)
+{
+    if (extent->size_class > LARGEST_CLASS)
+        return true;
+    return !(bits & BITS_SLAB) == !extent->is_slab &&
+           ((uint8_t)(bits >> 20) == extent->size_class ||
+            (uint8_t)(bits >> 18) == extent->size_class ||
+            (uint8_t)(bits >> 17) == extent->size_class);
+}
+
+static void read_records(struct jemalloc *jemalloc)
+{
+    struct reader *reader = &jemalloc->sweep->reader;
+    uint64_t page = reader->space->page_size, previous = 0;
+    size_t kept = 0;
+
+    vec_sort(&jemalloc->extents, by_record);
+    vec_each (extent, &jemalloc->extents) {
+        uint64_t record = extent->record;
+
+        if (record == previous || !reader_seek(reader, &record, record + READ_AHEAD) ||
+            record != extent->record)
+            continue;
+        uint64_t bits = reader_word(reader, record + RECORD_BITS);
+
+        extent->first_block = reader_word(reader, record + RECORD_ADDRESS);
+        extent->start = extent->first_block / page * page;
+        extent->end = extent->start + reader_word(reader, record + RECORD_SIZE) / page * page;
+        extent->arena = bits & BITS_ARENA_MASK;
+        if (record_agrees(extent, bits) && extent->end - extent->start <= MAX_BLOCK_SIZE &&
+            address_space_is_anonymous(reader->space, extent->start, extent->end)) {
+            jemalloc->extents.items[kept++] = *extent;
+            previous = record;
+        }
+    }
+    jemalloc->extents.count = kept;
+    vec_sort(&jemalloc->extents, by_start);
+}
+
+/* A slab is the fewest pages that its blocks fill without a rest. */
+static bool class_fits(const struct jemalloc_extent *extent, uint64_t quantum, uint64_t page)
+{
+    uint64_t size = extent->end - extent->start;
+    uint64_t block_size = jemalloc_class_size(extent->size_class, quantum);
+
+    if (extent->is_slab)
+        return size % block_size == 0 && size / block_size <= MAX_SLAB_BLOCKS &&
+               size == block_size / MIN(block_size & -block_size, page) * page;
+    return size <= block_size + page && size > block_size / 5 * 4;
+}
+
+static size_t count_misfits(const struct jemalloc *jemalloc, uint64_t quantum)
+{
+    size_t misfits = 0;
+
+    vec_each (extent, &jemalloc->extents)
+        misfits += extent->size_class <= LARGEST_CLASS &&
+                   !class_fits(extent, quantum, jemalloc->sweep->dump->space.page_size);
+    return misfits;
+}
+
+static int set_block_sizes(struct jemalloc *jemalloc, struct error *err)
+{
+    uint64_t quantum = count_misfits(jemalloc, WORD_SIZE) < count_misfits(jemalloc, 2 * WORD_SIZE)
+                           ? WORD_SIZE
+                           : 2 * WORD_SIZE;
+
+    vec_each (extent, &jemalloc->extents) {
+        uint64_t size = extent->end - extent->first_block;
+
+        if (extent->size_class > LARGEST_CLASS) {
+            extent->first_block = 0;
+            extent->is_slab = false;
+            continue;
+        }
+        extent->block_size = jemalloc_class_size(extent->size_class, quantum);
+        if (!extent->is_slab)
+            extent->block_size = MIN(extent->block_size, size);
+        else if (extent->first_block != extent->start || size % extent->block_size ||
+                 size / extent->block_size > MAX_SLAB_BLOCKS)
+            return fail(err, "jemalloc's slab at %#" PRIx64 " has a wrong size", extent->start);
+    }
+    return 0;
+}
+
+static void add_areas(struct jemalloc *jemalloc)
+{
+    struct dump *dump = jemalloc->sweep->dump;
+    CLEANUP(map_deinit) struct map arenas = {0};
+    bool added;
+
+    vec_each (base, &jemalloc->base)
+        vec_push(&dump->areas, {base->start, base->end, AREA_METADATA, .owner = NO_OWNER});
+    vec_each (extent, &jemalloc->extents) {
+        uint64_t *index = map_insert(&arenas, extent->arena, &added);
+
+        if (added) {
+            *index = dump->arenas.count;
+            vec_push(&dump->arenas, {ALLOCATOR_JEMALLOC, extent->arena});
+        }
+        vec_push(&dump->areas, {extent->start, extent->end,
+                                extent->is_slab ? AREA_SLAB : AREA_EXTENT, .owner = *index});
+    }
+}
+
+int jemalloc_find_extents(struct jemalloc *jemalloc, struct error *err)
+{
+    find_base(jemalloc);
+    vec_each (base, &jemalloc->base)
+        read_base(jemalloc, base);
+    read_records(jemalloc);
+    if (set_block_sizes(jemalloc, err))
+        return -1;
+    if (jemalloc->extents.count)
+        add_areas(jemalloc);
+    return 0;
+}
+
+void jemalloc_walk_extent(struct jemalloc *jemalloc, const struct area *area)
+{
+    struct sweep *sweep = jemalloc->sweep;
+    const struct jemalloc_extent *extent = item_holding(&jemalloc->extents, area->start);
+
+    if (!extent || !extent->block_size)
+        return;
+    uint64_t size = extent->block_size, block = extent->first_block, unswept = block, free_bits = 0;
+    uint64_t count = extent->is_slab ? (extent->end - block) / size : 1;
+
+    for (uint64_t i = 0; i < count; i++, block += size) {
+        if (extent->is_slab && i % 64 == 0)
+            free_bits = reader_word(&sweep->reader, extent->record + RECORD_FREE_BITMAP + i / 8);
+        if (free_bits >> i % 64 & 1) {
+            sweep_range(sweep, unswept, block, area->end + READ_AHEAD);
+            unswept = block + size;
+        } else {
+            dump_add_block(sweep->dump, block, size);
+        }
+    }
+    sweep_range(sweep, unswept, block, area->end + READ_AHEAD);
+    sweep_check_memory(sweep);
+}

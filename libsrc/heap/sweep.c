@@ -1,0 +1,106 @@
+#include "heap/sweep.h"
+
+#include <sys/param.h>
+
+enum {
+    SLOT_SHIFT = 21
+};
+
+static size_t slot_of(uint64_t value)
+{
+    return (value >> SLOT_SHIFT) % FILTER_SLOTS;
+}
+
+/* Blocks are in anonymous memory, unless the window knows better, and vtables are in files. */
+static bool may_be_pointed_to(const struct vma *vma)
+{
+    return vma->kind != VMA_DEVICE && vma->kind != VMA_MEMSCOPE &&
+           vma->end >> WORD_VALUE_BITS == 0 &&
+           (vma->kind != VMA_ANONYMOUS || vma->writable || vma->anonymous || vma->swapped);
+}
+
+struct sweep *sweep_create(struct dump *dump, struct scan_limits *limits)
+{
+    struct sweep *sweep = xcalloc(1, sizeof(*sweep));
+
+    sweep->dump = dump;
+    reader_init(&sweep->reader, &dump->space, limits);
+    vec_each (vma, &dump->space.vmas) {
+        if (!may_be_pointed_to(vma))
+            continue;
+        uint64_t slots = ((vma->end - 1) >> SLOT_SHIFT) - (vma->start >> SLOT_SHIFT) + 1;
+
+        sweep->lowest = sweep->lowest ?: vma->start;
+        sweep->span = vma->end - sweep->lowest;
+        for (uint64_t i = 0; i < MIN(slots, FILTER_SLOTS); i++)
+            sweep->slots[slot_of(vma->start + (i << SLOT_SHIFT))] = true;
+    }
+    return sweep;
+}
+
+void sweep_destroy(struct sweep **sweep)
+{
+    reader_deinit(&(*sweep)->reader);
+    free(TAKE(*sweep));
+}
+
+bool sweep_may_be_pointer(const struct sweep *sweep, uint64_t value)
+{
+    return value - sweep->lowest < sweep->span && sweep->slots[slot_of(value)];
+}
+
+void sweep_check_memory(struct sweep *sweep)
+{
+    struct reader *reader = &sweep->reader;
+
+    reader->failed =
+        reader->failed ||
+        limits_check_memory(reader->limits, dump_memory_needed(sweep->dump), &reader->error);
+}
+
+/* Most of a pause is spent here and in the kernel's copying. */
+static void keep_pointers(struct sweep *sweep, uint64_t place, const uint64_t *words, size_t count)
+{
+    struct word_list *list = &sweep->dump->words;
+    __auto_type entries = &list->entries;
+    const uint64_t lowest = sweep->lowest, span = sweep->span, mask = pointer_address_mask;
+    uint64_t last = list->last_place;
+
+    if (entries->capacity - entries->count < count + 1) {
+        entries->capacity = entries->capacity * 2 + count + 1;
+        entries->items = xreallocarray(entries->items, entries->capacity, WORD_SIZE);
+    }
+    uint64_t *out = entries->items + entries->count;
+
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value = words[i] & mask;
+
+        if (__builtin_expect(value - lowest >= span, 1) || !sweep->slots[slot_of(value)])
+            continue;
+        uint64_t gap = (place + i * WORD_SIZE - last) / WORD_SIZE;
+
+        last = place + i * WORD_SIZE;
+        if (gap >= WORD_JUMP) {
+            *out++ = (uint64_t)WORD_JUMP << WORD_VALUE_BITS | last;
+            gap = 0;
+        }
+        *out++ = gap << WORD_VALUE_BITS | value;
+    }
+    entries->count = out - entries->items;
+    list->last_place = last;
+}
+
+void sweep_range(struct sweep *sweep, uint64_t start, uint64_t end, uint64_t limit)
+{
+    const struct reader_buffer *window = &sweep->reader.window;
+
+    start = roundup(start, WORD_SIZE);
+    while (start < end && reader_seek(&sweep->reader, &start, limit) && start < end) {
+        uint64_t count = howmany(MIN(end, window->start + window->size) - start, WORD_SIZE);
+
+        keep_pointers(sweep, start, window->words + (start - window->start) / WORD_SIZE, count);
+        sweep_check_memory(sweep);
+        start += count * WORD_SIZE;
+    }
+}

@@ -1,0 +1,50 @@
+/* Goes through memory, and keeps the words that may be pointers. */
+#pragma once
+
+#include "heap/dump.h"
+
+enum {
+    FILTER_SLOTS = 1 << 15
+};
+
+struct sweep {
+    struct dump *dump;
+    struct reader reader;
+    /* A quick test for a value that may lie in a mapping of interest. It lets a few others pass. */
+    uint64_t lowest, span;
+    bool slots[FILTER_SLOTS];
+};
+
+struct sweep *sweep_create(struct dump *dump, struct scan_limits *limits);
+void sweep_destroy(struct sweep **sweep);
+
+bool sweep_may_be_pointer(const struct sweep *sweep, uint64_t value);
+
+/* Ranges must come in rising order. `limit`, at or after `end`, is how far it may read ahead. */
+void sweep_range(struct sweep *sweep, uint64_t start, uint64_t end, uint64_t limit);
+
+/* Fails the reader if the dump has grown too large for the memory that the scan may take. */
+void sweep_check_memory(struct sweep *sweep);
+
+struct word_cursor {
+    size_t next; /* an index into the entries */
+    uint64_t place, value;
+};
+
+/* Starts from all zeros. False at the end. */
+static inline bool word_list_next(const struct word_list *words, struct word_cursor *cursor)
+{
+    const uint64_t value_mask = (1ULL << WORD_VALUE_BITS) - 1;
+
+    if (cursor->next == words->entries.count)
+        return false;
+    uint64_t entry = words->entries.items[cursor->next++];
+
+    if (entry >> WORD_VALUE_BITS == WORD_JUMP) {
+        cursor->place = entry & value_mask;
+        entry = words->entries.items[cursor->next++];
+    }
+    cursor->place += (entry >> WORD_VALUE_BITS) * WORD_SIZE;
+    cursor->value = entry & value_mask;
+    return true;
+}
