@@ -1,11 +1,12 @@
 #include "cli/busy.h"
 
-#include <pthread.h>
-#include <signal.h>
+#include <errno.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "base/units.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
@@ -20,9 +21,8 @@ struct busy {
     atomic_size_t done, total;
 
     pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t ended;
-    bool has_thread, is_over;
+    sem_t ended;
+    bool has_thread;
 };
 
 static bool step(struct progress *self, const char *what, size_t done, size_t total)
@@ -40,14 +40,7 @@ static bool sleep_until(struct busy *busy, uint64_t ns)
 {
     struct timespec time = timespec_of(ns);
 
-    pthread_mutex_lock(&busy->lock);
-    while (!busy->is_over &&
-           pthread_cond_clockwait(&busy->ended, &busy->lock, CLOCK_MONOTONIC, &time) == 0)
-        continue;
-    bool going = !busy->is_over;
-
-    pthread_mutex_unlock(&busy->lock);
-    return going;
+    return TEMP_FAILURE_RETRY(sem_clockwait(&busy->ended, CLOCK_MONOTONIC, &time)) != 0;
 }
 
 static int draw(struct busy *busy, uint64_t elapsed_ns, int width)
@@ -85,18 +78,13 @@ static void *show(void *argument)
 struct busy *busy_begin(FILE *out, const char *what)
 {
     struct busy *busy = xcalloc(1, sizeof(*busy));
-    sigset_t all, before;
 
     busy->progress.step = step;
     busy->out = out;
     busy->earlier_signals = signals_seen();
     busy->what = what;
-    pthread_mutex_init(&busy->lock, NULL);
-    pthread_cond_init(&busy->ended, NULL);
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    busy->has_thread = pthread_create(&busy->thread, NULL, show, busy) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sem_init(&busy->ended, 0, 0);
+    busy->has_thread = thread_start(&busy->thread, show, busy) == 0;
     return busy;
 }
 
@@ -111,13 +99,9 @@ void busy_end(struct busy **pointer)
 
     if (!busy)
         return;
-    pthread_mutex_lock(&busy->lock);
-    busy->is_over = true;
-    pthread_cond_signal(&busy->ended);
-    pthread_mutex_unlock(&busy->lock);
+    sem_post(&busy->ended);
     if (busy->has_thread)
         pthread_join(busy->thread, NULL);
-    pthread_cond_destroy(&busy->ended);
-    pthread_mutex_destroy(&busy->lock);
+    sem_destroy(&busy->ended);
     free(busy);
 }
