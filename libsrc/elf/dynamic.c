@@ -116,7 +116,7 @@ const char *dynamic_name(const struct dynamic *dynamic, const GElf_Sym *symbol)
 {
     const Elf_Data *strings = dynamic->strings;
 
-    if (!strings || symbol->st_name >= strings->d_size ||
+    if (!strings || !strings->d_buf || symbol->st_name >= strings->d_size ||
         ((const char *)strings->d_buf)[strings->d_size - 1])
         return NULL;
     return (const char *)strings->d_buf + symbol->st_name;

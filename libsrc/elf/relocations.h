@@ -4,11 +4,16 @@
 #include "base/map.h"
 #include "elf/dynamic.h"
 
+struct relocation_table {
+    Elf_Data *entries;
+    struct dynamic names; /* the symbols that the entries refer to */
+};
+
 /* Set `module` and leave the rest zero. The tables are read at the first search. */
 struct relocations {
     const struct module *module;
-    struct map places; /* a slot's address: its section's index << 32 | its index in that section */
-    struct dynamic dynamic; /* if the file has no sections; `places` then numbers its two tables */
+    VEC(struct relocation_table) tables;
+    struct map places; /* a slot's address: its table's index << 32 | its index in that table */
     bool read;
 };
 
