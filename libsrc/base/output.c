@@ -182,8 +182,10 @@ int output_commit(struct output *output, struct error *err)
     return 0;
 }
 
-void output_destroy(struct output *output)
+void output_destroy_pointer(struct output **pointer)
 {
+    struct output *output = *pointer;
+
     if (!output)
         return;
     output->failure = ECANCELED; /* so that closing the stream writes no more */
@@ -195,9 +197,4 @@ void output_destroy(struct output *output)
     free(output->temporary);
     free(output->path);
     free(output);
-}
-
-void output_destroy_pointer(struct output **output)
-{
-    output_destroy(*output);
 }

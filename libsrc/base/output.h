@@ -33,6 +33,5 @@ bool output_is_terminal(const struct output *output);
 int output_commit(struct output *output, struct error *err);
 
 /* Drops whatever was not committed. */
-void output_destroy(struct output *output);
 void output_destroy_pointer(struct output **output);
 #define AUTO_OUTPUT CLEANUP(output_destroy_pointer)

@@ -1,6 +1,8 @@
 #include "symbols/debug_file.h"
 
+#include <dlfcn.h>
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <lzma.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -9,7 +11,6 @@
 
 #include "base/text.h"
 #include "elf/root_file.h"
-#include "symbols/download.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define MAX_CHECKED_BYTES (16LL << 30)
@@ -114,6 +115,55 @@ static struct module *try_link(const char *path, const char *link, const struct 
                ?: try_path(xasprintf("%s.debug/%s", folder, link), wanted)
                ?: try_path(xasprintf(DEBUG_FOLDER "%s%s", folder, link), wanted)
                ?: try_path(xasprintf(DEBUG_FOLDER "%s%s", unmerged, link), wanted);
+}
+
+/* libdebuginfod brings some thirty libraries with it, so it is loaded only when it is needed. */
+static struct {
+    void *(*begin)(void);
+    void (*end)(void *client);
+    void (*set_user_data)(void *client, void *data);
+    void *(*get_user_data)(void *client);
+    void (*set_progressfn)(void *client, int (*step)(void *client, long done, long total));
+    int (*find_debuginfo)(void *client, const unsigned char *build_id, int size, char **path);
+} debuginfod;
+
+static bool load_debuginfod(void)
+{
+    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
+
+#define BIND(name) (debuginfod.name = dlsym(library, "debuginfod_" #name))
+    return library && BIND(begin) && BIND(end) && BIND(set_user_data) && BIND(get_user_data) &&
+           BIND(set_progressfn) && BIND(find_debuginfo);
+#undef BIND
+}
+
+static int on_progress(void *client, long done, long total)
+{
+    return !progress_step(debuginfod.get_user_data(client), "downloading debug info",
+                          done > 0 ? done : 0, total > 0 ? total : 0);
+}
+
+/*
+ * An open file and its path in the user's cache, which the caller frees. -1 if no server in
+ * DEBUGINFOD_URLS has the file, or libdebuginfod is not installed.
+ */
+static int download_debug_file(const unsigned char *build_id, size_t size,
+                               struct progress *progress, char **path)
+{
+    const char *urls = getenv("DEBUGINFOD_URLS");
+    void *client = urls && *urls && load_debuginfod() ? debuginfod.begin() : NULL;
+
+    if (!client)
+        return -1;
+    debuginfod.set_user_data(client, progress);
+    debuginfod.set_progressfn(client, on_progress);
+    int fd = debuginfod.find_debuginfo(client, build_id, size, path);
+
+    debuginfod.end(client);
+    if (fd < 0)
+        return -1;
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return fd;
 }
 
 static struct module *try_server(const struct wanted *wanted, struct progress *progress)
