@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <unistd.h>
 
+#include "base/bisect.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "elf/root_file.h"
@@ -263,18 +264,10 @@ bool debug_info_parent(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *paren
         return false;
     const struct index *index = index_of(info, &unit, index_unit);
     const char *place = die->addr;
-    size_t low = 0, high = index->containers.count;
+    size_t before = count_up_to(&index->containers, die.addr, (const void *)(place - 1));
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if ((char *)index->containers.items[middle].die.addr < place)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low; low = index->containers.items[low - 1].parent) {
-        struct container *container = &index->containers.items[low - 1];
+    for (size_t at = before; at; at = index->containers.items[at - 1].parent) {
+        struct container *container = &index->containers.items[at - 1];
 
         if (place < container->end && dwarf_tag(&container->die) != DW_TAG_lexical_block) {
             *parent = container->die;

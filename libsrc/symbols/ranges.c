@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "base/bisect.h"
+
 void ranges_add(range_set *ranges, uint64_t start, uint64_t end, size_t value)
 {
     if (start < end)
@@ -25,25 +27,10 @@ void ranges_sort(range_set *ranges)
         range->reach = reach = MAX(reach, range->end);
 }
 
-static size_t count_started(const range_set *ranges, uint64_t address)
-{
-    size_t low = 0, high = ranges->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (ranges->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 const struct range *ranges_next(const range_set *ranges, uint64_t address,
                                 const struct range *after)
 {
-    size_t at = after ? (size_t)(after - ranges->items) : count_started(ranges, address);
+    size_t at = after ? (size_t)(after - ranges->items) : count_up_to(ranges, start, address);
 
     while (at-- && ranges->items[at].reach > address)
         if (ranges->items[at].end > address)

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "arch/idioms.h"
+#include "base/bisect.h"
 #include "disasm/machine_code.h"
 #include "elf/eh_frame.h"
 #include "symbols/debug_file.h"
@@ -131,22 +132,6 @@ static void cover_clone(struct rules *rules, const struct module *module)
     }
 }
 
-/* How many rows begin at or before the offset from the table's base. */
-static size_t rows_up_to(const struct rules *rules, uint64_t offset)
-{
-    size_t low = 0, high = rules->rows.count;
-
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (rules->rows.items[middle].address <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Replaces whatever held from `start` to `end`, which are the file's own addresses. */
 static void set_rule(struct rules *rules, uint64_t start, uint64_t end, uint64_t rule)
 {
@@ -154,8 +139,8 @@ static void set_rule(struct rules *rules, uint64_t start, uint64_t end, uint64_t
         return;
     struct rule_row rows[] = {{start - rules->base, rule},
                               {end - rules->base, rules_find(rules, end)}};
-    size_t first = rows_up_to(rules, rows[0].address - 1),
-           next = rows_up_to(rules, rows[1].address);
+    size_t first = count_up_to(&rules->rows, address, rows[0].address - 1),
+           next = count_up_to(&rules->rows, address, rows[1].address);
     size_t following = rules->rows.count - next;
 
     vec_grow(&rules->rows, 2);
@@ -311,7 +296,7 @@ void rules_deinit(struct rules *rules)
 
 uint64_t rules_find(const struct rules *rules, uint64_t address)
 {
-    size_t count = rows_up_to(rules, address - rules->base);
+    size_t count = count_up_to(&rules->rows, address, address - rules->base);
 
     return count ? rules->rows.items[count - 1].rule : RULE_NONE;
 }
