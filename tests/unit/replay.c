@@ -81,7 +81,7 @@ static void play(const struct replayed *event)
                             event->space ?: 1, .slot = event->thread + 1};
 
     account_thread(account, caller.slot)->name =
-        (struct thread_name){caller.slot, caller.space, "replayed"};
+        (struct thread_name){caller.slot, caller.space, .comm = "replayed"};
     if (event->what == REPLAY_MALLOC)
         account_allocate(account, &caller, event->address, event->size,
                          stack_of(event, &caller, KIND_HEAP));
