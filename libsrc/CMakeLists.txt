@@ -1,6 +1,6 @@
 # One static library, of all the C here that runs in memscope itself.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "\\.bpf\\.c$|/libsrc/sampler/")
+list(FILTER sources EXCLUDE REGEX "\\.bpf\\.c$|/libsrc/preload/library/")
 list(FILTER sources EXCLUDE REGEX "/libsrc/arch/[^/]+/[^/]+$")
 file(GLOB arch_sources CONFIGURE_DEPENDS arch/${CMAKE_SYSTEM_PROCESSOR}/*.c)
 add_library(memscope_core STATIC ${sources} ${arch_sources} pprof.pb-c.c pprof.pb-c.h)
@@ -31,4 +31,4 @@ embeds(ebpf/generator.c ebpf/prog/* account/accounting.h account/losses.h unwind
 embeds(ebpf/compiler.c ebpf/prog/kconfig.h)
 embeds(views/web/assets.c views/web/assets/*)
 
-add_subdirectory(sampler)
+add_subdirectory(preload/library)

@@ -45,6 +45,21 @@ static int choose_children(const struct option_spec *spec, const char *text UNUS
     return 0;
 }
 
+static int choose_source(const struct option_spec *spec UNUSED, const char *text, void *field,
+                         struct error *err)
+{
+    static const char *const names[] = {
+        [SOURCE_AUTO] = "auto", [SOURCE_BPF] = "bpf", [SOURCE_PRELOAD] = "preload"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (!strcasecmp(text, names[i])) {
+            ((struct capture_options *)field)->source = i;
+            return 0;
+        }
+    }
+    return fail(err, "'%s' is no source; choose auto, bpf or preload", text);
+}
+
 #define FIELD(member, setter) OPTION_FIELD(struct arguments, member), .set = (setter)
 #define RANGE(least, most) .min = (least), .max = (most)
 #define MEMLEAK(where) .scope = (where), .rank = RANK_MEMLEAK
@@ -105,6 +120,8 @@ const struct option_spec program_options[] = {
     {"service", 0, "NAME", "Label the profiles with this name; by default, the program's.",
      OURS(SCOPE_RECORD), FIELD(record.service, set_text)},
 
+    {"source", 0, "SOURCE", "Record through bpf, or preload: inside the process (auto).",
+     .scope = SCOPE_CAPTURE, .rank = RANK_LATER, FIELD(capture, choose_source)},
     {"min-size", 'z', "SIZE", "Ignore smaller allocations.", MEMLEAK(SCOPE_CAPTURE),
      FIELD(capture.min_size, set_size), RANGE(0, INT64_MAX)},
     {"max-size", 'Z', "SIZE", "Ignore larger allocations.", MEMLEAK(SCOPE_CAPTURE),

@@ -1,8 +1,17 @@
 #include "account/account.h"
 
+#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "account/mappings.h"
+
+enum {
+    /* Beyond this many, the blocks that exited processes have left are listed as one for each sum.
+     */
+    MOST_DEAD_BLOCKS = 1 << 18,
+    THREAD_ROWS = 8192,
+    CPU_MASK = (1 << 13) - 1, /* as in struct heap_block */
+};
 
 struct account *account_create(const struct capture_options *options, struct tracker *tracker,
                                bool keeps_pointers)
@@ -13,6 +22,7 @@ struct account *account_create(const struct capture_options *options, struct tra
     account->keeps_pointers = keeps_pointers;
     account->spaces.tracker = tracker;
     account->stacks.binaries = tracker->binaries;
+    account->max_blocks = options->max_allocations;
     account->random = kernel_now();
     vec_each (process, &tracker->processes)
         process->space = 0;
@@ -25,6 +35,8 @@ void account_destroy(struct account *account)
         return;
     mappings_deinit(account);
     stack_store_deinit(&account->stacks);
+    vec_each (space, &account->spaces.all)
+        block_table_deinit(&space->blocks);
     vec_deinit(&account->spaces.all);
     vec_deinit(&account->timeline.points);
     history_deinit(&account->history);
@@ -37,10 +49,8 @@ void account_destroy(struct account *account)
     vec_deinit(&account->sizes);
     vec_deinit(&account->threads);
     vec_deinit(&account->pointers);
-    vec_deinit(&account->blocks);
     map_deinit(&account->totals_by_key);
     map_deinit(&account->pointers_by_key);
-    map_deinit(&account->blocks_by_key);
     free(account);
 }
 
@@ -73,6 +83,20 @@ struct thread_account *account_thread(struct account *account, uint32_t slot)
     return &account->threads.items[slot];
 }
 
+uint32_t account_new_space(struct account *account)
+{
+    if (account->free_spaces.count)
+        return account->free_spaces.items[--account->free_spaces.count];
+    return MAX(account->spaces.all.count, 1);
+}
+
+uint32_t account_new_slot(struct account *account)
+{
+    if (account->free_slots.count)
+        return account->free_slots.items[--account->free_slots.count];
+    return account->threads.count < THREAD_ROWS ? MAX(account->threads.count, 1) : 0;
+}
+
 uint32_t account_new_totals(struct account *account)
 {
     if (account->free_totals.count)
@@ -86,7 +110,8 @@ static uint64_t key_of(uint32_t space, uint64_t address)
     return address ^ hash_number(space);
 }
 
-static uint32_t find_totals(struct account *account, uint32_t stack, uint64_t size, uint32_t gauge)
+static inline uint32_t find_totals(struct account *account, uint32_t stack, uint64_t size,
+                                   uint32_t gauge)
 {
     bool added;
 
@@ -117,7 +142,7 @@ static struct subtotal *find_pointer(struct account *account, const struct live_
     return &account->pointers.items[*index].subtotal;
 }
 
-static struct accounts accounts_of(struct account *account, const struct live_block *block)
+static inline struct accounts accounts_of(struct account *account, const struct live_block *block)
 {
     struct totals *totals = &account->totals.items[block->totals];
 
@@ -130,13 +155,14 @@ static struct accounts accounts_of(struct account *account, const struct live_bl
     };
 }
 
-struct live_block account_post_block(struct account *account, const struct caller *caller,
-                                     uint64_t address, uint64_t size, uint32_t stack)
+static inline struct live_block post_block(struct account *account, const struct caller *caller,
+                                           uint64_t address, uint64_t size, uint32_t stack,
+                                           enum memory_kind kind)
 {
-    enum memory_kind kind = stack_store_at(&account->stacks, stack)->kind;
     uint64_t period = kind == KIND_HEAP && size ? account->options->sample_bytes : 0;
-    struct live_block block = {address,      caller->time, {size, 1}, .space = caller->space,
-                               caller->slot, caller->cpu};
+    struct live_block block = {
+        address,      caller->time,          {size, 1}, size, .space = caller->space,
+        caller->slot, caller->cpu & CPU_MASK};
 
     if (period) {
         block.amount.bytes = sample_weight(size, period);
@@ -146,78 +172,172 @@ struct live_block account_post_block(struct account *account, const struct calle
     block.totals = find_totals(account, stack, size, deciding_gauge(kind, block.half));
 
     struct accounts accounts = accounts_of(account, &block);
+    struct thread_account *thread = account_thread(account, block.slot);
 
     if (accounts.pointer)
         accounts.pointer->stack = stack;
     post_allocation(&accounts, &(struct posting){block.amount, .time = block.born, .kind = kind,
                                                  .half = block.half});
-    account_thread(account, block.slot)->latest[kind] = block;
+    thread->latest[kind].address = address;
+    thread->latest[kind].born = block.born;
     return block;
+}
+
+static inline void post_release(struct account *account, const struct caller *caller,
+                                const struct live_block *block, struct sum freed,
+                                enum memory_kind kind, bool is_temporary)
+{
+    struct accounts accounts = accounts_of(account, block);
+
+    post_free(&accounts, &(struct posting){
+                             .change = {-freed.bytes, -freed.count},
+                             .time = caller->time,
+                             .born = block->born,
+                             .kind = kind,
+                             .half = block->half,
+                             .temporary = is_temporary,
+                             .pingpong = (caller->cpu & CPU_MASK) != block->cpu,
+                         });
+}
+
+static bool is_latest(struct account *account, const struct caller *caller,
+                      const struct live_block *block, enum memory_kind kind)
+{
+    const struct thread_account *thread = account_thread(account, block->slot);
+
+    return caller->slot == block->slot && thread->latest[kind].address == block->address &&
+           thread->latest[kind].born == block->born;
+}
+
+struct live_block account_post_block(struct account *account, const struct caller *caller,
+                                     uint64_t address, uint64_t size, uint32_t stack)
+{
+    return post_block(account, caller, address, size, stack, KIND_MMAP);
 }
 
 void account_post_free(struct account *account, const struct caller *caller,
                        const struct live_block *block, struct sum freed)
 {
-    struct accounts accounts = accounts_of(account, block);
-    enum memory_kind kind = stack_store_at(&account->stacks, accounts.totals->stack)->kind;
-    const struct live_block *latest = &account_thread(account, block->slot)->latest[kind];
-
-    post_free(&accounts,
-              &(struct posting){
-                  .change = {-freed.bytes, -freed.count},
-                  .time = caller->time,
-                  .born = block->born,
-                  .kind = kind,
-                  .half = block->half,
-                  .temporary = caller->slot == block->slot && latest->address == block->address &&
-                               latest->born == block->born,
-                  .pingpong = caller->cpu != block->cpu,
-              });
+    post_release(account, caller, block, freed, KIND_MMAP,
+                 is_latest(account, caller, block, KIND_MMAP));
 }
 
-/* The last block takes its place. */
-static void remove_block(struct account *account, size_t index)
-{
-    struct live_block *block = &account->blocks.items[index], *last = vec_last(&account->blocks);
+/* The heap. */
 
-    *map_find(&account->blocks_by_key, key_of(last->space, last->address)) = index;
-    map_remove(&account->blocks_by_key, key_of(block->space, block->address));
-    *block = *last;
-    account->blocks.count--;
+static inline struct heap_block pack(const struct live_block *block)
+{
+    return (struct heap_block){
+        .address = block->address,
+        .born = block->born,
+        .size = block->size,
+        .cpu = block->cpu,
+        .half = block->half,
+        .is_rounded_up =
+            block->half && block->amount.count > sample_count(block->size, block->amount.bytes, 0),
+        .totals = block->totals,
+        .slot = block->slot,
+    };
+}
+
+struct live_block account_unpack(const struct account *account, uint32_t space,
+                                 const struct heap_block *packed)
+{
+    struct live_block block = {packed->address, packed->born,   {packed->size, 1},
+                               packed->size,    packed->totals, space,
+                               packed->slot,    packed->cpu,    packed->half};
+
+    if (block.half) {
+        block.amount.bytes = sample_weight(block.size, account->options->sample_bytes);
+        block.amount.count =
+            sample_count(block.size, block.amount.bytes, 0) + packed->is_rounded_up;
+    }
+    return block;
+}
+
+bool account_take(struct account *account, uint32_t space, uint64_t address,
+                  struct live_block *block)
+{
+    struct block_table *table = &spaces_at(&account->spaces, space)->blocks;
+    struct heap_block *place = table->count ? block_table_place(table, address) : NULL;
+
+    if (!place || !place->address || account->phase == PHASE_CLOSED)
+        return false;
+    *block = account_unpack(account, space, place);
+    block_table_remove(table, place);
+    account->block_count--;
+    return true;
+}
+
+void account_release(struct account *account, const struct caller *caller,
+                     const struct live_block *block, bool is_temporary)
+{
+    post_release(account, caller, block, block->amount, KIND_HEAP, is_temporary);
+}
+
+void account_put_back(struct account *account, const struct live_block *block)
+{
+    struct block_table *table = &spaces_at(&account->spaces, block->space)->blocks;
+
+    block_table_make_room(table);
+
+    struct heap_block *place = block_table_place(table, block->address);
+
+    if (!place->address) {
+        *place = pack(block);
+        table->count++;
+        account->block_count++;
+    }
 }
 
 int64_t account_free(struct account *account, const struct caller *caller, uint64_t address)
 {
-    const uint64_t *index = map_find(&account->blocks_by_key, key_of(caller->space, address));
+    struct live_block block;
 
-    if (!index || account->phase == PHASE_CLOSED)
+    if (!account_take(account, caller->space, address, &block))
         return 0;
-
-    struct live_block block = account->blocks.items[*index];
-
-    remove_block(account, *index);
-    account_post_free(account, caller, &block, block.amount);
+    account_release(account, caller, &block, is_latest(account, caller, &block, KIND_HEAP));
     return block.amount.bytes;
 }
 
 void account_allocate(struct account *account, const struct caller *caller, uint64_t address,
                       uint64_t size, uint32_t stack)
 {
-    uint64_t key = key_of(caller->space, address);
+    struct block_table *table = &spaces_at(&account->spaces, caller->space)->blocks;
 
     account_thread(account, caller->slot)->latest[KIND_HEAP].address = 0;
     if (stack == NOT_COUNTED)
         return;
-    if (map_find(&account->blocks_by_key, key)) {
+    block_table_make_room(table);
+
+    struct heap_block *place = block_table_place(table, address);
+
+    if (place->address) {
         account_free(account, caller, address);
         account->losses[LOSS_MISSED_FREES]++;
+        place = block_table_place(table, address);
     }
-    if (account->blocks.count >= account->options->max_allocations) {
+    if (account->block_count >= account->max_blocks) {
         account->losses[LOSS_BLOCKS]++;
         return;
     }
-    *map_insert(&account->blocks_by_key, key, NULL) = account->blocks.count;
-    vec_push(&account->blocks, account_post_block(account, caller, address, size, stack));
+
+    struct live_block block = post_block(account, caller, address, size, stack, KIND_HEAP);
+
+    *place = pack(&block);
+    table->count++;
+    account->block_count++;
+}
+
+/* Once the target has exited, the blocks are the result. */
+static void retire_blocks(struct account *account, struct address_space *space)
+{
+    account->block_count -= space->blocks.count;
+    if (space->exited && space->blocks.count &&
+        (space->is_root || account->spaces.target_ended ||
+         account->dead_blocks + space->blocks.capacity <= MOST_DEAD_BLOCKS))
+        account->dead_blocks += space->blocks.capacity;
+    else
+        block_table_deinit(&space->blocks);
 }
 
 void account_end_space(struct account *account, uint32_t number, int wait_status, uint64_t time)
@@ -237,11 +357,11 @@ void account_end_space(struct account *account, uint32_t number, int wait_status
         spaces->target_ended = time;
         spaces->target_killed = WIFSIGNALED(wait_status);
     }
+    retire_blocks(account, space);
 }
 
 void account_drop_blocks(struct account *account, struct address_space *space)
 {
-    for (size_t i = account->blocks.count; i--;)
-        if (account->blocks.items[i].space == space - account->spaces.all.items)
-            remove_block(account, i);
+    account->dead_blocks -= space->blocks.capacity;
+    block_table_deinit(&space->blocks);
 }

@@ -25,6 +25,7 @@ struct caller {
 struct live_block {
     uint64_t address, born;
     struct sum amount; /* its weight, if it was sampled */
+    uint64_t size;
     uint32_t totals, space, slot, cpu, half;
 };
 
@@ -32,7 +33,9 @@ struct thread_account {
     struct thread_name name;
     bool is_swept; /* the source has handed it over to the sweep that is under way */
     struct subtotal subtotals[PROCESS_GAUGES]; /* by deciding gauge */
-    struct live_block latest[KIND_MMAP + 1];   /* of each kind; its free would make it temporary */
+    struct {
+        uint64_t address, born;
+    } latest[KIND_MMAP + 1]; /* block of each kind; its free would make it temporary */
 };
 
 struct pointer_account {
@@ -59,9 +62,10 @@ struct account {
     VEC(struct stack_sizes) sizes;      /* by stack */
     VEC(struct thread_account) threads; /* by slot */
     VEC(struct pointer_account) pointers;
-    VEC(struct live_block) blocks; /* of the heap, in no order */
-    struct map totals_by_key, pointers_by_key, blocks_by_key;
-    void *mapped_ranges; /* see mappings.c */
+    struct map totals_by_key, pointers_by_key;
+    size_t block_count, max_blocks; /* of the heap, in the spaces that last */
+    size_t dead_blocks;             /* the places that ended spaces still take */
+    void *mapped_ranges;            /* see mappings.c */
     uint64_t exited_threads;
 
     /* See sweep.h. The source gives out the free numbers again. */
@@ -81,6 +85,10 @@ void account_enter(struct account *account, enum phase phase, uint64_t time);
 /* Whether an allocation of this size counts now, by the phase, -z, -Z and -s. */
 bool account_wants(struct account *account, uint64_t size);
 
+/* For a source that numbers nothing itself. The second gives 0 once all rows are taken. */
+uint32_t account_new_space(struct account *account);
+uint32_t account_new_slot(struct account *account);
+
 /* The pointer holds until the next call. */
 struct thread_account *account_thread(struct account *account, uint32_t slot);
 
@@ -90,6 +98,28 @@ void account_allocate(struct account *account, const struct caller *caller, uint
 
 /* Gives the bytes freed: 0 for a block that the window does not have. */
 int64_t account_free(struct account *account, const struct caller *caller, uint64_t address);
+
+/*
+ * The same in two steps, for a resize, whose old address may be given out before it is known to
+ * have succeeded, and for a source that knows by itself whether a block was temporary.
+ */
+bool account_take(struct account *account, uint32_t space, uint64_t address,
+                  struct live_block *block);
+void account_release(struct account *account, const struct caller *caller,
+                     const struct live_block *block, bool is_temporary);
+void account_put_back(struct account *account, const struct live_block *block);
+
+/* Makes a later call about that address quicker. The space must have been opened. */
+static inline void account_prefetch(const struct account *account, uint32_t space, uint64_t address)
+{
+    const struct block_table *table = &account->spaces.all.items[space].blocks;
+
+    if (table->capacity)
+        __builtin_prefetch(&table->places[block_home(table, address)], 1);
+}
+
+struct live_block account_unpack(const struct account *account, uint32_t space,
+                                 const struct heap_block *packed);
 
 /* Takes the space's blocks off the running total. `wait_status` is -1 for an exec. */
 void account_end_space(struct account *account, uint32_t number, int wait_status, uint64_t time);

@@ -2,13 +2,6 @@
 
 #include <sys/param.h>
 
-struct address_space *spaces_at(struct spaces *spaces, uint32_t number)
-{
-    if (number >= spaces->all.count)
-        vec_grow(&spaces->all, number + 1 - spaces->all.count);
-    return &spaces->all.items[number];
-}
-
 void spaces_open(struct spaces *spaces, uint32_t number, pid_t pid, enum space_origin origin,
                  uint64_t time)
 {

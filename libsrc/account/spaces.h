@@ -5,6 +5,7 @@
 #pragma once
 
 #include "account/accounting.h"
+#include "account/blocks.h"
 #include "process/tracker.h"
 
 struct address_space {
@@ -15,6 +16,7 @@ struct address_space {
     bool is_root, is_stub; /* as in struct process */
     int64_t first_private; /* its private bytes when first seen, or -1 */
     struct space_share share;
+    struct block_table blocks;
 };
 
 struct spaces {
@@ -35,7 +37,12 @@ enum space_origin {
 };
 
 /* A number that was never opened gives a space of no process. The pointer holds until the next. */
-struct address_space *spaces_at(struct spaces *spaces, uint32_t number);
+static inline struct address_space *spaces_at(struct spaces *spaces, uint32_t number)
+{
+    if (number >= spaces->all.count)
+        vec_grow(&spaces->all, number + 1 - spaces->all.count);
+    return &spaces->all.items[number];
+}
 
 /* Makes it the space of the tracker's process with that pid, if there is one. */
 void spaces_open(struct spaces *spaces, uint32_t number, pid_t pid, enum space_origin origin,

@@ -89,12 +89,9 @@ static void add_program_frames(struct stack_store *store, struct kept_stack *sta
         const struct mapping *mapping =
             process_image_find(walked->image, place.address - !place.interrupted, walked->time);
 
-        /* What lies below the sampler is the allocator that it wraps. */
         if (mapping && mapping->binary &&
-            binary_sites(store->binaries, mapping->binary)->is_sampler) {
-            stack->depth = stack->kind == KIND_MMAP ? stack->depth : 0;
+            binary_sites(store->binaries, mapping->binary)->is_our_library)
             continue;
-        }
         if (!mapping || mapping != previous)
             module = module_index(store, walked->image, mapping);
         previous = mapping;

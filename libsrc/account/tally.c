@@ -4,6 +4,23 @@
 
 #include "account/mappings.h"
 
+static void list_heap(const struct account *account, uint32_t space, struct tally *tally)
+{
+    const struct block_table *table = &account->spaces.all.items[space].blocks;
+
+    for (size_t i = 0; i < table->capacity; i++) {
+        if (!table->places[i].address)
+            continue;
+
+        struct live_block block = account_unpack(account, space, &table->places[i]);
+
+        tally_add_block(tally,
+                        (struct profile_block){block.address, .bytes = block.amount.bytes,
+                                               .count = block.amount.count, .sample = block.totals},
+                        block.born);
+    }
+}
+
 void tally_init(struct tally *tally, struct account *account, struct tally_request request)
 {
     *tally = (struct tally){request, .time = account->entered[PHASE_CLOSED] ?: kernel_now()};
@@ -25,12 +42,8 @@ void tally_init(struct tally *tally, struct account *account, struct tally_reque
     if (!lists)
         return;
     mappings_list(account, tally);
-    vec_each (block, &account->blocks)
-        tally_add_block(tally,
-                        (struct profile_block){block->address, .bytes = block->amount.bytes,
-                                               .count = block->amount.count,
-                                               .sample = block->totals},
-                        block->born);
+    vec_each (space, &account->spaces.all)
+        list_heap(account, space - account->spaces.all.items, tally);
 }
 
 void tally_deinit(struct tally *tally)

@@ -1,5 +1,5 @@
 /*
- * The functions of the allocators that memscope knows. The probes and the sampler's wrappers both
+ * The functions of the allocators that memscope knows. The probes and the library's hooks both
  * come from this table. A function that always ends in another, as glibc's strdup, needs no row.
  */
 #pragma once
@@ -180,13 +180,8 @@ enum family {
     ROW(mi_free_size,                        MIMALLOC, FREE,            0, 0, 1, false) \
     ROW(mi_free_aligned,                     MIMALLOC, FREE,            0, 0, 1, false) \
     ROW(mi_free_size_aligned,                MIMALLOC, FREE,            0, 0, 1, false) \
-    ROW(mi_cfree,                            MIMALLOC, FREE,            0, 0, 1, false)
-
-/*
- * These have probes and no wrappers. A wrapper passes on only one word of a result, must know the
- * size beforehand, and would make a program that looks for TBB believe that it is there.
- */
-#define PROBED_ENTRY_POINTS(ROW) \
+    ROW(mi_cfree,                            MIMALLOC, FREE,            0, 0, 1, false) \
+    \
     ROW(mi_strdup,                           MIMALLOC, ALLOC_STRING,    0, 0, 0, false) \
     ROW(mi_strndup,                          MIMALLOC, ALLOC_STRING,    0, 0, 0, false) \
     ROW(mi_realpath,                         MIMALLOC, ALLOC_STRING,    0, 0, 2, false) \

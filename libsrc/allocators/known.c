@@ -3,14 +3,7 @@
 #include "base/map.h"
 
 #define ROW(name, family, role, ...) {#name, FAMILY_##family, SITE_##role, __VA_ARGS__},
-static const struct entry_point entry_points[] = {HEAP_ENTRY_POINTS(ROW) PROBED_ENTRY_POINTS(ROW)
-                                                      MAPPING_ENTRY_POINTS(ROW)};
-#undef ROW
-
-#define ROW(name, ...) ROW_##name,
-enum {
-    HEAP_ENTRY_POINTS(ROW) WRAPPED_ROWS
-};
+static const struct entry_point entry_points[] = {HEAP_ENTRY_POINTS(ROW) MAPPING_ENTRY_POINTS(ROW)};
 #undef ROW
 
 /* Functions that tell what kind of module this is. */
@@ -18,7 +11,6 @@ enum landmark {
     LIBC_START,
     LOADER,
     GLIBC,
-    TBB_PROXY,
     LANDMARK_COUNT
 };
 
@@ -26,9 +18,10 @@ static const struct {
     const char *name;
     enum landmark landmark;
 } landmarks[] = {
-    {"__libc_start_main", LIBC_START}, {"_dl_debug_state", LOADER},
-    {"__libc_init_first", GLIBC},      {"gnu_get_libc_version", GLIBC},
-    {"__TBB_malloc_proxy", TBB_PROXY},
+    {"__libc_start_main", LIBC_START},
+    {"_dl_debug_state", LOADER},
+    {"__libc_init_first", GLIBC},
+    {"gnu_get_libc_version", GLIBC},
 };
 
 /* Those of jemalloc's own build and of Rust's crate. Others are learnt from a prefixed mallocx. */
@@ -159,7 +152,8 @@ static void match(const struct search *search, const char *prefix, struct known_
 
         if (entry)
             vec_push(&matched->functions,
-                     {*symbol, entry, name == symbol->name && entry < entry_points + WRAPPED_ROWS});
+                     {*symbol, entry,
+                      !strcmp(symbol->name, entry->name) && entry->family != FAMILY_MAPPING});
     }
 }
 
@@ -260,7 +254,6 @@ void known_functions_find(struct symbolizer *symbolizer, struct module *module, 
     }
     vec_sort(&known->functions, by_row);
     known->has_rust_names = search.has_rust_names;
-    known->is_tbb_proxy = search.has[TBB_PROXY];
     vec_each (function, &known->functions)
         known->wrapped |= search.is_library && function->symbol.global && function->has_wrapper &&
                           strcmp(function->symbol.name, function->entry->name) == 0;

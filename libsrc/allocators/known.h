@@ -15,7 +15,7 @@ struct entry_point {
 struct known_function {
     struct function_symbol symbol;
     const struct entry_point *entry;
-    bool has_wrapper; /* in the sampler */
+    bool has_wrapper; /* the preloaded library knows it by this name */
 };
 
 struct known_functions {
@@ -23,8 +23,7 @@ struct known_functions {
     const char *allocator;                /* as in struct module_sites */
     bool is_libc_heap;
     bool has_rust_names; /* such as __rust_alloc: see rust.h */
-    bool is_tbb_proxy;   /* its malloc calls TBB's allocator, in another library */
-    bool wrapped; /* a library that exports the usual names, which the sampler then takes over */
+    bool wrapped; /* a library that exports the usual names, which the preloaded one takes over */
 };
 
 void known_functions_find(struct symbolizer *symbolizer, struct module *module, const char *prefix,

@@ -185,7 +185,6 @@ static bool add_exit(struct placement *placement, size_t index, const struct flo
         .role = SITE_EXIT,
         .end = end,
         .pool = owner->pool,
-        .wrapped = owner->wrapped,
         .name = owner->name,
         .address = owner->address,
         .end_address = owner->end_address,
@@ -197,9 +196,7 @@ static bool add_exit(struct placement *placement, size_t index, const struct flo
     vec_each (site, &placement->found->sites) {
         if (site->offset != exit.offset)
             continue;
-        if (site->role == SITE_EXIT)
-            site->wrapped &= exit.wrapped;
-        else if (end == END_RETURN && site->end == END_AT_EXITS)
+        if (site->role != SITE_EXIT && end == END_RETURN && site->end == END_AT_EXITS)
             site->end = END_RETURN;
         return site->end == end;
     }

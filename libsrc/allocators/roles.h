@@ -17,7 +17,4 @@ enum site_role {
      * function that cannot throw, such as memset: it gets a return probe, and no other.
      */
     SITE_EXIT,
-    SITE_SAMPLED_ALLOC, /* in the sampler: the arguments are address, size and sampling period */
-    SITE_SAMPLED_FREE,  /* in the sampler: the address, and 1 if the block was temporary */
-    SITE_SWITCH,        /* never hit: it is there for its semaphore */
 };

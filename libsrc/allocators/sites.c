@@ -1,9 +1,9 @@
 #include "allocators/sites.h"
 
 #include "allocators/known.h"
+#include "allocators/library_name.h"
 #include "allocators/placement.h"
 #include "allocators/rust.h"
-#include "allocators/sampler_sites.h"
 #include "arch/arch.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
@@ -194,9 +194,6 @@ static void find_known(struct search *search, struct symbolizer *symbolizer,
 
     if (problem)
         add_problem(search, "Rust's global allocator", problem);
-    if (known->is_tbb_proxy && search->request->sample_bytes)
-        add_problem(search, "malloc",
-                    "is sampled there and again in TBB's allocator; leave out --sample-bytes");
 }
 
 void sites_find(struct symbolizer *symbolizer, struct module *module,
@@ -206,7 +203,8 @@ void sites_find(struct symbolizer *symbolizer, struct module *module,
     struct known_functions known = {0};
 
     *found = (struct module_sites){.is_go = module_is_go(module)};
-    if (sampler_sites_find(module, request->sample_bytes, found))
+    found->is_our_library = !strcmp(base_name(module->path), LIBRARY_NAME);
+    if (found->is_our_library)
         return;
     if (request->standard)
         find_known(&search, symbolizer, &known);

@@ -13,14 +13,13 @@ enum site_end {
 };
 
 struct site {
-    uint64_t offset;    /* into the file; arguments and stack are there as at the entry */
-    uint64_t semaphore; /* the file offset of a counter for the kernel to raise, or 0 */
+    uint64_t offset; /* into the file; arguments and stack are there as at the entry */
     enum site_role role;
     enum site_end end;
     /* Which argument, from 1 to 6, or 0 if there is none. The size is `size` times `count`. */
     uint8_t size, count, pointer;
     bool pool;                     /* from --allocator: its blocks may lie inside the heap's */
-    bool wrapped;                  /* a preloaded sampler sees the calls of this function */
+    bool wrapped;                  /* the preloaded library can see the calls of this function */
     const char *name;              /* the function; lives as long as the symbolizer */
     uint64_t address, end_address; /* of the function, as the ELF file numbers it */
 };
@@ -39,14 +38,12 @@ struct site_request {
     const char *prefix; /* --symbols-prefix, or NULL to try the usual ones */
     const struct custom_allocator *customs;
     size_t custom_count;
-    /* If not 0, the sampler library yields the sites that make it sample with this period. */
-    uint64_t sample_bytes;
 };
 
 struct module_sites {
     VEC(struct site) sites; /* no two at one offset */
     const char *allocator;  /* "glibc", "jemalloc" and so on; NULL if it has no known heap */
-    bool is_sampler;
+    bool is_our_library;    /* the preloaded one, whose wrappers are no allocator */
     bool is_go;
     uint64_t customs_found; /* a bit for each of the request's */
     VEC(char *) problems;   /* what could not be probed safely, as lines for the user */
@@ -56,6 +53,3 @@ struct module_sites {
 void sites_find(struct symbolizer *symbolizer, struct module *module,
                 const struct site_request *request, struct module_sites *found);
 void module_sites_deinit(struct module_sites *found);
-
-/* The sampler library, beside this program or where it was installed. The caller frees it. */
-char *sampler_library_path(struct error *err);

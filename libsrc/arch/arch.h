@@ -8,6 +8,8 @@
  *          `struct walk`: the registers that a walk carries from frame to frame.
  * step.h   walk_step(), which applies a rule. It calls its includer's functions to read the stack,
  *          so it is included apart, after those: #include ARCH_STEP_HEADER.
+ * in_process.h  Raw system calls, the cycle counter and a caller's registers, for the preloaded
+ *          library. BPF cannot compile it, so it too is apart: #include ARCH_IN_PROCESS_HEADER.
  *
  * The other headers beside this one are the same for every CPU, and declare functions that its
  * folder defines. They may use libc and base/. The build compiles only the folder of its own CPU.

@@ -35,6 +35,7 @@ void capture_destroy(struct capture *capture)
     typer_destroy(capture->typer);
     binary_cache_deinit(&capture->binaries);
     notices_deinit(&capture->notices);
+    free(capture->why_bpf);
     free(capture);
 }
 
@@ -90,7 +91,7 @@ static void print_allocator(struct binary_cache *binaries, struct binary *binary
 
     if (!sites->sites.count)
         return;
-    fprintf(out, "  %s in ", sites->is_sampler ? "the sampler" : sites->allocator ?: "functions");
+    fprintf(out, "  %s in ", sites->allocator ?: "functions");
     print_safe(out, binary->path);
     vec_each (site, &sites->sites) {
         if (site->role > SITE_MREMAP)
@@ -152,6 +153,12 @@ void capture_print_status(struct capture *capture, FILE *out)
     LOCKED(&capture->lock);
 
     follower_catch_up(capture);
+    if (capture->source) {
+        fprintf(out, "Source: %s%s", capture->source->ops->name,
+                capture->why_bpf ? ", since " : "");
+        print_safe(out, capture->why_bpf ?: "");
+        fputc('\n', out);
+    }
     print_targets(&capture->tracker, out);
     if (!window_is_recording(&capture->window))
         fputs("Probes: none\n", out);

@@ -30,6 +30,7 @@ struct capture {
     /* These last from the choice of a target until capture_detach(). */
     struct capture_state state; /* but for the window's part */
     char *command;
+    char *why_bpf; /* why the library would not do, where it was tried */
     struct tracker tracker;
     struct launcher launcher;
     struct oom_watch oom; /* on the launched command */
@@ -57,6 +58,28 @@ int follower_start_source(struct capture *capture, struct error *err);
 
 /* Takes in all that has happened. Gives the most milliseconds to the next call, or -1. */
 int follower_catch_up(struct capture *capture);
+
+/* choice.c */
+
+enum {
+    HELD,
+    UNFIT,
+};
+
+/* Gives HELD; or UNFIT, with nothing launched, if BPF is to serve; or -1. Takes the lock. */
+int launch_with_library(struct capture *capture, const struct launch *launch, struct error *err);
+
+/* For attached processes, which may have changed since the last window. */
+int choose_for_window(struct capture *capture, struct error *err);
+
+/* Adds to BPF's refusal why it was asked. */
+void choice_explain(const struct capture *capture, struct error *err);
+
+static inline bool wants_children(const struct capture_options *options, bool launching)
+{
+    return options->children == CHILDREN_ALL ||
+           (options->children == CHILDREN_OF_COMMAND && launching && !options->as_memleak);
+}
 
 /* window.c */
 

@@ -167,7 +167,8 @@ void follower_stop(struct capture *capture)
     pthread_mutex_unlock(&capture->lock);
     pthread_join(capture->follower, NULL);
     if (capture->source)
-        capture->source_ops->destroy(TAKE(capture->source));
+        capture->source->ops->destroy(capture->source);
+    capture->source = NULL;
     close_pointer(&capture->wake_fd);
     tracker_deinit(&capture->tracker);
 }
@@ -206,7 +207,9 @@ void follower_exited(int wait_status, void *context)
         signal ? ENDED_BY_SIGNAL : ENDED_BY_EXIT, signal ?: WEXITSTATUS(wait_status),
         signal == SIGKILL && oom_watch_fired(&capture->oom)};
     oom_watch_deinit(&capture->oom);
-    if (process)
+    if (process) {
         process->exiting = true;
+        process->wait_status = wait_status;
+    }
     wake_up(capture->wake_fd);
 }

@@ -25,9 +25,7 @@ static int make_room_for_target(struct capture *capture, bool launching, struct 
     raise_descriptor_limit();
     if (follower_start(capture, err))
         return -1;
-    capture->tracker.follow_children = options->children == CHILDREN_ALL ||
-                                       (options->children == CHILDREN_OF_COMMAND && launching &&
-                                        !options->as_memleak && ebpf_can_follow_children());
+    capture->tracker.follow_children = options->children == CHILDREN_ALL;
     return 0;
 }
 
@@ -79,15 +77,23 @@ static char *join_words(char *const words[])
     return line;
 }
 
+static int launch_for_bpf(struct capture *capture, const struct launch *launch, struct error *err)
+{
+    if (make_room_for_target(capture, true, err))
+        return -1;
+    pthread_mutex_lock(&capture->lock);
+    capture->tracker.follow_children |=
+        wants_children(&capture->options, true) && ebpf_can_follow_children();
+    pthread_mutex_unlock(&capture->lock);
+    return launcher_init(&capture->launcher, launch, err);
+}
+
 int capture_launch(struct capture *capture, char *const argv[], bool own_session, struct error *err)
 {
     const struct capture_options *options = &capture->options;
-    bool samples = options->sample_bytes && !options->kernel_kinds;
-    AUTO_FREE char *sampler = samples ? sampler_library_path(err) : NULL;
     struct launch launch = {
         .argv = argv,
         .user = options->user,
-        .preload = sampler,
         .own_session = own_session,
         .no_hold = options->no_hold,
         .follow_children = options->children == CHILDREN_ALL ||
@@ -97,9 +103,10 @@ int capture_launch(struct capture *capture, char *const argv[], bool own_session
         .exiting = options->scan ? scans_catch_exit : NULL,
         .context = capture,
     };
+    int status =
+        make_room_for_target(capture, true, err) ?: launch_with_library(capture, &launch, err);
 
-    if ((samples && !sampler) || make_room_for_target(capture, true, err) ||
-        launcher_init(&capture->launcher, &launch, err))
+    if (status < 0 || (status == UNFIT && launch_for_bpf(capture, &launch, err)))
         return -1;
     pthread_mutex_lock(&capture->lock);
     capture->state.launched = true;
@@ -130,6 +137,8 @@ int capture_run(struct capture *capture, struct error *err)
         /* So that a later window has the children that it forks meanwhile. */
         if (capture->tracker.follow_children)
             follower_start_source(capture, &(struct error){""});
+        if (capture->source && capture->source->ops->release)
+            capture->source->ops->release(capture->source);
         capture->state.target = TARGET_RUNNING;
     }
     return launcher_release(&capture->launcher, err);

@@ -153,8 +153,13 @@ int capture_start(struct capture *capture, const char *at, bool pointers, struct
     if (capture->state.target == TARGET_NONE && !capture->options.kernel_kinds)
         return fail(err, "there is no target; attach to a process or launch one");
     discard(capture);
-    if (follower_start(capture, err) || follower_start_source(capture, err) ||
-        scans_start(capture, err))
+    if (follower_start(capture, err) || choose_for_window(capture, err))
+        return -1;
+    if (follower_start_source(capture, err)) {
+        choice_explain(capture, err);
+        return -1;
+    }
+    if (scans_start(capture, err))
         return -1;
     follower_catch_up(capture);
     if (capture->state.target == TARGET_EXITED)
@@ -167,6 +172,7 @@ int capture_start(struct capture *capture, const char *at, bool pointers, struct
         if (window_enter(capture, PHASE_RECORDING, at, err) == 0)
             return 0;
     }
+    choice_explain(capture, err);
     discard(capture);
     return -1;
 }
@@ -234,6 +240,7 @@ static int read_window(struct capture *capture, const struct snapshot_request *r
     raw_profile_init(raw, capture->window.account, &tally);
     raw->profile->command = profile_intern(raw->profile, capture->command);
     raw->profile->left_running = profile_intern(raw->profile, capture->window.left_running);
+    raw->profile->source = profile_intern(raw->profile, capture->source->ops->name);
     raw->profile->ended = capture->state.ended;
     capture->is_naming = true;
     *scans = scans_for_profile(capture, fresh, raw->profile);

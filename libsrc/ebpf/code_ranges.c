@@ -215,7 +215,7 @@ static bool publish(struct code_ranges *ranges, struct published_code *published
     return shared->version == published->version_seen;
 }
 
-bool code_ranges_update(struct code_ranges *ranges, const struct coverage *coverage)
+bool code_ranges_update(struct code_ranges *ranges)
 {
     struct tracker *tracker = ranges->spaces->tracker;
     bool synced = true;
@@ -230,8 +230,6 @@ bool code_ranges_update(struct code_ranges *ranges, const struct coverage *cover
         const struct process *process = tracker_find(tracker, pid);
 
         if (process && process->space == published->space) {
-            ranges->tables->spaces[process->space].has_sampler =
-                coverage_uses_sampler(coverage, process);
             synced &= publish(ranges, published, process);
             continue;
         }

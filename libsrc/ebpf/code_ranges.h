@@ -2,7 +2,7 @@
 #pragma once
 
 #include "account/spaces.h"
-#include "ebpf/uprobes/coverage.h"
+#include "ebpf/maps.h"
 
 /* TABLE_NODES, which all windows share. */
 struct rule_store {
@@ -46,4 +46,4 @@ void code_ranges_note_versions(struct code_ranges *ranges);
  * Gives each process a space, and each space its code. True if one may still be out of date. Where
  * a table is full, BPF copies stacks.
  */
-bool code_ranges_update(struct code_ranges *ranges, const struct coverage *coverage);
+bool code_ranges_update(struct code_ranges *ranges);

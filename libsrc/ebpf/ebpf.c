@@ -15,6 +15,7 @@
 #include "ebpf/table_sweep.h"
 #include "ebpf/uprobes/tracefs.h"
 #include "ebpf/uprobes/untraced_children.h"
+#include "source/diagnosis.h"
 
 enum {
     MAX_ROUNDS = 3,
@@ -50,6 +51,11 @@ struct ebpf_source {
     struct rule_store rules;
     struct ebpf_window *window;
 };
+
+bool ebpf_is_allowed(void)
+{
+    return kernel_allows_bpf();
+}
 
 bool ebpf_can_follow_children(void)
 {
@@ -167,8 +173,8 @@ static int open_window(struct source *source, struct account *account, struct er
         !programs_trace_functions(&window->programs, &ebpf->compiler, &window->tables,
                                   &ebpf->kernel, context->options->kernel_kinds);
     window->attached = true;
-    code_ranges_update(&window->ranges, &window->coverage);
-    account->losses[LOSS_CHILDREN] += untraced_children_announce(&window->coverage);
+    code_ranges_update(&window->ranges);
+    account->losses[LOSS_CHILDREN] += diagnose_children(context->tracker, context->notices);
     return coverage_open(&window->coverage, window->programs.on_probe, multi, err);
 }
 
@@ -209,7 +215,7 @@ static bool take_batch(struct ebpf_source *ebpf)
     events_take_new_spaces(&window->events, &batch);
     if (window->attached) {
         coverage_update(&window->coverage, window->account->phase != PHASE_ARMED);
-        again = code_ranges_update(&window->ranges, &window->coverage);
+        again = code_ranges_update(&window->ranges);
     }
     events_take_rest(&window->events, &batch);
     return again;
@@ -393,6 +399,7 @@ static void print_status(struct source *source, FILE *out)
 }
 
 const struct source_ops ebpf_source_ops = {
+    .name = "bpf",
     .create = create,
     .destroy = destroy,
     .open = open_window,

@@ -9,6 +9,9 @@
 
 extern const struct source_ops ebpf_source_ops;
 
+/* Whether we may load a program at all. */
+bool ebpf_is_allowed(void);
+
 /* It takes the right to define probes in tracefs, since only those are inherited. */
 bool ebpf_can_follow_children(void);
 

@@ -49,6 +49,13 @@ int kernel_read_types(struct kernel *kernel, struct error *err)
     return 0;
 }
 
+bool kernel_allows_bpf(void)
+{
+    AUTO_CLOSE int program = load_empty_program(0);
+
+    return program >= 0;
+}
+
 int kernel_init(struct kernel *kernel, struct error *err)
 {
     AUTO_CLOSE int program = load_empty_program(0);

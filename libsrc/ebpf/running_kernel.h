@@ -22,6 +22,8 @@ int kernel_read_types(struct kernel *kernel, struct error *err);
 int kernel_init(struct kernel *kernel, struct error *err);
 void kernel_deinit(struct kernel *kernel);
 
+bool kernel_allows_bpf(void);
+
 /* All of these give -1 if the kernel has no such thing. */
 
 /* In bits. `path` is as "ns.inum". */

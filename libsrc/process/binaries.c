@@ -246,7 +246,6 @@ const struct module_sites *binary_sites(struct binary_cache *binaries, struct bi
             .prefix = options->symbols_prefix,
             .customs = binaries->customs.items,
             .custom_count = binaries->customs.count,
-            .sample_bytes = options->sample_bytes,
         };
 
         sites_find(binaries->symbolizer, binary->module, &request, &binary->sites);
@@ -326,7 +325,8 @@ enum mapper binary_mapper_at(struct binary_cache *binaries, struct binary *binar
             return function->mapper;
     if (binary_is_loader(binary) && !sites->allocator)
         return MAPPER_LOADER;
-    if (sites->is_sampler || (sites->allocator && strstr(name, "malloc") && strstr(name, ".so")))
+    if (sites->is_our_library ||
+        (sites->allocator && strstr(name, "malloc") && strstr(name, ".so")))
         return MAPPER_ALLOCATOR;
     vec_each (site, &sites->sites)
         if (site->role <= SITE_FREE && address >= site->address && address < site->end_address)

@@ -37,7 +37,12 @@ struct capture_options {
         CHILDREN_NONE,       /* --no-follow-children */
     } children;
     bool as_memleak; /* memleak's mode, which leaves children out unless it is told otherwise */
-    const struct source_ops *source_ops; /* NULL for the usual source */
+    enum {
+        SOURCE_AUTO,
+        SOURCE_BPF,
+        SOURCE_PRELOAD,
+    } source;
+    const struct source_ops *source_ops; /* a test's own, or NULL */
     bool lasts;   /* the window may stay open for weeks, so it lets go of what has ended early */
     bool no_hold; /* never use ptrace on a launched target */
     bool trace_calls; /* -t */

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "allocators/library_name.h"
 #include "base/vec.h"
 
 struct child_setup {
@@ -43,17 +44,38 @@ static void set_variable(struct child_setup *setup, const char *name, const char
     vec_push(&setup->environment, entry);
 }
 
-static int choose_user(struct child_setup *setup, const char *name, struct error *err)
+static const struct passwd *look_up_user(const char *name, struct error *err)
 {
     char *end;
     unsigned long number = strtoul(name, &end, 10);
     const struct passwd *user = getpwnam(name);
-    int count = 0;
 
     if (!user && *name && !*end && number == (uid_t)number)
         user = getpwuid(number);
     if (!user)
-        return fail(err, "there is no user '%s'; give --user a name or uid from /etc/passwd", name);
+        error_format(err, "there is no user '%s'; give --user a name or uid from /etc/passwd",
+                     name);
+    return user;
+}
+
+int find_user(const char *name, uid_t *uid, gid_t *gid, struct error *err)
+{
+    const struct passwd *user = look_up_user(name, err);
+
+    if (!user)
+        return -1;
+    *uid = user->pw_uid;
+    *gid = user->pw_gid;
+    return 0;
+}
+
+static int choose_user(struct child_setup *setup, const char *name, struct error *err)
+{
+    const struct passwd *user = look_up_user(name, err);
+    int count = 0;
+
+    if (!user)
+        return -1;
     setup->changes_user = true;
     setup->uid = user->pw_uid;
     setup->gid = user->pw_gid;
@@ -78,6 +100,7 @@ struct child_setup *child_setup_create(const struct launch *launch, struct error
         AUTO_FREE char *list = xasprintf("%s%s%s", launch->preload, *others ? ":" : "", others);
 
         set_variable(setup, "LD_PRELOAD", list);
+        set_variable(setup, SESSION_VARIABLE, launch->invitation);
     }
     if (launch->user && choose_user(setup, launch->user, err)) {
         child_setup_destroy(setup);

@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "process/launcher.h"
 
+/* By name or by number. */
+int find_user(const char *name, uid_t *uid, gid_t *gid, struct error *err);
+
 /* Does all that is not safe between fork and exec. */
 struct child_setup *child_setup_create(const struct launch *launch, struct error *err);
 void child_setup_destroy(struct child_setup *setup);

@@ -215,13 +215,17 @@ int launcher_init(struct launcher *launcher, const struct launch *launch, struct
     return -1;
 }
 
+int launcher_exec(struct launcher *launcher, struct error *err)
+{
+    launcher->before_exec = false;
+    let_exec(launcher);
+    return check_exec(launcher, err);
+}
+
 int launcher_release(struct launcher *launcher, struct error *err)
 {
     sem_post(&launcher->released);
-    if (!launcher->before_exec)
-        return 0;
-    let_exec(launcher);
-    return check_exec(launcher, err);
+    return launcher->before_exec ? launcher_exec(launcher, err) : 0;
 }
 
 void launcher_end(struct launcher *launcher, int signal)

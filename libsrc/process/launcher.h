@@ -17,7 +17,8 @@
 
 struct launch {
     char *const *argv;
-    const char *user, *preload; /* may be NULL */
+    const char *user;                 /* may be NULL */
+    const char *preload, *invitation; /* the library's path and its variable's value, or NULL */
     bool own_session, no_hold, follow_children;
 
     /* These are called on the launcher's thread. */
@@ -47,6 +48,10 @@ struct launcher {
 
 /* Returns once the command is held. On failure there is nothing to deinit. */
 int launcher_init(struct launcher *launcher, const struct launch *launch, struct error *err);
+
+/* For one that waits before its exec, and that something else is to hold afterwards. */
+int launcher_exec(struct launcher *launcher, struct error *err);
+
 int launcher_release(struct launcher *launcher, struct error *err);
 
 /* Sends SIGTERM, and returns at once; or sends SIGKILL, and waits for it to take effect. */

@@ -132,6 +132,24 @@ void process_image_add_region(struct process_image *image, const struct region *
     insert(image, new);
 }
 
+void process_image_keep_only(struct process_image *image, const struct region *regions,
+                             size_t count, uint64_t time)
+{
+    size_t kept = 0, next = 0;
+
+    vec_each (mapping, &image->mappings) {
+        while (next < count && regions[next].end <= mapping->start)
+            next++;
+        if (mapping->is_gap || (next < count && regions[next].start < mapping->end))
+            image->mappings.items[kept++] = *mapping;
+        else
+            retire(image, *mapping, time);
+    }
+    if (kept < image->mappings.count)
+        touch(image);
+    image->mappings.count = kept;
+}
+
 void process_image_add_gap(struct process_image *image, uint64_t address)
 {
     uint64_t start = address & -(uint64_t)GAP_SIZE;

@@ -32,6 +32,10 @@ void process_image_destroy(struct process_image *image);
 void process_image_add_region(struct process_image *image, const struct region *region,
                               struct binary *binary, uint64_t time);
 
+/* Retires the mappings that none of the regions overlaps. Both are in order of address. */
+void process_image_keep_only(struct process_image *image, const struct region *regions,
+                             size_t count, uint64_t time);
+
 /* So that BPF does not ask about the place again. */
 void process_image_add_gap(struct process_image *image, uint64_t address);
 

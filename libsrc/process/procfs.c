@@ -131,15 +131,11 @@ char *proc_variable(pid_t pid, const char *name)
     return NULL;
 }
 
-int proc_each_region(pid_t tid, void (*visit)(const struct region *region, void *context),
-                     void *context)
+void each_region_in(FILE *file, region_visitor *visit, void *context)
 {
-    AUTO_FCLOSE FILE *file = open_stream(tid, "maps");
     AUTO_FREE char *line = NULL;
     size_t size;
 
-    if (!file)
-        return -1;
     while (getline(&line, &size, file) > 0) {
         struct region region;
         char access[5];
@@ -156,7 +152,15 @@ int proc_each_region(pid_t tid, void (*visit)(const struct region *region, void 
         region.path = line + path;
         visit(&region, context);
     }
-    return 0;
+}
+
+int proc_each_region(pid_t tid, region_visitor *visit, void *context)
+{
+    AUTO_FCLOSE FILE *file = open_stream(tid, "maps");
+
+    if (file)
+        each_region_in(file, visit, context);
+    return file ? 0 : -1;
 }
 
 static void clear_if_mapped(const struct region *region, void *inode)

@@ -37,9 +37,13 @@ uint64_t proc_auxv(pid_t pid, uint64_t type);
 /* The value that a variable had at exec, or NULL. The caller frees it. */
 char *proc_variable(pid_t pid, const char *name);
 
+typedef void region_visitor(const struct region *region, void *context);
+
 /* 0, or -1 with errno. */
-int proc_each_region(pid_t tid, void (*visit)(const struct region *region, void *context),
-                     void *context);
+int proc_each_region(pid_t tid, region_visitor *visit, void *context);
+
+/* The same for a copy of /proc/PID/maps. */
+void each_region_in(FILE *file, region_visitor *visit, void *context);
 
 /* Whether any part of the file is mapped. */
 bool proc_maps_file(pid_t pid, uint64_t inode);

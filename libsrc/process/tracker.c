@@ -90,7 +90,9 @@ struct scan {
     struct process_image *image;
     struct stat program;
     uint64_t time;
-    struct region header; /* the latest mapping of a file's start; its path is owned */
+    struct region header;    /* the latest mapping of a file's start; its path is owned */
+    VEC(struct region) code; /* their paths are not kept */
+    bool is_whole;           /* a map ends early if the process exits meanwhile */
 };
 
 /* If the region lies where the latest file's code belongs, gives that file, and the offset there.
@@ -132,9 +134,11 @@ static void add_scanned(const struct region *found, void *context)
                 ?: find_origin(scan, &region);
 
         process_image_add_region(image, &region, binary, scan->time);
+        vec_push(&scan->code, region);
         if (binary && binary->status.st_ino == scan->program.st_ino)
             image->program = binary;
     }
+    scan->is_whole |= !strcmp(found->path, "[stack]");
     if (found->inode && !found->offset) {
         free((char *)scan->header.path);
         scan->header = *found;
@@ -142,7 +146,7 @@ static void add_scanned(const struct region *found, void *context)
     }
 }
 
-static int scan_code(struct tracker *tracker, struct process_image *image, uint64_t time)
+int tracker_scan(struct tracker *tracker, struct process_image *image, uint64_t time, FILE *copy)
 {
     struct scan scan = {tracker->binaries, image, .time = time};
     pid_t tid = proc_live_thread(image->pid);
@@ -151,8 +155,13 @@ static int scan_code(struct tracker *tracker, struct process_image *image, uint6
     if (fstat(program, &scan.program))
         scan.program.st_ino = 0;
 
-    int status = proc_each_region(tid, add_scanned, &scan);
+    int status = copy ? 0 : proc_each_region(tid, add_scanned, &scan);
 
+    if (copy)
+        each_region_in(copy, add_scanned, &scan);
+    if (scan.is_whole)
+        process_image_keep_only(image, scan.code.items, scan.code.count, time);
+    vec_deinit(&scan.code);
     free((char *)scan.header.path);
     return status;
 }
@@ -180,7 +189,7 @@ static int read_image(struct tracker *tracker, struct process *process)
     process->since = kernel_now();
     begin_image(tracker, process, process_image_create(process->pid, process->since, NULL));
     snprintf(process->image->name, sizeof(process->image->name), "%s", name ?: "");
-    return scan_code(tracker, process->image, 0);
+    return tracker_scan(tracker, process->image, 0, NULL);
 }
 
 void tracker_rescan(struct tracker *tracker)
@@ -207,6 +216,16 @@ struct process *tracker_add(struct tracker *tracker, pid_t pid, bool watch_exit,
         tracker_remove(tracker, pid);
         return NULL;
     }
+    return process;
+}
+
+struct process *tracker_add_unread(struct tracker *tracker, pid_t pid, uint64_t time)
+{
+    struct process *process = add_process(tracker, pid, time, true);
+    AUTO_FREE char *name = proc_text(pid, "comm");
+
+    begin_image(tracker, process, process_image_create(pid, time, NULL));
+    snprintf(process->image->name, sizeof(process->image->name), "%s", name ?: "");
     return process;
 }
 
@@ -273,7 +292,7 @@ struct process *tracker_apply(struct tracker *tracker, const struct change *chan
 {
     if (change->what == CHANGE_LOST) {
         vec_each (process, &tracker->processes)
-            scan_code(tracker, process->image, change->time);
+            tracker_scan(tracker, process->image, change->time, NULL);
         tracker_add_descendants(tracker);
         return NULL;
     }

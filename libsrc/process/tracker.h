@@ -11,9 +11,10 @@ struct process {
     uint64_t since; /* earlier changes are in its image already */
     pid_t parent;   /* if we saw its fork */
     struct process_image *image;
-    bool is_stub; /* a launched command before its exec */
-    bool is_root; /* one that the user named */
-    bool exiting; /* it has exited, but changes of its may still be on their way */
+    bool is_stub;    /* a launched command before its exec */
+    bool is_root;    /* one that the user named */
+    bool exiting;    /* it has exited, but changes of its may still be on their way */
+    int wait_status; /* of a launched command that is `exiting` */
 
     uint32_t space; /* in the open window; 0 if it has none yet */
 };
@@ -33,6 +34,12 @@ void tracker_deinit(struct tracker *tracker);
 /* Pointers to processes hold until one is added or removed. */
 struct process *tracker_add(struct tracker *tracker, pid_t pid, bool watch_exit, struct error *err);
 struct process *tracker_find(const struct tracker *tracker, pid_t pid);
+
+/* With an image that has no code yet. */
+struct process *tracker_add_unread(struct tracker *tracker, pid_t pid, uint64_t time);
+
+/* Adds the code in the process's memory map, or in a `copy` of that. 0, or -1 with errno. */
+int tracker_scan(struct tracker *tracker, struct process_image *image, uint64_t time, FILE *copy);
 
 /* Reads all the images anew, and adds descendants, for when no source has been reporting. */
 void tracker_rescan(struct tracker *tracker);

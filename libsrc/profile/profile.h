@@ -245,6 +245,7 @@ struct profile {
     struct pool strings;
 
     text_id name, host, service, command;
+    text_id source; /* as --source names it; 0 if unknown */
     int64_t start_unix_ns;
     uint64_t duration_ns;
     uint32_t kinds; /* those traced, a bit for each */

@@ -63,21 +63,36 @@ int diagnose_image(struct binary_cache *binaries, const struct process_image *im
                 image->pid, image->name);
 }
 
-bool diagnose_sampler(struct binary_cache *binaries, const struct process_image *image)
+bool diagnose_left_out(const struct tracker *tracker, struct notices *notices,
+                       const struct process_image *parent)
 {
-    const char *sampler = NULL;
+    if (tracker->binaries->options->children == CHILDREN_NONE)
+        return false;
+    notices_say_once(
+        notices,
+        "pid %d (%s) has child processes, which are left out; add --follow-children to "
+        "trace them too",
+        parent->pid, parent->name);
+    return true;
+}
 
-    vec_each (mapping, &image->mappings)
-        if (mapping->binary && binary_sites(binaries, mapping->binary)->is_sampler)
-            sampler = base_name(mapping->binary->path);
+size_t diagnose_children(const struct tracker *tracker, struct notices *notices)
+{
+    AUTO_VEC pid_list family = {0};
+    size_t count = 0;
 
-    AUTO_FREE char *earlier =
-        sampler ? proc_variable(proc_live_thread(image->pid), "LD_PRELOAD") : NULL;
+    if (tracker->follow_children)
+        return 0;
+    vec_each (process, &tracker->processes)
+        vec_push(&family, process->pid);
+    proc_add_descendants(&family);
+    vec_each (pid, &family) {
+        const struct process *parent = tracker_find(tracker, proc_status(*pid, "PPid"));
 
-    if (!earlier || !strstr(earlier, sampler))
-        return sampler;
-    *strstr(earlier, sampler) = '\0';
-    return !strstr(earlier, "malloc");
+        if (parent && !tracker_find(tracker, *pid) && proc_live_thread(*pid))
+            count += diagnose_left_out(tracker, notices, parent->image);
+    }
+    return count;
 }
 
 struct findings {
@@ -98,18 +113,11 @@ static void survey(const struct tracker *tracker, const struct process *process,
         found->object |= binaries->options->object &&
                          binary_is_object(mapping->binary, binaries->options->object);
     }
-    if (binaries->options->sample_bytes && !process->is_stub && !diagnose_sampler(binaries, image))
+    if (binaries->options->sample_bytes && !process->is_stub)
         notices_say_once(
             notices,
-            "warning: %s does not have the sampler library first in LD_PRELOAD, so BPF "
-            "does the sampling: every call still traps, at about 4 us for a malloc and free",
-            image->name);
-    else if (binaries->options->sample_bytes && image->program &&
-             binary_sites(binaries, image->program)->allocator)
-        notices_say_once(
-            notices,
-            "warning: the allocator of %s is linked into the program, where the sampler "
-            "library cannot wrap it, so BPF does the sampling: every call still traps",
+            "warning: BPF does the sampling of %s, so every call still traps, at about "
+            "4 us for a malloc and free; the library in LD_PRELOAD is far cheaper",
             image->name);
 }
 

@@ -17,5 +17,9 @@ int diagnose_targets(const struct tracker *tracker, struct notices *notices, str
 /* Whether the program that the user means may be yet to come, by an exec or in a child. */
 bool diagnose_may_change(const struct tracker *tracker);
 
-/* Whether the sampler library is loaded, and ahead of the allocator. */
-bool diagnose_sampler(struct binary_cache *binaries, const struct process_image *image);
+/* Says that a child of the process is left out. False if that is what the user has asked for. */
+bool diagnose_left_out(const struct tracker *tracker, struct notices *notices,
+                       const struct process_image *parent);
+
+/* The same for the children that the processes have already. Gives their number. */
+size_t diagnose_children(const struct tracker *tracker, struct notices *notices);

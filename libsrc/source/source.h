@@ -25,9 +25,14 @@ struct source {
 };
 
 struct source_ops {
+    const char *name; /* as --source has it */
+
     /* Once for the capture's targets. From now on it follows them, even with no window open. */
     struct source *(*create)(const struct source_context *context, struct error *err);
     void (*destroy)(struct source *source);
+
+    /* Lets a launched command run, if it is the source that holds it. May be NULL. */
+    void (*release)(struct source *source);
 
     /* Makes ready to record, in PHASE_ARMED. close() is due even if this fails. */
     int (*open)(struct source *source, struct account *account, struct error *err);

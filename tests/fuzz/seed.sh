@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/../.."
 corpus=build/fuzz/corpus
-mkdir -p $corpus/{commands,elf,profiles,suppressions}
+mkdir -p $corpus/{commands,elf,profiles,rings,suppressions}
 
 cp tools/demo/*.memscope tools/examples/* $corpus/commands/
 # Each command and each option on a line of its own, since a mutation seldom spells one.
@@ -15,6 +15,10 @@ done
 
 printf '# ours\r\nleak:^main$\nleak:std::*<char>\nrace:other\nleak:a*a*b\n' \
     >$corpus/suppressions/seed
+
+# Seven words for the first ring: a thread's record, and the end of a resize.
+printf '%b' '\0\7\0\1' '\1\0\0\0\0\0\0\0' 'its time' 'tid\0\0\0\0\0' 'sixteen  letters' \
+    '\6\0\0\0\0\0\0\0' 'its time' >$corpus/rings/seed
 
 for level in 0 2; do
     gcc -O$level -fPIC -shared -nostdlib -fno-builtin -Wl,-z,noseparate-code,-z,norelro \

@@ -1,8 +1,6 @@
 """--sample-bytes. With a period of 1, every block here is sampled and weighs its own size."""
 import json
-import os
 import signal
-import struct
 import subprocess
 from pathlib import Path
 
@@ -10,7 +8,7 @@ import pytest
 
 import heaps
 from heaps import LIBRARIES, live_bytes
-from support import TOOL, Process, Target, build, script, until, whole_run
+from support import TOOL, Process, Target, build, script, whole_run
 
 pytestmark = pytest.mark.bpf
 
@@ -39,8 +37,7 @@ def test_before_main_and_across_threads_forks_signals_and_plugins():
     heaps.run(build("sampled.c"), "hard_places", *EVERY_BLOCK)
     assert live_bytes("early") == 4093
     assert live_bytes("pass_around") == 8 * 2000 * 1103
-    assert live_bytes("keep", "forks") == 1049
-    assert live_bytes("hopeful") == 1063
+    assert live_bytes("keep", "forks") == 1049 + 31 * 100 * 2000
     assert ";plugin 1061\n" in Path("live").read_text()
 
 
@@ -84,26 +81,19 @@ def watch(target, period):
     return tool
 
 
-def switches(target):
-    """The semaphores, as the library sees them."""
-    sections = subprocess.check_output(["objdump", "-h", SAMPLER], text=True).splitlines()
-    size, address = next(line.split()[2:4] for line in sections if ".memscope.switches" in line)
-    maps = Path(f"/proc/{target.pid}/maps").read_text().splitlines()
-    base = next(line.split("-")[0] for line in maps if line.endswith(SAMPLER))
-    with open(f"/proc/{target.pid}/mem", "rb") as memory:
-        raw = os.pread(memory.fileno(), int(size, 16), int(base, 16) + int(address, 16))
-    return [value for value, in struct.iter_unpack("H", raw)]
+def has_joined(target):
+    return "memscope-channel" in Path(f"/proc/{target.pid}/maps").read_text()
 
 
 def test_a_service_goes_idle_when_the_tool_is_killed_and_takes_a_new_rate():
     target = Target(build("sampled.c"), "rounds", LD_PRELOAD=SAMPLER)
-    assert not any(switches(target))
     tool = watch(target, "1G")
-    assert any(switches(target))
+    assert not has_joined(target)
     target.release()
     target.wait_for(lambda: "first" in target.out, "the first round")
+    assert has_joined(target)
     tool.popen.send_signal(signal.SIGKILL)
-    until(lambda: not any(switches(target)), "the library to go idle")
+    tool.popen.wait()
 
     tool = watch(target, "1")
     target.release()
@@ -112,9 +102,10 @@ def test_a_service_goes_idle_when_the_tool_is_killed_and_takes_a_new_rate():
     assert live_bytes("keep", "rounds", "main") == 101 * 1051
 
 
-def test_exact_tracing_sees_through_an_idle_library():
+def test_bpf_sees_through_an_idle_library():
     target = Target(heaps.program(), "on_jemalloc", LD_PRELOAD=f"{SAMPLER} libjemalloc.so.2")
-    tool = Process(TOOL, "-p", target.pid, "-e", "start", "-e", "shell echo started", "-e", "wait",
+    tool = Process(TOOL, "--source", "bpf", "-p", target.pid, "-e", "start",
+                   "-e", "shell echo started", "-e", "wait",
                    *(word for command in heaps.EXPORTS for word in ("-e", command)))
     tool.wait_for(lambda: "started" in tool.out, "the window")
     target.popen.stdin.close()

@@ -127,6 +127,7 @@ static void close_window(struct source *source)
 }
 
 static const struct source_ops replay_ops = {
+    .name = "replay",
     .create = create,
     .destroy = do_nothing,
     .open = open_window,

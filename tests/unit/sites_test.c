@@ -377,7 +377,7 @@ static size_t sites_in_damaged_copies(const char *path)
             bytes[sizeof(Elf64_Ehdr) + next_random(&seed) % (size - sizeof(Elf64_Ehdr))] =
                 next_random(&seed);
         scratch_write("damaged.so", bytes, size);
-        search("damaged.so", (struct site_request){true, NULL, customs, ARRAY_SIZE(customs), 0});
+        search("damaged.so", (struct site_request){true, NULL, customs, ARRAY_SIZE(customs)});
         vec_each (site, &found.sites)
             assert_in_range(site->offset, 0, size - 1);
         sites += found.sites.count;

@@ -4,6 +4,7 @@
 #define ARCH_NAME "x86-64"
 #define ARCH_FOLDER "arch/x86_64/"
 #define ARCH_STEP_HEADER "arch/x86_64/step.h"
+#define ARCH_IN_PROCESS_HEADER "arch/x86_64/in_process.h"
 
 /* A program's addresses fit in this many bits. */
 #define ARCH_ADDRESS_BITS 47

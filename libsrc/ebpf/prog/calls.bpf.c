@@ -179,7 +179,7 @@ static inline u64 call_result(struct call *call, u64 result, bool *frees_old)
 /* Both of these say whether the scratch now holds an allocation that wants a stack. */
 
 /* Whether the scratch now holds an allocation that wants a stack. */
-static inline bool prepare_block(struct thread *thread, u64 address, u64 size, u64 period)
+static inline bool prepare_block(struct thread *thread, u64 address, u64 size)
 {
     struct scratch *scratch = &thread->scratch;
 
@@ -188,7 +188,7 @@ static inline bool prepare_block(struct thread *thread, u64 address, u64 size, u
     thread->last_key = 0;
     scratch->address = address;
     scratch->size = size;
-    return allocation_wanted(size) && weigh_block(&scratch->block, size, period);
+    return allocation_wanted(size) && weigh_block(&scratch->block, size);
 }
 
 /* The loader is about to change the code, or has just done so. */
@@ -201,19 +201,11 @@ static inline void outdate_code(struct thread *thread)
     wake_reader(thread->space);
 }
 
-static inline bool left_to_sampler(struct thread *thread, union cookie cookie)
-{
-    struct space *space =
-        SAMPLE_BYTES && cookie.wrapped ? find32(TABLE(SPACES), thread->space) : NULL;
-
-    return space && space->has_sampler;
-}
-
 /* What one hit comes to. Acting on it in one place keeps the program small. */
 struct outcome {
     u64 freed_key;
     struct block freed;
-    u64 address, size, period;
+    u64 address, size;
     struct walk from;
 };
 
@@ -250,7 +242,7 @@ static inline bool act_on(struct outcome *outcome, struct thread *thread)
                    block_key(outcome->freed_key & ~POOL_TAG, thread->space), outcome->freed.bytes);
         release_block(thread, thread->space, KIND_HEAP, outcome->freed_key, &outcome->freed);
     }
-    if (!prepare_block(thread, outcome->address, outcome->size, outcome->period))
+    if (!prepare_block(thread, outcome->address, outcome->size))
         return false;
     trace_call(thread, CALL_ALLOC_EXITED, scratch->address, scratch->size);
 
@@ -302,8 +294,7 @@ static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
         outdate_code(thread);
     if (role == PROBE_TRIGGER)
         pull_trigger(thread, cookie.trigger);
-    if (role == PROBE_NOTHING || role >= PROBE_LOADER || !counting_frees() ||
-        left_to_sampler(thread, cookie))
+    if (role >= PROBE_LOADER || !counting_frees())
         return false;
 
     thread->arguments[0] = 1; /* an absent count */
@@ -311,10 +302,6 @@ static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
     if (role == PROBE_FREE) {
         outcome.freed_key =
             take_user_block(thread, cookie, argument(thread, cookie.pointer), &outcome.freed);
-    } else if (SAMPLE_BYTES && role == PROBE_SAMPLED_FREE) {
-        outcome.freed_key = take_user_block(thread, cookie, argument(thread, 1), &outcome.freed);
-        /* Only the sampler knows whether the thread has allocated since. */
-        thread->last_key = (u8)argument(thread, 2) ? outcome.freed_key : 0;
     } else if (role >= PROBE_RETURN) {
         if (HAS_POOLS && role == PROBE_EXIT)
             resume_pool_call(thread, regs);
@@ -323,12 +310,6 @@ static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
         end_call(thread, role, regs, &outcome);
     } else if (inside_call(&thread->call, regs)) {
         return take_inner_call(thread, cookie, regs);
-    } else if (SAMPLE_BYTES && role == PROBE_SAMPLED) {
-        outcome.address = argument(thread, 1);
-        outcome.size = argument(thread, 2);
-        outcome.period = argument(thread, 3);
-
-        thread->scratch.block.pool = 0;
     } else {
         enter_call(thread, cookie, regs);
         return false;

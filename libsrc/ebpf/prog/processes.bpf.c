@@ -39,7 +39,6 @@ static inline void open_space(struct space_event *event, struct space *parent)
         space->version = parent ? parent->version : hash_mix(number, event->event.time);
         space->synced = parent ? parent->synced : 0;
         space->code = parent ? parent->code : number;
-        space->has_sampler = parent && parent->has_sampler;
     }
     if (space && parent) {
         space->knows_probes = parent->knows_probes;

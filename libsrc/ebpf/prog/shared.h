@@ -63,8 +63,7 @@ enum {
 /* Probes: the cookie says what a hit means. */
 
 enum probe_role {
-    PROBE_NOTHING,
-    PROBE_ALLOC,
+    PROBE_ALLOC = 1, /* no cookie is 0 */
     PROBE_ALLOC_INDIRECT,
     PROBE_ALLOC_STRING,
     PROBE_RESIZE,
@@ -72,8 +71,6 @@ enum probe_role {
     PROBE_RESIZE_IN_PLACE,
 
     PROBE_FREE,
-    PROBE_SAMPLED_FREE,
-    PROBE_SAMPLED,
     PROBE_RETURN,
     PROBE_EXIT, /* a `ret` instruction */
     PROBE_LOADER,
@@ -86,7 +83,6 @@ union cookie {
         uint8_t role;
         uint8_t size, count, pointer; /* argument numbers, from 1; 0 if there is none */
         uint8_t ends_at_exits, pool;
-        uint8_t wrapped; /* the sampler, if the process has it, speaks for this function */
         uint8_t trigger;
     };
 };
@@ -113,10 +109,9 @@ struct address_range {
 
 /* BPF's side of an address space; see account/spaces.h. */
 struct space {
-    uint64_t version; /* of its code: a fresh random number whenever that may have changed */
-    uint64_t synced;  /* the version that TABLE_CODE is known to describe */
-    uint32_t code;    /* the space whose ranges describe it: at first, its parent */
-    uint32_t has_sampler;
+    uint64_t version;      /* of its code: a fresh random number whenever that may have changed */
+    uint64_t synced;       /* the version that TABLE_CODE is known to describe */
+    uint32_t code;         /* the space whose ranges describe it: at first, its parent */
     uint16_t knows_probes; /* user space has filled in the next two */
     uint16_t displaced;    /* the program has mapped over probed code, or unmapped it */
     struct address_range loader, probed[PROBED_RANGES];

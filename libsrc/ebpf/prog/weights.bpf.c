@@ -16,19 +16,19 @@ static inline bool allocation_wanted(u64 size)
            (SAMPLE_EVERY == 1 || random_word() % SAMPLE_EVERY == 0);
 }
 
-/* Sets the block's bytes and count. `period` is 0 unless the sampler has chosen it already. */
-static inline bool weigh_block(struct block *block, u64 size, u64 period)
+/* Sets the block's bytes and count. False if it is not sampled. */
+static inline bool weigh_block(struct block *block, u64 size)
 {
     block->bytes = size;
     block->extra = 1;
     if (!SAMPLE_BYTES)
         return true;
-    u64 weight = sample_weight(size, period ?: SAMPLE_BYTES);
+    u64 weight = sample_weight(size, SAMPLE_BYTES);
 
-    if (!size || (!period && random_word() % weight >= size))
+    if (!size || random_word() % weight >= size)
         return false;
     block->bytes = weight;
     block->extra = sample_count(size, weight, random_word());
-    block->half = sample_half(size, period ?: SAMPLE_BYTES, random_word());
+    block->half = sample_half(size, SAMPLE_BYTES, random_word());
     return true;
 }

@@ -77,24 +77,16 @@ static const struct probe_set *find_set(struct coverage *coverage, struct binary
                                         int purpose)
 {
     uint64_t *entry = map_insert(&coverage->sets, binary->id * PURPOSES + purpose, NULL);
-    int trigger = purpose - PURPOSE_WRAPPED;
 
     if (!*entry) {
         *entry =
             (uintptr_t)probe_set_create(coverage->tracker->binaries, binary, purpose,
-                                        trigger > 0 ? coverage->triggers.items[trigger - 1] : NULL);
+                                        purpose ? coverage->triggers.items[purpose - 1] : NULL);
         if (purpose == PURPOSE_ALWAYS)
             take_stock(coverage, binary);
     }
     binary->has_probes |= ((const struct probe_set *)*entry)->probes.count > 0;
     return (const struct probe_set *)*entry;
-}
-
-bool coverage_uses_sampler(const struct coverage *coverage, const struct process *process)
-{
-    const uint64_t *entry = map_find(&coverage->processes, process->pid);
-
-    return entry && ((const struct covered_process *)*entry)->sampled;
 }
 
 static void report_displaced(struct coverage *coverage, const struct probe_set *set,
@@ -124,19 +116,16 @@ static void check_for_debugger(struct coverage *coverage, const struct process *
 
 static size_t purposes(const struct coverage *coverage)
 {
-    return PURPOSE_WRAPPED + coverage->triggers.count + 1;
+    return coverage->triggers.count + 1;
 }
 
 /* NULL if the process needs no such probes there. */
-static const struct probe_set *needed_set(struct coverage *coverage, const struct process *process,
-                                          const struct mapping *mapping, int purpose)
+static const struct probe_set *needed_set(struct coverage *coverage, const struct mapping *mapping,
+                                          int purpose)
 {
     struct binary *binary = mapping->binary;
-    bool sampled = coverage_uses_sampler(coverage, process);
 
-    if (!binary || !binary->module ||
-        (sampled ? purpose == PURPOSE_WRAPPED
-                 : binary_sites(coverage->tracker->binaries, binary)->is_sampler))
+    if (!binary || !binary->module)
         return NULL;
 
     const struct probe_set *set = find_set(coverage, binary, purpose);
@@ -158,7 +147,7 @@ static void guard(struct coverage *coverage, const struct process *process)
             !binary_sites(coverage->tracker->binaries, binary)->allocator)
             space->loader = (struct address_range){mapping->start, mapping->end};
         for (size_t purpose = 0; purpose < purposes(coverage) && count < PROBED_RANGES; purpose++) {
-            const struct probe_set *set = needed_set(coverage, process, mapping, purpose);
+            const struct probe_set *set = needed_set(coverage, mapping, purpose);
 
             if (set && (probed[count] = breakpoints_range(mapping, set)).end)
                 count++;
@@ -208,18 +197,15 @@ static void judge_program(struct coverage *coverage, const struct process_image 
 static int cover(struct coverage *coverage, struct process *process, bool recording,
                  struct error *err)
 {
-    struct binary_cache *binaries = coverage->tracker->binaries;
-    bool sampled = binaries->options->sample_bytes && diagnose_sampler(binaries, process->image);
     struct covered_process *state = covered(coverage, process->pid);
     int status = 0;
 
     judge_program(coverage, process->image);
     state->image_version = process->image->version;
-    state->sampled = sampled;
     guard(coverage, process);
     vec_each (mapping, &process->image->mappings) {
         for (size_t purpose = 0; purpose < purposes(coverage); purpose++) {
-            const struct probe_set *set = needed_set(coverage, process, mapping, purpose);
+            const struct probe_set *set = needed_set(coverage, mapping, purpose);
 
             if (!set || probes_placed(&coverage->probes, set, process->pid))
                 continue;
@@ -318,7 +304,7 @@ static void verify_process(struct coverage *coverage, const struct process *proc
 {
     vec_each (mapping, &process->image->mappings) {
         for (size_t purpose = 0; purpose < purposes(coverage); purpose++) {
-            const struct probe_set *set = needed_set(coverage, process, mapping, purpose);
+            const struct probe_set *set = needed_set(coverage, mapping, purpose);
 
             /* We are not told of a library that has been unloaded. */
             if (set && probe_set_has_allocator(set) &&
@@ -364,14 +350,14 @@ int coverage_add_trigger(struct coverage *coverage, const char *function, struct
     while (number <= coverage->triggers.count &&
            strcmp(coverage->triggers.items[number - 1], function) != 0)
         number++;
-    if (PURPOSE_WRAPPED + number >= PURPOSES)
+    if (number >= PURPOSES)
         return fail(err, "one window can have %zu functions for --at; open another", number - 1);
     if (number > coverage->triggers.count)
         vec_push(&coverage->triggers, xstrdup(function));
     if (cover_all(coverage, err))
         return -1;
     map_each (entry, &coverage->sets)
-        if (entry->key % PURPOSES == PURPOSE_WRAPPED + number)
+        if (entry->key % PURPOSES == number)
             found += ((const struct probe_set *)entry->value)->probes.count;
     if (found)
         return number;

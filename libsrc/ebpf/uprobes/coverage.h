@@ -11,7 +11,6 @@ struct covered_process {
     uint64_t image_version; /* that its probes were chosen for */
     uint64_t pinned_at;     /* see probe_events_pin() */
     uint64_t late;          /* how many allocators its image had before their probes */
-    bool sampled;           /* it is left to the sampler library */
 };
 
 /* The caller sets the first three members, and zeroes the rest. */
@@ -63,4 +62,3 @@ void coverage_switch(struct coverage *coverage, int program);
 
 uint64_t coverage_late(const struct coverage *coverage);
 uint64_t coverage_unprobed(const struct coverage *coverage);
-bool coverage_uses_sampler(const struct coverage *coverage, const struct process *process);

@@ -11,7 +11,7 @@ enum {
 struct multi_link {
     int program, pid;
     const char *path;
-    const uint64_t *offsets, *semaphores, *cookies;
+    const uint64_t *offsets, *cookies;
     uint32_t count;
     bool on_return;
 };

@@ -68,9 +68,8 @@ static int define_event(struct probes *probes, const struct probe_set *set,
 
     vec_each (probe, &set->probes)
         if (probe->cookie == first->cookie && probe->on_return == first->on_return &&
-            dprintf(list, "%c:%s /proc/self/fd/%d:0x%" PRIx64 "(0x%" PRIx64 ")\n",
-                    probe->on_return ? 'r' : 'p', name, set->file_fd, probe->offset,
-                    probe->semaphore) < 0)
+            dprintf(list, "%c:%s /proc/self/fd/%d:0x%" PRIx64 "\n", probe->on_return ? 'r' : 'p',
+                    name, set->file_fd, probe->offset) < 0)
             return -1;
 
     AUTO_FREE char *id = tracefs_read(probes->tracefs, path);

@@ -12,27 +12,23 @@ static const uint8_t roles[] = {
     [SITE_FREE] = PROBE_FREE,
 
     [SITE_EXIT] = PROBE_EXIT,
-    [SITE_SAMPLED_ALLOC] = PROBE_SAMPLED,
-    [SITE_SAMPLED_FREE] = PROBE_SAMPLED_FREE,
-    [SITE_SWITCH] = PROBE_NOTHING,
 };
 
-static void add_site(struct probe_set *set, const struct site *site, bool wrapped)
+static void add_site(struct probe_set *set, const struct site *site)
 {
     union cookie entry = {.role = roles[site->role],
                           .size = site->size,
                           .count = site->count,
                           .pointer = site->pointer,
                           .ends_at_exits = site->end == END_AT_EXITS,
-                          .pool = site->pool,
-                          .wrapped = wrapped};
+                          .pool = site->pool};
     union cookie end = {.bits = 0};
 
     end.role = PROBE_RETURN;
     if (site->end == END_RETURN)
-        vec_push(&set->probes, (struct probe){site->offset, 0, end.bits, true});
+        vec_push(&set->probes, (struct probe){site->offset, end.bits, true});
     if (site->role != SITE_EXIT || site->end != END_RETURN)
-        vec_push(&set->probes, (struct probe){site->offset, site->semaphore, entry.bits, false});
+        vec_push(&set->probes, (struct probe){site->offset, entry.bits, false});
 }
 
 struct search {
@@ -64,15 +60,11 @@ struct probe_set *probe_set_create(struct binary_cache *binaries, struct binary 
     set->file_fd = binary->module->fd;
     if (function) {
         search.cookie.role = PROBE_TRIGGER;
-        search.cookie.trigger = purpose - PURPOSE_WRAPPED;
+        search.cookie.trigger = purpose;
     } else {
-        vec_each (site, &binary_sites(binaries, binary)->sites) {
-            bool wrapped = site->wrapped && binaries->options->sample_bytes;
-
-            if (wrapped == (purpose == PURPOSE_WRAPPED) &&
-                (site->role < SITE_MMAP || site->role > SITE_MREMAP))
-                add_site(set, site, wrapped);
-        }
+        vec_each (site, &binary_sites(binaries, binary)->sites)
+            if (site->role < SITE_MMAP || site->role > SITE_MREMAP)
+                add_site(set, site);
     }
     /* The loader calls this for debuggers, around each change to the list of libraries. */
     if (purpose == PURPOSE_ALWAYS && !binaries->options->kernel_kinds && binary_is_loader(binary)) {
@@ -97,7 +89,7 @@ bool probe_set_has_allocator(const struct probe_set *set)
     vec_each (probe, &set->probes) {
         union cookie cookie = {probe->cookie};
 
-        if (cookie.role != PROBE_NOTHING && cookie.role < PROBE_RETURN)
+        if (cookie.role < PROBE_RETURN)
             return true;
     }
     return false;

@@ -4,10 +4,9 @@
 #include "ebpf/uprobes/probes.h"
 #include "process/binaries.h"
 
-/* A trigger's purpose is PURPOSE_WRAPPED plus its number, from 1. */
+/* A trigger's purpose is its number, from 1. */
 enum {
     PURPOSE_ALWAYS,
-    PURPOSE_WRAPPED, /* not needed where the sampler library is at work */
     PURPOSES = 256,
 };
 

@@ -92,20 +92,18 @@ bool probes_placed(const struct probes *probes, const struct probe_set *set, pid
 static int place_link(struct probes *probes, const struct probe_set *set, pid_t pid, bool on_return)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", set->file_fd);
-    AUTO_VEC VEC(uint64_t) offsets = {0}, semaphores = {0}, cookies = {0};
+    AUTO_VEC VEC(uint64_t) offsets = {0}, cookies = {0};
 
     vec_each (probe, &set->probes) {
         if (probe->on_return == on_return) {
             vec_push(&offsets, probe->offset);
-            vec_push(&semaphores, probe->semaphore);
             vec_push(&cookies, probe->cookie);
         }
     }
     if (!offsets.count)
         return 0;
     int fd = multi_link_create(&(struct multi_link){probes->program, pid, path, offsets.items,
-                                                    semaphores.items, cookies.items, offsets.count,
-                                                    on_return});
+                                                    cookies.items, offsets.count, on_return});
 
     if (fd < 0)
         return -1;

@@ -12,7 +12,7 @@
 #include "ebpf/prog/shared.h"
 
 struct probe {
-    uint64_t offset, semaphore, cookie;
+    uint64_t offset, cookie;
     bool on_return;
 };
 

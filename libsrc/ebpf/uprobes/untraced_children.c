@@ -5,43 +5,12 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "ebpf/running_kernel.h"
+#include "source/diagnosis.h"
 
 /* Most children call exec or exit before this, and need nothing. */
 enum {
     GRACE_NS = 20 * NS_PER_MS
 };
-
-static bool announce(const struct coverage *coverage, const struct process *parent)
-{
-    if (coverage->tracker->binaries->options->children == CHILDREN_NONE)
-        return false;
-    notices_say_once(
-        coverage->notices,
-        "pid %d (%s) has child processes, which are left out; add --follow-children to "
-        "trace them too",
-        parent->pid, parent->image->name);
-    return true;
-}
-
-size_t untraced_children_announce(const struct coverage *coverage)
-{
-    struct tracker *tracker = coverage->tracker;
-    AUTO_VEC pid_list family = {0};
-    size_t count = 0;
-
-    if (tracker->follow_children)
-        return 0;
-    vec_each (process, &tracker->processes)
-        vec_push(&family, process->pid);
-    proc_add_descendants(&family);
-    vec_each (pid, &family) {
-        const struct process *parent = tracker_find(tracker, proc_status(*pid, "PPid"));
-
-        if (parent && !tracker_find(tracker, *pid) && proc_live_thread(*pid))
-            count += announce(coverage, parent);
-    }
-    return count;
-}
 
 static pid_t *find(const struct untraced_children *untraced, pid_t pid)
 {
@@ -70,7 +39,7 @@ size_t untraced_children_note(struct untraced_children *untraced, const struct c
             untraced->due = change->time + GRACE_NS;
         vec_push(&untraced->patched, change->pid);
     }
-    return parent && announce(coverage, parent);
+    return parent && diagnose_left_out(coverage->tracker, coverage->notices, parent->image);
 }
 
 static int place_all(struct probes *probes, const struct coverage *coverage, pid_t pid)

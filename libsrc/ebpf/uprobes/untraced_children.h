@@ -18,9 +18,7 @@ struct untraced_children {
 
 void untraced_children_deinit(struct untraced_children *untraced);
 
-/* Both give how many children are left out unasked: of those that are there already, or by a fork.
- */
-size_t untraced_children_announce(const struct coverage *coverage);
+/* Gives 1 for the fork of a child that is left out unasked. */
 size_t untraced_children_note(struct untraced_children *untraced, const struct coverage *coverage,
                               const struct change *change);
 

@@ -29,7 +29,7 @@ static const struct stored_column head[] = {
     ANY(lacks), FLAG(is_diff), FLAG(has_blocks), FLAG(has_pointers),
     SUM(resident_peak_bytes), SUM(resident_growth), SUM(peak_ceiling),
     BELOW(ended.how, ENDED_BY_SIGNAL + 1), ANY(ended.number), FLAG(ended.out_of_memory),
-    FLAG(live_is_left), TEXT(left_running), FLAG(has_resident_change),
+    FLAG(live_is_left), TEXT(left_running), FLAG(has_resident_change), TEXT(source),
 };
 #undef ROW
 

@@ -156,6 +156,11 @@ static void print_totals(FILE *out, const struct selection *selection)
 
     fputs("  \"command\": ", out);
     print_text(out, profile_text(profile, profile->command));
+    fputs(",\n  \"source\": ", out);
+    if (profile->source)
+        print_text(out, profile_text(profile, profile->source));
+    else
+        fputs("null", out);
     fputs(",\n  \"host\": ", out);
     print_text(out, profile_text(profile, profile->host));
     fprintf(out, ",\n  \"start_unix_ns\": %" PRId64 ",\n", profile->start_unix_ns);

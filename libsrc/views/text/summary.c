@@ -74,8 +74,9 @@ static void add_origin(struct summary *summary, const struct selection *selectio
     }
     if (seconds && gmtime_r(&seconds, &utc))
         strftime(date, sizeof(date), "%F %T UTC", &utc);
-    AUTO_FREE char *origin = xasprintf("%s%s%s", date, profile->host ? " on " : "",
-                                       profile_text(profile, profile->host));
+    AUTO_FREE char *origin = xasprintf(
+        "%s%s%s%s%s", date, profile->host ? " on " : "", profile_text(profile, profile->host),
+        profile->source ? ", source " : "", profile_text(profile, profile->source));
 
     if (profile->duration_ns)
         add_line(summary, "Window",
@@ -367,6 +368,11 @@ struct summary summary_of(const struct selection *selection)
         add_line(&summary, "Sizes", xasprintf("only %s were recorded", sizes));
     if (debug_problem)
         add_line(&summary, "Note", debug_problem);
+    if (selection->kind == KIND_MMAP && !strcmp(profile_text(profile, profile->source), "preload"))
+        add_line(&summary, "Note",
+                 xstrdup("of the mappings that libc makes for itself, as for locales and its cache "
+                         "of threads' stacks, only running threads' stacks are seen; --source bpf "
+                         "sees all, and raw system calls too"));
     if (selection->kind == KIND_SLAB)
         add_line(&summary, "Note",
                  xstrdup("the kernel hides some slab frees, so live amounts can be too high"));

@@ -1,4 +1,4 @@
-/* Loads for the sampler, with known totals. */
+/* Loads for sampling, with known totals. */
 #include "scenario.h"
 
 #include <dlfcn.h>
@@ -140,27 +140,12 @@ FRAME static void rounds(void)
     }
 }
 
-/* A C program whose plugin brings the C++ runtime, which binds to the sampler's operator new. */
+/* A C program whose plugin brings the C++ runtime. */
 FRAME static void plugin(void)
 {
     void *(*new)(size_t) = dlsym(dlopen("libstdc++.so.6", RTLD_NOW), "_Znam");
 
     USE(new (1061));
-}
-
-void *mallocx(size_t size, int flags) __attribute__((weak));
-void sdallocx(void *block, size_t size, int flags) __attribute__((weak));
-
-/* As libraries do that use jemalloc if it is there. */
-FRAME static void hopeful(void)
-{
-    if (!mallocx || !sdallocx)
-        return;
-    char *block = mallocx(1063, 0x40 | 8);
-
-    if ((uintptr_t)block % 256 || block[1062])
-        _exit(91);
-    sdallocx(malloc(100), 100, 0);
 }
 
 FRAME static void few(void)
@@ -174,7 +159,6 @@ FRAME static void hard_places(void)
     handoff();
     forks();
     plugin();
-    hopeful();
 }
 
 SCENARIOS(SCENARIO(mixture), SCENARIO(hard_places), SCENARIO(rounds), SCENARIO(few))

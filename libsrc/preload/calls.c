@@ -1,0 +1,227 @@
+#include "account/mappings.h"
+#include "preload/recorder.h"
+
+_Static_assert(ALL_OF_MAPPING == WHOLE_MAPPING, "an old size is passed on as it is");
+
+/* Unlike BPF's tables, ours take no room until they are filled, so by default they have no limit.
+ */
+static bool has_room_for_a_stack(const struct account *account)
+{
+    uint32_t most = account->options->max_stacks;
+
+    return pool_count(&account->stacks.stacks) <
+           (most == DEFAULT_MAX_STACKS ? LIMIT_MAX_STACKS : most);
+}
+
+uint32_t calls_name_stack(const struct ring_event *event, const struct read_stack *stack,
+                          void *context)
+{
+    static const enum stack_end ends[] = {[FLAG_STACK_WHOLE] = END_WHOLE,
+                                          [FLAG_STACK_TOO_DEEP] = END_TOO_DEEP,
+                                          [FLAG_STACK_STUCK] = END_STUCK};
+    struct account *account = recording_account(context);
+    const struct member *member = event->channel->owner;
+    struct kept_stack header = {member->space, event->type == RECORD_ALLOC ? KIND_HEAP : KIND_MMAP,
+                                .end = ends[stack->end]};
+
+    if (!account || !member->space || !has_room_for_a_stack(account))
+        return NO_STACK;
+    return stack_store_add(&account->stacks, &header, stack->frames, stack->depth, member->image,
+                           event->time);
+}
+
+/* Threads. */
+
+static struct recorded_thread *find_thread(struct member *member, int32_t tid)
+{
+    uint64_t *entry = map_insert(&member->threads, (uint32_t)tid, NULL);
+
+    if (!*entry)
+        *entry = (uintptr_t)xmemdup(&(struct recorded_thread){.tid = tid},
+                                    sizeof(struct recorded_thread));
+    return member->last_thread = (struct recorded_thread *)*entry;
+}
+
+static inline struct recorded_thread *thread_of(struct member *member, int32_t tid)
+{
+    return member->last_thread && member->last_thread->tid == tid ? member->last_thread
+                                                                  : find_thread(member, tid);
+}
+
+void calls_forget_slots(struct member *member, bool only_ended)
+{
+    map_each (entry, &member->threads) {
+        struct recorded_thread *thread = (struct recorded_thread *)entry->value;
+
+        if (only_ended && !thread->has_ended)
+            continue;
+        thread->slot = 0;
+        thread->is_resizing = false;
+    }
+}
+
+void calls_forget_threads(struct member *member)
+{
+    map_each (entry, &member->threads)
+        free((void *)entry->value);
+    map_deinit(&member->threads);
+}
+
+static void name_thread(struct recorder *recorder, struct recorded_thread *thread,
+                        const struct ring_event *event)
+{
+    memcpy(thread->name, &event->words[1], sizeof(thread->name) - 1);
+    if (thread->slot && recording_account(recorder))
+        memcpy(account_thread(recorder->account, thread->slot)->name.comm, thread->name,
+               sizeof(thread->name));
+}
+
+static void end_thread(struct account *account, struct member *member,
+                       struct recorded_thread *thread)
+{
+    int32_t *oldest = &member->ended_threads[member->ended_count++ % REMEMBERED_THREADS];
+    const uint64_t *entry =
+        *oldest == thread->tid ? NULL : map_find(&member->threads, (uint32_t)*oldest);
+
+    if (entry) {
+        free((void *)*entry);
+        map_remove(&member->threads, (uint32_t)*oldest);
+    }
+    *oldest = thread->tid;
+    thread->has_ended = true;
+    if (account && thread->slot) {
+        account_thread(account, thread->slot)->name.has_exited = true;
+        account->exited_threads++;
+    }
+}
+
+static void give_slot(struct recorder *recorder, const struct member *member,
+                      struct recorded_thread *thread)
+{
+    thread->slot = account_new_slot(recorder->account);
+    if (!thread->slot)
+        return;
+
+    struct thread_name *name = &account_thread(recorder->account, thread->slot)->name;
+
+    name->tid = thread->tid == member->image->inner_pid ? member->pid : thread->tid;
+    name->space = member->space;
+    memcpy(name->comm, thread->name, sizeof(name->comm));
+}
+
+/* Calls. */
+
+static uint32_t lost_stack(struct account *account, uint32_t space, enum memory_kind kind)
+{
+    account->losses[LOSS_STACKS]++;
+    return stack_store_add(&account->stacks, &(struct kept_stack){space, kind, .end = END_LOST},
+                           NULL, 0, NULL, 0);
+}
+
+/* The stack to count a new block under, or NOT_COUNTED. Makes the caller complete. */
+static inline uint32_t prepare(struct recorder *recorder, struct member *member,
+                               const struct ring_event *event, struct caller *caller)
+{
+    struct account *account = recorder->account;
+    struct recorded_thread *thread = thread_of(member, event->tid);
+
+    if (!(event->flags & FLAG_STACK) || !account_wants(account, event->words[1])) {
+        caller->slot = thread->slot;
+        return NOT_COUNTED;
+    }
+    if (!thread->slot)
+        give_slot(recorder, member, thread);
+    caller->slot = thread->slot;
+    return event->stack != NO_STACK
+               ? event->stack
+               : lost_stack(account, member->space,
+                            event->type == RECORD_ALLOC ? KIND_HEAP : KIND_MMAP);
+}
+
+static void end_resize(struct account *account, struct recorded_thread *thread,
+                       const struct caller *caller, bool is_freed)
+{
+    if (!TAKE_LEAVING(thread->is_resizing, false))
+        return;
+    if (is_freed)
+        account_release(account, caller, &thread->resized, thread->resizes_temporary);
+    else
+        account_put_back(account, &thread->resized);
+}
+
+static void begin_resize(struct account *account, struct recorded_thread *thread,
+                         const struct caller *caller, const struct ring_event *event)
+{
+    /* A longjmp has left the last one. */
+    end_resize(account, thread, caller, false);
+    thread->is_resizing = account_take(account, caller->space, event->words[0], &thread->resized);
+    thread->resizes_temporary = event->flags & FLAG_TEMPORARY;
+}
+
+static inline void apply_call(struct recorder *recorder, struct member *member,
+                              const struct ring_event *event)
+{
+    struct account *account = recorder->account;
+    struct caller caller = {event->time, member->space, .cpu = event->cpu};
+    const uint64_t *words = event->words;
+    struct live_block block;
+
+    if (event->type == RECORD_FREE) {
+        if (account_take(account, caller.space, words[0], &block))
+            account_release(account, &caller, &block, event->flags & FLAG_TEMPORARY);
+    } else if (event->type == RECORD_ALLOC) {
+        uint32_t stack = prepare(recorder, member, event, &caller);
+
+        if (event->flags & FLAG_RESIZED)
+            end_resize(account, member->last_thread, &caller, true);
+        account_allocate(account, &caller, words[0], words[1], stack);
+    } else if (event->type == RECORD_RESIZE) {
+        begin_resize(account, thread_of(member, event->tid), &caller, event);
+    } else if (event->type == RECORD_RESIZE_END) {
+        end_resize(account, thread_of(member, event->tid), &caller, event->flags & FLAG_RESIZED);
+    } else {
+        uint32_t stack = prepare(recorder, member, event, &caller);
+
+        account_unmap(account, &caller, words[2], words[3], words[4]);
+        account_map(account, &caller, words[0], words[1], stack);
+    }
+}
+
+static void apply_other(struct recorder *recorder, struct member *member,
+                        const struct ring_event *event)
+{
+    if (event->type == RECORD_THREAD || event->type == RECORD_THREAD_END)
+        name_thread(recorder, thread_of(member, event->tid), event);
+    if (event->type == RECORD_THREAD_END)
+        end_thread(recording_account(recorder), member, thread_of(member, event->tid));
+    else if (event->type == EVENT_CHANNEL_END)
+        member_end(recorder, member, event->time);
+    else if (event->type == EVENT_CHANNEL_DAMAGED)
+        member_set_blind_spot(recorder, member,
+                              xasprintf("%s has written over the library's memory, and is not "
+                                        "recorded from then on",
+                                        member->image->name));
+    else if (event->type >= RECORD_NEED_RULES)
+        answer_question(recorder, member, event);
+}
+
+void calls_apply(struct recorder *recorder, const struct ring_event *events, size_t count)
+{
+    struct account *account = recording_account(recorder);
+
+    /* A large table is slow to reach, so the whole batch's places are asked for at once. */
+    for (const struct ring_event *event = events; account && event < events + count; event++) {
+        const struct member *member = event->channel->owner;
+
+        if (member->space && event->type >= RECORD_ALLOC && event->type <= RECORD_RESIZE)
+            account_prefetch(account, member->space, event->words[0]);
+    }
+    for (const struct ring_event *event = events; event < events + count; event++) {
+        struct member *member = event->channel->owner;
+
+        if (event->type < RECORD_ALLOC || event->type > RECORD_MAPPING)
+            apply_other(recorder, member, event);
+        else if (account && member->space)
+            apply_call(recorder, member, event);
+    }
+}

@@ -1,0 +1,119 @@
+#include "preload/library/loader.h"
+
+#include "preload/library/next.h"
+#include "preload/library/redirect.h"
+#include "preload/library/writer.h"
+
+struct address_span loader_code;
+bool is_bypassed;
+
+static const struct r_debug *loader;
+static bool has_leak_checker;
+
+/* Changed only under the loader's lock. */
+static unsigned long long changes_seen;
+static _Atomic uint64_t covered[MAX_COVERED];
+
+struct survey {
+    size_t modules, covered;
+    bool is_past_ours;
+    bool is_first_since_start;
+};
+
+static uintptr_t code_address(const struct loaded_module *module)
+{
+    for (size_t i = 0; i < module->segment_count; i++)
+        if (module->segments[i].p_type == PT_LOAD && module->segments[i].p_flags & PF_X)
+            return module->bias + module->segments[i].p_vaddr;
+    return 0;
+}
+
+static void get_acquainted(const struct loaded_module *module, void *context)
+{
+    struct survey *survey = context;
+    const ElfW(Phdr) *code = loader ? module_segment(module, PT_LOAD, loader->r_brk) : NULL;
+
+    if (survey->is_past_ours)
+        adopt_exported_hooks(module);
+    else if (!module_is_ours(module))
+        is_bypassed |= module_function(module, "malloc") != NULL;
+    survey->is_past_ours |= module_is_ours(module);
+    has_leak_checker |= module_function(module, "__lsan_do_leak_check") != NULL;
+    /* musl's loader is its libc, and has a heap of its own. */
+    if (code && !module_is_libc(module))
+        loader_code = (struct address_span){module->bias + code->p_vaddr, code->p_memsz};
+}
+
+/* An allocator in the program is called directly, and the loader has bound a malloc before ours. */
+static void cover(const struct loaded_module *module, void *context)
+{
+    struct survey *survey = context;
+    bool is_program = !survey->modules++;
+
+    if (module_is_ours(module))
+        survey->is_past_ours = true;
+    else if (!is_program && (survey->is_past_ours || !module_function(module, "malloc")) &&
+             survey->covered < MAX_COVERED && redirect_allocator(module))
+        store_relaxed(&covered[survey->covered++], code_address(module));
+    /* Only a plugin can get round the exported wrappers, so most programs are spared this. */
+    if (survey->is_first_since_start && !module_is_ours(module))
+        redirect_wrapped_functions(module);
+}
+
+static void cover_all(bool is_first_since_start)
+{
+    struct survey survey = {.is_first_since_start = is_first_since_start};
+
+    each_module(cover, &survey);
+    while (survey.covered < MAX_COVERED)
+        store_relaxed(&covered[survey.covered++], 0);
+}
+
+static void mend(const struct loaded_module *module, void *context)
+{
+    (void)context;
+    if (!module_is_ours(module))
+        mend_bindings(module);
+}
+
+void loader_start(void)
+{
+    loader = find_loader_state();
+    each_module(get_acquainted, &(struct survey){0});
+    cover_all(false);
+    each_module(mend, NULL);
+}
+
+/* The lock that this is called under may be taken again. */
+static int cover_if_changed(struct dl_phdr_info *info, size_t size, void *context)
+{
+    bool *has_changed = context;
+
+    (void)size;
+    *has_changed = info->dlpi_adds + info->dlpi_subs != changes_seen;
+    if (*has_changed)
+        cover_all(!changes_seen);
+    changes_seen = info->dlpi_adds + info->dlpi_subs;
+    return 1;
+}
+
+bool note_loader_call(void)
+{
+    bool has_changed = false;
+
+    /* A version above 1 says that dlmopen has made a namespace, whose state is elsewhere. */
+    if (loader->r_state != RT_CONSISTENT || loader->r_version > 1)
+        next.dl_iterate_phdr(cover_if_changed, &has_changed);
+    if (has_changed && thread.session)
+        announce_code(thread.session, true);
+    /* LeakSanitizer excuses the blocks whose caller is the loader. */
+    return !has_leak_checker;
+}
+
+void announce_code(struct session *session, bool waits)
+{
+    for (size_t i = 0; i < MAX_COVERED; i++)
+        store_relaxed(&session->channel->covered[i], load_relaxed(&covered[i]));
+    if (waits)
+        ask_in(session, RECORD_NEW_CODE);
+}

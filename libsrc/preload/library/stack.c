@@ -1,0 +1,248 @@
+/*
+ * No frame is walked twice. A walk is decided by the registers that it starts from and the words
+ * that it reads. So each writer keeps its last stack, with the registers at each frame and every
+ * word that led on from there. A new walk ends at the first frame whose registers it meets again,
+ * if those words still stand. Checking them is quick, since the loads do not depend on each other.
+ */
+#include "preload/library/stack.h"
+
+#include "preload/library/rules.h"
+#include "preload/library/stack_reader.h"
+#include ARCH_STEP_HEADER
+
+struct stack_check {
+    uint64_t address, value;
+};
+
+enum {
+    CHECKS_PER_FRAME = 3
+};
+
+/* On a frame that a guess has led to, since that bears on the next step. It is not sent. */
+#define FRAME_IS_GUESSED (1ULL << 62)
+
+/* Of the last stack, outermost first. */
+struct known_frame {
+    uint64_t pc, sp, frame_pointer;
+    uint32_t checks_end;      /* the checks before this index lead from here to the root */
+    bool needs_frame_pointer; /* or else its value has no part in that */
+};
+
+/* Of this walk, innermost first. The addresses are 0 where the step read nothing. */
+struct walked_frame {
+    uint64_t pc, sp, frame_pointer, rule;
+    struct stack_check return_address, other;
+    uint64_t frame_pointer_at; /* where this frame has saved its caller's */
+};
+
+size_t last_stack_size(const struct settings *settings)
+{
+    return stack_capacity(settings) *
+               (sizeof(struct known_frame) + CHECKS_PER_FRAME * sizeof(struct stack_check)) +
+           settings->max_depth * sizeof(struct walked_frame);
+}
+
+static NOINLINE void reset_last_stack(struct writer *writer, uint32_t rules_version)
+{
+    const struct session *session = writer->session;
+    struct last_stack *last = &writer->stack;
+    size_t capacity = stack_capacity(&session->settings);
+
+    last->frames = (void *)(session->stack_memory +
+                            (writer - session->writers) * last_stack_size(&session->settings));
+    last->checks = (void *)(last->frames + capacity);
+    last->walked = (void *)(last->checks + CHECKS_PER_FRAME * capacity);
+    last->reusable = 0;
+    last->rules_version = rules_version;
+}
+
+/* The index of the first check that fails, or `count`. */
+INLINE uint32_t first_failure(const struct stack_check *checks, uint32_t count)
+{
+    uint32_t i = 0;
+
+#define DIFFERS(i) (word_in_stack(checks[i].address) ^ checks[i].value)
+    while (i + 4 <= count && !(DIFFERS(i) | DIFFERS(i + 1) | DIFFERS(i + 2) | DIFFERS(i + 3)))
+        i += 4;
+    while (i < count && !DIFFERS(i))
+        i++;
+#undef DIFFERS
+    return i;
+}
+
+/* Goes through the last stack, from the inside out, in step with a walk. */
+struct comparison {
+    uint32_t left;    /* frames that the walk has not passed */
+    uint32_t checked; /* checks that are known to hold */
+};
+
+/* Whether the last stack's `left` outermost frames are the rest of this one. */
+INLINE bool meets_last_stack(const struct last_stack *last, struct comparison *comparison,
+                             uint64_t pc, uint64_t sp, uint64_t frame_pointer)
+{
+    while (comparison->left && last->frames[comparison->left - 1].sp < sp)
+        comparison->left--;
+    if (!comparison->left)
+        return false;
+
+    const struct known_frame *frame = &last->frames[comparison->left - 1];
+
+    if (frame->sp != sp || frame->pc != pc ||
+        (frame->needs_frame_pointer && frame->frame_pointer != frame_pointer))
+        return false;
+    if (comparison->checked < frame->checks_end)
+        comparison->checked = first_failure(last->checks, frame->checks_end);
+    if (comparison->checked >= frame->checks_end)
+        return true;
+    while (comparison->left && last->frames[comparison->left - 1].checks_end > comparison->checked)
+        comparison->left--;
+    return false;
+}
+
+/* Puts the walked frames on top of the kept ones. `frame_pointer` is the innermost kept one's. */
+INLINE void remember(struct last_stack *last, uint32_t kept, uint32_t added, uint64_t frame_pointer)
+{
+    struct known_frame *known = &last->frames[kept];
+    uint32_t checks = kept ? known[-1].checks_end : 0;
+    bool is_needed = kept && known[-1].needs_frame_pointer;
+
+    for (const struct walked_frame *walked = last->walked + added; walked-- > last->walked;) {
+        if (walked->return_address.address)
+            last->checks[checks++] = walked->return_address;
+        if (walked->other.address)
+            last->checks[checks++] = walked->other;
+        if (is_needed && walked->frame_pointer_at)
+            last->checks[checks++] = (struct stack_check){walked->frame_pointer_at, frame_pointer};
+        is_needed =
+            step_reads_frame_pointer(walked->rule) || (is_needed && !walked->frame_pointer_at);
+        frame_pointer = walked->frame_pointer;
+        *known++ = (struct known_frame){walked->pc, walked->sp, frame_pointer, checks, is_needed};
+    }
+    last->reusable = kept + added;
+}
+
+/* Takes one step, and notes what it rested on. */
+INLINE enum walk_step step_and_note(struct walk *walk, struct stack_reader *reader,
+                                    struct walked_frame *frame, uint64_t rule)
+{
+    reader->word_at = reader->peek_at = 0;
+
+    enum walk_step step = walk_step(walk, reader, rule);
+
+    frame->rule = rule;
+    frame->return_address = (struct stack_check){reader->word_at, walk->pc};
+    frame->other = (struct stack_check){reader->peek_at, reader->peeked};
+    frame->frame_pointer_at = walk_frame_pointer(walk).saved_at;
+    return step;
+}
+
+/* Gives a header's `kept`, `added` and stack flag. The added frames are in `walked`. */
+static NOINLINE union record_header walk_stack(struct writer *writer, struct origin origin)
+{
+    const struct session *session = writer->session;
+    struct last_stack *last = &writer->stack;
+    uint32_t version = load_relaxed(&session->channel->rules_version), added = 0, kept = 0;
+    uint32_t max_depth = session->settings.max_depth;
+
+    if (unlikely(last->rules_version != version || !last->frames))
+        reset_last_stack(writer, version);
+
+    struct walk walk = walk_from_origin(origin);
+    struct stack_reader reader = stack_reader_at(walk.sp);
+    struct comparison comparison = {.left = last->reusable};
+    uint64_t frame_pointer = 0;
+    bool is_reusable = true;
+    uint8_t end = FLAG_STACK_STUCK;
+
+    for (enum walk_step step = STEP_ON; step == STEP_ON;) {
+        uint64_t pc =
+            walk.pc | walk.interrupted * FRAME_INTERRUPTED | walk.guessed * FRAME_IS_GUESSED;
+
+        frame_pointer = register_value(&walk_frame_pointer(&walk), &reader);
+        if (meets_last_stack(last, &comparison, pc, walk.sp, frame_pointer) &&
+            comparison.left + added <= 2 * max_depth) {
+            kept = comparison.left;
+            end = last->end;
+            break;
+        }
+
+        uint64_t rule = find_rule(writer, session->rule_cache, walk_place(&walk), version);
+
+        if (unlikely(rule >= RULE_UNKNOWN || added == max_depth)) {
+            end = added == max_depth ? FLAG_STACK_TOO_DEEP : FLAG_STACK_STUCK;
+            is_reusable &= rule == RULE_NO_CODE && added < max_depth;
+            break;
+        }
+
+        struct walked_frame *frame = &last->walked[added++];
+
+        frame->pc = pc;
+        frame->sp = walk.sp;
+        frame->frame_pointer = frame_pointer;
+        is_reusable &= !step_reads_other_register(rule);
+        step = step_and_note(&walk, &reader, frame, rule);
+        end = step == STEP_ROOT ? FLAG_STACK_WHOLE : FLAG_STACK_STUCK;
+    }
+    last->end = end;
+    if (likely(is_reusable && !reader.has_strayed))
+        remember(last, kept, added, frame_pointer);
+    else
+        last->reusable = kept;
+    return (union record_header){.flags = end, .kept = kept, .added = added};
+}
+
+INLINE void add_frames(struct draft *draft, const struct writer *writer, uint32_t count)
+{
+    for (const struct walked_frame *frame = writer->stack.walked; count--; frame++)
+        draft_add(draft, frame->pc & ~FRAME_IS_GUESSED);
+}
+
+void send_allocation(struct session *session, struct origin origin, uint8_t flags, uint64_t address,
+                     uint64_t size)
+{
+    struct writer *writer = writer_take(session);
+    struct draft draft;
+
+    if (unlikely(!writer))
+        return;
+
+    union record_header header = walk_stack(writer, origin);
+
+    header.type = RECORD_ALLOC;
+    header.flags |= flags;
+    if (draft_begin(&draft, writer, header)) {
+        draft_add(&draft, address);
+        draft_add(&draft, size);
+        add_frames(&draft, writer, header.added);
+        draft_send(&draft, writer);
+    }
+    writer_put_back(writer);
+}
+
+void send_mapping(struct session *session, const struct origin *origin,
+                  const struct mapping_call *call)
+{
+    struct writer *writer = writer_take(session);
+    struct draft draft;
+
+    if (!writer)
+        return;
+
+    union record_header header = origin ? walk_stack(writer, *origin) : (union record_header){0};
+    uint32_t walked = header.added;
+
+    header.type = RECORD_MAPPING;
+    header.added += origin && call->function;
+    if (draft_begin(&draft, writer, header)) {
+        draft_add(&draft, call->address);
+        draft_add(&draft, call->size);
+        draft_add(&draft, call->old_address);
+        draft_add(&draft, call->old_size);
+        draft_add(&draft, call->entered);
+        if (header.added > walked)
+            draft_add(&draft, call->function | FRAME_INTERRUPTED);
+        add_frames(&draft, writer, walked);
+        draft_send(&draft, writer);
+    }
+    writer_put_back(writer);
+}

@@ -1,0 +1,146 @@
+/*
+ * Writes records into the channel's rings. A busy thread owns a writer, and needs no atomic
+ * operation to use it. Other threads borrow one for each call, as does a signal handler that has
+ * interrupted a write. So a fixed number of rings serves any number of threads.
+ */
+#pragma once
+
+#include "preload/library/session.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The stack that the ring has last carried. stack.c explains it. */
+struct last_stack {
+    struct known_frame *frames;
+    struct stack_check *checks;
+    struct walked_frame *walked;
+    uint32_t reusable; /* how many of its outermost frames */
+    uint32_t rules_version;
+    uint8_t end; /* one of FLAG_STACK */
+};
+
+struct writer {
+    _Atomic bool is_taken;
+    int32_t tid; /* whose records the ring last carried */
+    struct session *session;
+    struct ring *ring;
+    uint64_t *words;
+    uint32_t mask, head;
+    uint32_t checkpoint; /* up to here there is room, and no need to wake memscope */
+    struct last_stack stack;
+} OWN_LINE;
+
+/* NULL if none could be had in time. */
+struct writer *borrow_writer(struct session *session);
+
+/* False if the wait was given up. */
+bool make_room(struct writer *writer, uint32_t words);
+
+/* Sends a record that has at most one word of its own, and waits until memscope has read it. */
+bool ask(struct writer *writer, enum record_type type, uint64_t word);
+
+/* The same with a writer of the thread's. */
+void ask_in(struct session *session, enum record_type type);
+
+void send_thread_end(struct session *session);
+
+uint64_t monotonic_time(void);
+uint64_t slow_time(const struct session *session, uint32_t *cpu);
+
+/* How long a wait for memscope has lasted. All zeros at its start. */
+struct patience {
+    uint64_t last_nap;
+    uint32_t heartbeat, naps, silent_naps;
+};
+
+/* Wakes memscope. False, after give_up(), if it has died or has taken too long. */
+bool keep_waiting(struct session *session, struct patience *patience);
+
+#pragma GCC visibility pop
+
+INLINE struct writer *writer_take(struct session *session)
+{
+    struct writer *writer = thread.writer;
+
+    if (unlikely(!writer || thread.is_writing))
+        return borrow_writer(session);
+    thread.is_writing = true;
+    signal_fence();
+    return writer;
+}
+
+INLINE void writer_put_back(struct writer *writer)
+{
+    signal_fence();
+    if (likely(writer == thread.writer))
+        thread.is_writing = false;
+    else
+        store_release(&writer->is_taken, false);
+}
+
+/*
+ * memscope merges the rings by time. That is the true order of all that matters, since a free is
+ * in its ring before the allocator is called, and an allocation before the program has the block.
+ */
+INLINE uint64_t record_time(const struct session *session, uint32_t *cpu)
+{
+    return likely(session->settings.counts_cycles) ? read_cycle_counter(cpu)
+                                                   : slow_time(session, cpu);
+}
+
+/* A record in the making. */
+struct draft {
+    uint64_t *words;
+    uint32_t mask, head;
+};
+
+INLINE void draft_add(struct draft *draft, uint64_t word)
+{
+    draft->words[draft->head++ & draft->mask] = word;
+}
+
+/* Writes the header and the time. False if the record must be dropped. */
+INLINE bool draft_begin(struct draft *draft, struct writer *writer, union record_header header)
+{
+    uint32_t size = record_words[header.type] + header.added, cpu;
+
+    if (unlikely(size > writer->checkpoint - writer->head) && !make_room(writer, size))
+        return false;
+
+    uint64_t time = record_time(writer->session, &cpu);
+
+    header.word |= (union record_header){.cpu = cpu}.word;
+    *draft = (struct draft){writer->words, writer->mask, writer->head};
+    draft_add(draft, header.word);
+    draft_add(draft, time);
+    return true;
+}
+
+INLINE void draft_send(const struct draft *draft, struct writer *writer)
+{
+    writer->head = draft->head;
+    store_release(&writer->ring->head, draft->head);
+}
+
+/* For a record with no stack, and at most one word of its own. */
+INLINE bool write_short(struct writer *writer, enum record_type type, uint8_t flags, uint64_t word)
+{
+    struct draft draft;
+
+    if (!draft_begin(&draft, writer, (union record_header){.type = type, .flags = flags}))
+        return false;
+    if (record_words[type] > 2)
+        draft_add(&draft, word);
+    draft_send(&draft, writer);
+    return true;
+}
+
+INLINE void send_short(struct session *session, enum record_type type, uint8_t flags, uint64_t word)
+{
+    struct writer *writer = writer_take(session);
+
+    if (likely(writer)) {
+        write_short(writer, type, flags, word);
+        writer_put_back(writer);
+    }
+}

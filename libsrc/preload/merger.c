@@ -1,0 +1,367 @@
+#include "preload/merger.h"
+
+#include <linux/futex.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+
+/* No block or mapping is this large, or lies this high. */
+#define IMPOSSIBLE_SIZE (1ULL << 48)
+#define IMPOSSIBLE_ADDRESS (1ULL << 63)
+
+enum {
+    PREFETCHED_WORDS = 64,
+};
+
+void merger_init(struct merger *merger, bool counts_cycles, stack_namer *name_stack, void *context)
+{
+    *merger = (struct merger){.name_stack = name_stack, .context = context};
+    record_clock_init(&merger->clock, counts_cycles);
+    merger->time = merger->clock.latest.ns;
+}
+
+void merger_deinit(struct merger *merger)
+{
+    while (merger->channels.count)
+        merger_remove(merger, *vec_last(&merger->channels));
+    vec_deinit(&merger->channels);
+    vec_deinit(&merger->heap);
+    vec_deinit(&merger->notices);
+    vec_deinit(&merger->frames);
+}
+
+struct channel_reader *merger_add(struct merger *merger, struct channel *channel,
+                                  const struct settings *settings, void *owner)
+{
+    struct channel_reader *added = xcalloc(1, sizeof(*added));
+
+    *added = (struct channel_reader){channel, *settings, .owner = owner};
+    vec_push(&merger->channels, added);
+    return added;
+}
+
+void merger_remove(struct merger *merger, struct channel_reader *channel)
+{
+    vec_each (each, &merger->channels) {
+        if (*each == channel) {
+            *each = merger->channels.items[--merger->channels.count];
+            break;
+        }
+    }
+    vec_each (ring, &channel->rings) {
+        free((*ring)->frames);
+        free(*ring);
+    }
+    vec_deinit(&channel->rings);
+    map_deinit(&channel->stacks);
+    free(channel);
+}
+
+void merger_forget_stacks(struct channel_reader *channel)
+{
+    map_deinit(&channel->stacks);
+    channel->code_version++;
+}
+
+static inline uint64_t word_at(const struct ring_reader *ring, uint32_t mask, uint32_t position)
+{
+    return __atomic_load_n(&ring->words[position & mask], __ATOMIC_RELAXED);
+}
+
+/* Gives the writer the room that has been read, and wakes it if it waits. */
+static void release(const struct ring_reader *ring)
+{
+    if (atomic_load_explicit(&ring->ring->tail, memory_order_relaxed) != ring->tail)
+        atomic_store(&ring->ring->tail, ring->tail);
+    if (atomic_load(&ring->ring->is_awaited) && atomic_exchange(&ring->ring->is_awaited, false))
+        raw_syscall6(SYS_futex, (long)&ring->ring->tail, FUTEX_WAKE, INT32_MAX, 0, 0, 0);
+}
+
+static void add_notice(struct merger *merger, struct channel_reader *channel, uint8_t type)
+{
+    vec_push(&merger->notices, {type, .stack = NO_STACK, .channel = channel, .time = merger->time});
+}
+
+static void end_if_read(struct merger *merger, struct channel_reader *channel)
+{
+    if (channel->is_ending && !channel->has_ended &&
+        (!channel->rings_unread || channel->is_damaged)) {
+        channel->has_ended = true;
+        add_notice(merger, channel, EVENT_CHANNEL_END);
+    }
+}
+
+static void dismiss(struct merger *merger, struct channel_reader *channel)
+{
+    if (!channel->is_damaged)
+        add_notice(merger, channel, EVENT_CHANNEL_DAMAGED);
+    channel->is_damaged = true;
+    atomic_store(&channel->channel->is_dismissed, true);
+    end_if_read(merger, channel);
+}
+
+/* Whether the ring's next record belongs to this round. A time from the future is not waited for.
+ */
+static inline bool peek(const struct merger *merger, struct ring_reader *ring, uint32_t mask)
+{
+    if (ring->tail == ring->head)
+        return false;
+    ring->next_ticks = word_at(ring, mask, ring->tail + 1);
+    if (ring->next_ticks > merger->horizon)
+        ring->next_ticks = merger->clock.latest.ticks - 1;
+    return ring->next_ticks < merger->clock.latest.ticks;
+}
+
+static void sift_down(struct merger *merger, size_t at)
+{
+    struct ring_reader **heap = merger->heap.items, *moved = heap[at];
+
+    for (size_t child; (child = 2 * at + 1) < merger->heap.count; at = child) {
+        if (child + 1 < merger->heap.count && heap[child + 1]->next_ticks < heap[child]->next_ticks)
+            child++;
+        if (moved->next_ticks <= heap[child]->next_ticks)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = moved;
+}
+
+static void add_new_rings(struct channel_reader *channel)
+{
+    uint32_t used = atomic_load(&channel->channel->rings_used);
+
+    while (channel->rings.count < MIN(used, channel->settings.ring_count)) {
+        struct ring_reader *ring = xcalloc(1, sizeof(*ring));
+
+        ring->channel = channel;
+        ring->ring = &channel->channel->rings[channel->rings.count];
+        ring->words = channel_words(channel->channel, &channel->settings, channel->rings.count);
+        ring->frames =
+            xreallocarray(NULL, stack_capacity(&channel->settings) + 1, sizeof(*ring->frames));
+        ring->frames[0] = (struct mirrored_frame){0};
+        vec_push(&channel->rings, ring);
+    }
+}
+
+static void read_heads(struct merger *merger, struct channel_reader *channel)
+{
+    bool is_sound =
+        !channel->is_damaged && atomic_load(&channel->channel->canary) == PROTOCOL_VERSION;
+
+    add_new_rings(channel);
+    channel->rings_unread = 0;
+    vec_each (each, &channel->rings) {
+        struct ring_reader *ring = *each;
+
+        ring->head = atomic_load_explicit(&ring->ring->head, memory_order_acquire);
+        is_sound &= ring->head - ring->tail <= channel->settings.ring_words;
+        channel->rings_unread += ring->head != ring->tail;
+        release(ring);
+    }
+    if (!is_sound)
+        dismiss(merger, channel);
+    end_if_read(merger, channel);
+}
+
+void merger_fix_time(struct merger *merger)
+{
+    record_clock_advance(&merger->clock);
+    merger->time = MAX(merger->time, merger->clock.previous.ns);
+}
+
+void merger_begin_round(struct merger *merger)
+{
+    vec_each (channel, &merger->channels)
+        if (!(*channel)->has_ended)
+            read_heads(merger, *channel);
+    merger->horizon = record_clock_ticks(&merger->clock);
+    merger->heap.count = 0;
+    vec_each (each, &merger->channels) {
+        struct channel_reader *channel = *each;
+
+        vec_each (ring, &channel->rings)
+            if (!channel->is_damaged && !channel->has_ended &&
+                peek(merger, *ring, channel->settings.ring_words - 1))
+                vec_push(&merger->heap, *ring);
+    }
+    for (size_t i = merger->heap.count / 2; i--;)
+        sift_down(merger, i);
+}
+
+static uint32_t name_new_stack(struct merger *merger, const struct ring_reader *ring,
+                               const struct ring_event *event, uint64_t key)
+{
+    struct read_stack stack = {.depth = ring->depth, .end = event->flags & FLAG_STACK};
+    /* A frame of the library's own making comes on top of the walked ones. */
+    uint32_t max_depth = ring->channel->settings.max_depth;
+
+    if (stack.depth > max_depth) {
+        stack.depth = max_depth;
+        stack.end = FLAG_STACK_TOO_DEEP;
+    }
+    merger->frames.count = 0;
+    uint64_t *frames = vec_grow(&merger->frames, stack.depth + 1);
+
+    for (uint32_t i = 0; i < stack.depth; i++)
+        frames[i] = ring->frames[ring->depth - i].pc;
+    stack.frames = frames;
+
+    uint32_t number = merger->name_stack(event, &stack, merger->context);
+
+    if (number != NO_STACK)
+        *map_insert(&ring->channel->stacks, key, NULL) = number;
+    return number;
+}
+
+/* `end` is the position after the record. */
+static inline bool read_stack(struct merger *merger, struct ring_reader *ring, uint32_t mask,
+                              union record_header header, uint32_t end, struct ring_event *event)
+{
+    struct channel_reader *channel = ring->channel;
+
+    if (header.kept > ring->depth ||
+        header.kept + header.added > stack_capacity(&channel->settings))
+        return false;
+
+    struct mirrored_frame *frame = &ring->frames[header.kept];
+    uint64_t hash = frame->hash;
+
+    for (uint32_t i = 1; i <= header.added; i++) {
+        uint64_t pc = word_at(ring, mask, end - i);
+
+        hash = hash_number(hash ^ pc);
+        frame[i] = (struct mirrored_frame){pc, hash};
+    }
+    ring->depth = header.kept + header.added;
+
+    uint64_t key =
+        hash + (header.flags & FLAG_STACK) + (header.type << 8) + (channel->code_version << 16);
+
+    if (key != ring->stack_key || ring->stack == NO_STACK) {
+        const uint64_t *known = map_find(&channel->stacks, key);
+
+        ring->stack = known ? *known : name_new_stack(merger, ring, event, key);
+        ring->stack_key = key;
+    }
+    event->stack = ring->stack;
+    return true;
+}
+
+static inline bool is_range(uint64_t address, uint64_t size)
+{
+    return address < IMPOSSIBLE_ADDRESS && size < IMPOSSIBLE_SIZE;
+}
+
+/* The entry's time becomes nanoseconds, and stays after the ring's previous record. */
+static bool check_mapping(const struct merger *merger, const struct ring_reader *ring,
+                          struct ring_event *event)
+{
+    uint64_t *words = event->words;
+    uint64_t took =
+        record_clock_duration(&merger->clock, ring->next_ticks - MIN(words[4], ring->next_ticks));
+
+    words[4] = MAX(event->time - MIN(took, event->time), ring->last_time);
+    return is_range(words[0], words[1]) &&
+           (!words[3] || is_range(words[2], words[3] == ALL_OF_MAPPING ? 0 : words[3]));
+}
+
+/* False if the record makes no sense. */
+static inline bool read_record(struct merger *merger, struct ring_reader *ring, uint32_t mask,
+                               struct ring_event *event)
+{
+    union record_header header = {.word = word_at(ring, mask, ring->tail)};
+    uint32_t fixed = header.type < RECORD_TYPES ? record_words[header.type] : 0;
+    uint32_t end = ring->tail + fixed + header.added;
+    uint64_t time = record_clock_ns(&merger->clock, ring->next_ticks);
+    bool has_stack = header.flags & FLAG_STACK, is_sound = !has_stack;
+
+    if (!fixed || fixed + header.added > ring->head - ring->tail || (header.added && !has_stack))
+        return false;
+    __builtin_prefetch(&ring->words[(ring->tail + PREFETCHED_WORDS) & mask]);
+    merger->time = MAX(merger->time, time);
+    event->type = header.type;
+    event->flags = header.flags;
+    event->cpu = header.cpu;
+    event->stack = NO_STACK;
+    event->channel = ring->channel;
+    event->time = merger->time;
+    event->words[0] = fixed > 2 ? word_at(ring, mask, ring->tail + 2) : 0;
+    for (uint32_t i = 3; i < fixed; i++)
+        event->words[i - 2] = word_at(ring, mask, ring->tail + i);
+    if (header.type == RECORD_ALLOC)
+        is_sound = has_stack && event->words[0] && is_range(event->words[0], event->words[1]);
+    else if (header.type == RECORD_MAPPING)
+        is_sound = check_mapping(merger, ring, event);
+    else if (header.type == RECORD_THREAD)
+        ring->tid = (int32_t)event->words[0];
+    event->tid = ring->tid;
+    ring->last_time = event->time;
+    ring->tail = end;
+    return is_sound && ring->tid > 0 &&
+           (!has_stack || read_stack(merger, ring, mask, header, end, event));
+}
+
+/* The time up to which the earliest ring stays the earliest. */
+static uint64_t runner_up(const struct merger *merger)
+{
+    uint64_t ticks = UINT64_MAX;
+
+    for (size_t i = 1; i <= 2 && i < merger->heap.count; i++)
+        ticks = MIN(ticks, merger->heap.items[i]->next_ticks);
+    return ticks;
+}
+
+static void drop_earliest(struct merger *merger)
+{
+    struct ring_reader *ring = merger->heap.items[0];
+
+    merger->heap.items[0] = merger->heap.items[--merger->heap.count];
+    if (ring != merger->asker)
+        release(ring);
+    ring->channel->rings_unread -= ring->tail == ring->head;
+    end_if_read(merger, ring->channel);
+}
+
+/* Reads from the earliest ring for as long as it is the earliest. */
+static size_t read_run(struct merger *merger, struct ring_event *events, size_t room)
+{
+    struct ring_reader *ring = merger->heap.items[0];
+    uint32_t mask = ring->channel->settings.ring_words - 1, before = ring->tail;
+    uint64_t limit = runner_up(merger);
+    bool has_more = !ring->channel->is_damaged;
+    size_t count = 0;
+
+    while (has_more && count < room && ring->next_ticks <= limit && !merger->asker) {
+        if (!read_record(merger, ring, mask, &events[count])) {
+            dismiss(merger, ring->channel);
+            has_more = false;
+            break;
+        }
+        if (events[count++].type >= RECORD_NEED_RULES)
+            merger->asker = ring;
+        has_more = peek(merger, ring, mask);
+    }
+    /* At each quarter of the ring, since the writer takes its room by quarters. */
+    if (!has_more)
+        drop_earliest(merger);
+    else if ((before ^ ring->tail) > mask / 4 && !merger->asker)
+        release(ring);
+    if (merger->heap.count)
+        sift_down(merger, 0);
+    return count;
+}
+
+size_t merger_next(struct merger *merger, struct ring_event *events, size_t room)
+{
+    size_t count = 0;
+
+    if (merger->asker)
+        release(TAKE(merger->asker));
+    while (count < room && !merger->asker && merger->heap.count && !merger->notices.count)
+        count += read_run(merger, events + count, room - count);
+    if (count || !merger->notices.count)
+        return count;
+    events[0] = merger->notices.items[0];
+    memmove(merger->notices.items, merger->notices.items + 1,
+            --merger->notices.count * sizeof(*events));
+    return 1;
+}

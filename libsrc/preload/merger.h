@@ -1,0 +1,107 @@
+/*
+ * Reads the rings of all channels, and merges their records into one stream of checked events, in
+ * order of time. The target can write anything there at any moment, so each word is read once.
+ *
+ * A round takes the records that are older than its start. One that was still being written may
+ * come a round late, but never after a record that it has caused.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "preload/clock.h"
+#include "preload/protocol.h"
+
+/* These follow the types of records. */
+enum {
+    EVENT_CHANNEL_END = RECORD_TYPES, /* after the last event of one that `is_ending` */
+    EVENT_CHANNEL_DAMAGED,            /* nothing more is read from it */
+};
+
+#define NO_STACK UINT32_MAX
+
+struct ring_event {
+    uint8_t type, flags;
+    uint16_t cpu;
+    int32_t tid;
+    uint32_t stack; /* what the stack_namer gave, or NO_STACK */
+    struct channel_reader *channel;
+    uint64_t time;     /* in ns; it never falls */
+    uint64_t words[5]; /* as in enum record_type */
+};
+
+/* The stack that a ring has last carried, outermost frame first. */
+struct mirrored_frame {
+    uint64_t pc, hash; /* the second of this frame and all outside it */
+};
+
+struct ring_reader {
+    struct channel_reader *channel;
+    struct ring *ring;
+    const uint64_t *words;
+    uint32_t tail, head;
+    uint64_t next_ticks; /* of the record at `tail` */
+    uint64_t last_time;
+    int32_t tid;
+    struct mirrored_frame *frames; /* from index 1 */
+    uint32_t depth, stack;
+    uint64_t stack_key;
+};
+
+struct channel_reader {
+    struct channel *channel;
+    struct settings settings;
+    void *owner;
+    bool is_ending; /* the owner sets this once nothing more can be written */
+
+    bool has_ended, is_damaged;
+    VEC(struct ring_reader *) rings;
+    uint32_t rings_unread;
+    struct map stacks;
+    uint64_t code_version;
+};
+
+struct read_stack {
+    const uint64_t *frames; /* innermost first, some with FRAME_INTERRUPTED */
+    uint32_t depth;
+    uint8_t end; /* one of FLAG_STACK */
+};
+
+/* Gives a stack its number. It is asked again about one for which it gave NO_STACK. */
+typedef uint32_t stack_namer(const struct ring_event *event, const struct read_stack *stack,
+                             void *context);
+
+struct merger {
+    struct record_clock clock;
+    stack_namer *name_stack;
+    void *context;
+    VEC(struct channel_reader *) channels;
+
+    uint64_t horizon;               /* in ticks: no true time of this round is later */
+    uint64_t time;                  /* of the latest event */
+    VEC(struct ring_reader *) heap; /* those with records for this round, earliest first */
+    VEC(struct ring_event) notices; /* events that no record stands for */
+    struct ring_reader *asker;      /* its thread waits for the latest event to be acted on */
+    VEC(uint64_t) frames;
+};
+
+void merger_init(struct merger *merger, bool counts_cycles, stack_namer *name_stack, void *context);
+void merger_deinit(struct merger *merger);
+
+/* The memory stays the caller's. Neither may be called within a round. */
+struct channel_reader *merger_add(struct merger *merger, struct channel *channel,
+                                  const struct settings *settings, void *owner);
+void merger_remove(struct merger *merger, struct channel_reader *channel);
+
+/* A round is these three in turn. Between the first two, set `is_ending` where it is true. */
+void merger_fix_time(struct merger *merger);
+void merger_begin_round(struct merger *merger);
+
+/*
+ * Stores at most `room` events, and gives 0 at the round's end. An event that a thread waits on is
+ * the last of its batch, and the next call lets that thread go on.
+ */
+size_t merger_next(struct merger *merger, struct ring_event *events, size_t room);
+
+/* Stacks are named anew from here on, as when the code at their addresses has changed. */
+void merger_forget_stacks(struct channel_reader *channel);
