@@ -93,6 +93,27 @@ static uint32_t kernel_kinds(const struct arguments *arguments)
     return periodic ? usual : usual | percpu;
 }
 
+static int check_record(const struct arguments *arguments, struct error *err)
+{
+    const __auto_type record = &arguments->record;
+    const char *several = record->every_ns ? "--every" : record->dump_above ? "--dump-above" : NULL;
+    bool has_process = target_is_named(&arguments->target);
+
+    if (!has_process && !arguments->capture.kernel_kinds)
+        return fail(err, "record needs a target: -p PID, -- COMMAND or --kernel");
+    if (!has_process && record->dump_above)
+        return fail(err, "--dump-above is about a process's size; give -p PID or -- COMMAND");
+    if (record->keep && !record->every_ns)
+        return fail(err, "--keep needs --every");
+    if (record->token_file && !record->listen)
+        return fail(err, "--token-file needs --listen");
+    if (several && !record->output)
+        return fail(err, "with --listen, %s needs --output to name a folder", several);
+    if (several && strcmp(record->output, "-") == 0)
+        return fail(err, "%s writes several files, so --output cannot be -", several);
+    return 0;
+}
+
 static int check_combination(const struct arguments *arguments, const struct option_parser *parser,
                              struct error *err)
 {
@@ -111,15 +132,7 @@ static int check_combination(const struct arguments *arguments, const struct opt
     if (capture->user && !arguments->target.argv &&
         (arguments->mode != MODE_SESSION || arguments->target.pids.count))
         return fail(err, "--user is for a launched command; give one with -c or after --");
-    if (arguments->mode != MODE_RECORD)
-        return 0;
-    if (!target_is_named(&arguments->target) && !capture->kernel_kinds)
-        return fail(err, "record needs a target: -p PID, -- COMMAND or --kernel");
-    if (arguments->record.keep && !arguments->record.every_ns)
-        return fail(err, "--keep needs --every");
-    if (arguments->record.every_ns && strcmp(arguments->record.output, "-") == 0)
-        return fail(err, "--every writes several files, so --output cannot be -");
-    return 0;
+    return arguments->mode == MODE_RECORD ? check_record(arguments, err) : 0;
 }
 
 /* As in memleak this is no error, but whoever forgot -p should learn of it. */
@@ -159,6 +172,8 @@ static int interpret(struct arguments *arguments, const struct option_parser *pa
     if (!arguments->capture.sample_every)
         arguments->capture.sample_every = 1;
     arguments->capture.lasts = arguments->record.every_ns;
+    if (arguments->record.listen && !option_given(parser, "output"))
+        arguments->record.output = NULL;
     arguments->capture.as_memleak = arguments->mode == MODE_PERIODIC;
     arguments->capture.kernel_kinds = kernel_kinds(arguments);
     return check_combination(arguments, parser, err);

@@ -53,9 +53,10 @@ struct arguments {
     } session;
 
     struct {
-        const char *output, *service;
-        uint64_t duration_ns, every_ns; /* 0 if not given */
-        uint32_t keep;                  /* 0 for all */
+        const char *output; /* NULL if nothing is to be saved */
+        const char *service, *listen, *token_file;
+        uint64_t duration_ns, every_ns, dump_above; /* 0 if not given */
+        uint32_t keep;                              /* 0 for all */
     } record;
 };
 

@@ -2,6 +2,7 @@
 #include "allocators/sites.h"
 #include "arguments.h"
 #include "base/units.h"
+#include "endpoint/address.h"
 
 /* An abbreviation keeps the meaning that it has in memleak, whatever we add. */
 enum {
@@ -58,6 +59,12 @@ static int choose_source(const struct option_spec *spec UNUSED, const char *text
         }
     }
     return fail(err, "'%s' is no source; choose auto, bpf or preload", text);
+}
+
+static int set_address(const struct option_spec *spec, const char *text, void *field,
+                       struct error *err)
+{
+    return address_parse(&(struct address){0}, text, err) ?: set_text(spec, text, field, err);
 }
 
 #define FIELD(member, setter) OPTION_FIELD(struct arguments, member), .set = (setter)
@@ -119,6 +126,15 @@ const struct option_spec program_options[] = {
      FIELD(record.keep, set_integer), RANGE(1, 1000000)},
     {"service", 0, "NAME", "Label the profiles with this name; by default, the program's.",
      OURS(SCOPE_RECORD), FIELD(record.service, set_text)},
+    {"dump-above", 0, "SIZE",
+     "Save a profile when the resident size passes SIZE, and at each "
+     "further quarter.",
+     .scope = SCOPE_RECORD, .rank = RANK_LATER, FIELD(record.dump_above, set_size),
+     RANGE(1, INT64_MAX / 2)},
+    {"listen", 0, "ADDRESS", "Serve profiles and metrics on HOST:PORT, :PORT or a Unix socket.",
+     .scope = SCOPE_RECORD, .rank = RANK_LATER, FIELD(record.listen, set_address)},
+    {"token-file", 0, "FILE", "Serve only those who have the token that is in FILE.",
+     .scope = SCOPE_RECORD, .rank = RANK_LATER, FIELD(record.token_file, set_text)},
 
     {"source", 0, "SOURCE", "Record through bpf, or preload: inside the process (auto).",
      .scope = SCOPE_CAPTURE, .rank = RANK_LATER, FIELD(capture, choose_source)},

@@ -1,11 +1,14 @@
-/* `memscope record`: one window, or a series of them, saved. */
+/* `memscope record`: one window for its whole life, which it saves and serves. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/output.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "cli/busy.h"
 #include "cli/messages.h"
@@ -13,59 +16,50 @@
 #include "cli/signals.h"
 #include "cli/terminal.h"
 #include "modes.h"
-#include "profile/file/file.h"
+#include "record_files.h"
+#include "record_listen.h"
 #include "shell/profile_file.h"
 #include "views/model/numbers.h"
 #include "views/views.h"
 
-static const char suffix[] = ".pb.gz";
+#define RESIDENT_CHECK_NS (50 * NS_PER_MS)
 
 struct recorder {
     const struct arguments *arguments;
     struct capture *capture;
-    char *path;       /* of the one profile; a series adds a time to it */
-    uint64_t end_ns;  /* of the whole recording */
-    VEC(char *) kept; /* with --keep: the series so far, oldest first */
-    size_t unsaved;
-    uint64_t longest_gap_ns; /* between two windows, of those that were announced */
+    struct record_files files; /* its path is NULL if nothing is to be saved */
+    struct endpoint *endpoint;
+
+    uint64_t end_ns, period_end_ns; /* or NO_DEADLINE */
+    uint64_t dump_above;            /* the resident size at which the next dump is due, or 0 */
+    int64_t window_unix_ns;         /* 0 before the first profile */
+    uint64_t periods_ns;            /* the length of the periods that have ended */
+    size_t losses_told;
 };
 
-static char *choose_path(const char *output)
+/* A signal handler takes no context. Requests to the endpoint wake the loop in the same way. */
+static int wake_fd = -1;
+static volatile sig_atomic_t dump_is_asked;
+
+static void ask_for_dump(int number UNUSED)
 {
-    struct stat folder;
+    int saved_errno = errno;
 
-    if (strcmp(output, "-") == 0 || stat(output, &folder) || !S_ISDIR(folder.st_mode))
-        return xstrdup(output);
-    return xasprintf("%s%smemscope%s", output, output[strlen(output) - 1] == '/' ? "" : "/",
-                     suffix);
-}
-
-/* job.pb.gz becomes job-20300131T235959.250Z.pb.gz, so that names sort by time. */
-static char *dated_path(const char *path, int64_t unix_ns)
-{
-    size_t stem = strlen(path);
-    time_t seconds = unix_ns / NS_PER_SECOND;
-    struct tm utc;
-    char date[32];
-
-    if (stem >= strlen(suffix) && strcmp(path + stem - strlen(suffix), suffix) == 0)
-        stem -= strlen(suffix);
-    strftime(date, sizeof(date), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &utc));
-    return xasprintf("%.*s-%s.%03dZ%s", (int)stem, path, date,
-                     (int)(unix_ns % NS_PER_SECOND / NS_PER_MS), suffix);
+    dump_is_asked = true;
+    wake_up(wake_fd);
+    errno = saved_errno;
 }
 
 /* Better to learn of a mistyped folder now than after an hour's recording. */
-static int check_writable(const struct recorder *recorder, struct error *err)
+static int check_writable(const char *path, struct error *err)
 {
     struct stat file;
 
-    if (*recorder->path && recorder->path[strlen(recorder->path) - 1] == '/' &&
-        stat(recorder->path, &file) && errno == ENOENT)
-        return fail(err, "there is no folder %s; make it first, with mkdir -p", recorder->path);
-    if (stat(recorder->path, &file) == 0 && S_ISFIFO(file.st_mode))
+    if (*path && path[strlen(path) - 1] == '/' && stat(path, &file) && errno == ENOENT)
+        return fail(err, "there is no folder %s; make it first, with mkdir -p", path);
+    if (stat(path, &file) == 0 && S_ISFIFO(file.st_mode))
         return 0;
-    AUTO_OUTPUT struct output *output = output_open(recorder->path, err);
+    AUTO_OUTPUT struct output *output = output_open(path, err);
 
     if (output && output_is_terminal(output))
         return fail(err, "a profile is not text; give --output a file, or redirect it");
@@ -74,7 +68,7 @@ static int check_writable(const struct recorder *recorder, struct error *err)
 
 static bool is_standard_output(const char *path)
 {
-    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0);
 }
 
 /* A command that shared standard output with the profile would corrupt it. */
@@ -82,7 +76,7 @@ static int acquire(const struct recorder *recorder, struct error *err)
 {
     const struct target *target = &recorder->arguments->target;
 
-    if (!is_standard_output(recorder->path))
+    if (!is_standard_output(recorder->files.path))
         return target_acquire(recorder->capture, target, false, err);
     AUTO_CLOSE int ours = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 
@@ -94,12 +88,33 @@ static int acquire(const struct recorder *recorder, struct error *err)
     return failed;
 }
 
+/* All that can be found wrong before the target is touched. */
+static int prepare(struct recorder *recorder, struct error *err)
+{
+    const __auto_type options = &recorder->arguments->record;
+
+    if (options->output) {
+        record_files_init(&recorder->files, options->output, options->keep);
+        if (check_writable(recorder->files.path, err))
+            return -1;
+    }
+    wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake_fd < 0)
+        return fail(err, "cannot make an eventfd: %m");
+    if (!recorder->arguments->target.argv)
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ask_for_dump, .sa_flags = SA_RESTART},
+                  NULL);
+    if (options->listen)
+        recorder->endpoint = record_listen(options->listen, options->token_file, wake_fd, err);
+    return options->listen && !recorder->endpoint ? -1 : 0;
+}
+
 static int begin(struct recorder *recorder, struct error *err)
 {
     const struct arguments *arguments = recorder->arguments;
     struct capture *capture = recorder->capture;
 
-    if (check_writable(recorder, err) || acquire(recorder, err))
+    if (prepare(recorder, err) || acquire(recorder, err))
         return -1;
     /* Only now, so that the command inherits just the signals that we inherited as ignored. */
     signals_catch();
@@ -112,6 +127,8 @@ static int begin(struct recorder *recorder, struct error *err)
     if (arguments->capture.verbose)
         capture_print_status(capture, stderr);
     recorder->end_ns = deadline_after(arguments->record.duration_ns ?: NO_DEADLINE);
+    recorder->period_end_ns = deadline_after(arguments->record.every_ns ?: NO_DEADLINE);
+    recorder->dump_above = arguments->record.dump_above;
     if (arguments->target.argv)
         relay_start(capture_state(capture).pid, capture_command_fd(capture));
     if (interrupted())
@@ -120,22 +137,6 @@ static int begin(struct recorder *recorder, struct error *err)
         return capture_run(capture, err);
     say(stderr, "recording; Ctrl+C ends it");
     return 0;
-}
-
-static bool is_over(const struct recorder *recorder)
-{
-    return interrupted() || monotonic_ns() >= recorder->end_ns ||
-           capture_state(recorder->capture).target == TARGET_EXITED;
-}
-
-static void record_until(const struct recorder *recorder, uint64_t deadline)
-{
-    if (deadline > recorder->end_ns)
-        deadline = recorder->end_ns;
-    /* Once the command is gone, or is about to be ended, signals are meant for us again. */
-    if (target_await(recorder->capture, AWAIT_COMMAND, deadline, stderr) || is_over(recorder))
-        relay_stop();
-    target_await(recorder->capture, AWAIT_EXIT, deadline, stderr);
 }
 
 /* By default the service is the program that the first target ran last, after any wrapper. */
@@ -148,25 +149,102 @@ static void label(struct profile *profile, const char *service)
         profile->service = profile_intern(profile, service);
 }
 
-static struct profile *close_window(const struct recorder *recorder, struct error *err)
+static struct profile *take_profile(struct recorder *recorder, struct snapshot_request request,
+                                    struct error *err)
 {
-    const struct arguments *arguments = recorder->arguments;
-    bool series = arguments->record.every_ns;
-
-    if (window_close(recorder->capture, NULL, err))
-        return NULL;
-    print_notices(recorder->capture, stderr);
-    AUTO_BUSY struct busy *busy = series ? NULL : busy_begin(stderr, "reading the window");
-    /* The list of blocks would make a series' files too large for the servers that take them. */
-    struct snapshot_request request = {.source = true,
-                                       .blocks = !series,
-                                       .held = series,
-                                       .progress = busy ? busy_progress(busy) : NULL};
     struct profile *profile = capture_snapshot(recorder->capture, &request, err);
 
-    if (profile)
-        label(profile, arguments->record.service);
+    if (!profile)
+        return NULL;
+    label(profile, recorder->arguments->record.service);
+    recorder->window_unix_ns = recorder->window_unix_ns ?: profile->start_unix_ns;
+    profile->window_unix_ns = recorder->window_unix_ns;
+    if (profile->is_period) {
+        profile->window_offset_ns = recorder->periods_ns;
+        recorder->periods_ns += profile->duration_ns;
+    }
     return profile;
+}
+
+static struct profile *take_for_endpoint(void *recorder, bool source, struct error *err)
+{
+    return take_profile(recorder, (struct snapshot_request){.source = source, .held = true}, err);
+}
+
+/*
+ * In a series a dump ends a period too, so that no allocation is in two files. There is no list of
+ * blocks: it is slow to read, and would make the files too large for the servers that take them.
+ */
+static int save_dated(struct recorder *recorder, bool is_dump, struct error *err)
+{
+    struct snapshot_request request = {
+        .source = true, .ends_period = recorder->arguments->record.every_ns, .held = true};
+    struct profile *profile = take_profile(recorder, request, err);
+
+    if (!profile)
+        return -1;
+    if (profile->losses.count > recorder->losses_told)
+        print_losses(profile, stderr);
+    recorder->losses_told = MAX(recorder->losses_told, profile->losses.count);
+    record_files_save(&recorder->files, profile, is_dump);
+    return 0;
+}
+
+static bool dump_is_due(struct recorder *recorder, uint64_t resident)
+{
+    bool is_asked = __atomic_exchange_n(&dump_is_asked, false, __ATOMIC_RELAXED);
+
+    if (recorder->dump_above && resident > recorder->dump_above) {
+        say(stderr, "the resident size is %s; saving a profile", format_size(resident, false).text);
+        recorder->dump_above = resident + resident / 4;
+        return true;
+    }
+    if (is_asked && (!recorder->files.path || is_standard_output(recorder->files.path))) {
+        say(stderr, "SIGUSR1 saves nothing, since --output names no file or folder");
+        return false;
+    }
+    return is_asked;
+}
+
+/* Does what is due, and gives the time at which more will be. */
+static uint64_t do_due_work(struct recorder *recorder, uint64_t resident)
+{
+    uint64_t every = recorder->arguments->record.every_ns, now = monotonic_ns();
+    bool is_dump = dump_is_due(recorder, resident), period_is_over = now >= recorder->period_end_ns;
+    struct error err;
+
+    /* The time that saving takes must not add up over days. */
+    if (period_is_over)
+        recorder->period_end_ns = now + every - (now - recorder->period_end_ns) % every;
+    if ((is_dump || period_is_over) && save_dated(recorder, is_dump, &err))
+        say(stderr, "%s", err.message);
+    uint64_t due = MIN(recorder->period_end_ns, recorder->end_ns);
+
+    if (recorder->endpoint) {
+        uint64_t request_due = endpoint_serve(recorder->endpoint, take_for_endpoint, recorder);
+
+        due = MIN(due, request_due);
+    }
+    return recorder->dump_above ? MIN(due, now + RESIDENT_CHECK_NS) : due;
+}
+
+static void record_to_end(struct recorder *recorder)
+{
+    for (;;) {
+        wake_clear(wake_fd);
+        print_notices(recorder->capture, stderr);
+        struct capture_state state = capture_state(recorder->capture);
+        bool is_over =
+            interrupted() || monotonic_ns() >= recorder->end_ns || state.target == TARGET_EXITED;
+
+        /* Once the command is gone, or is about to be ended, signals are meant for us again. */
+        if (is_over || state.ended.how != ENDED_UNKNOWN)
+            relay_stop();
+        if (is_over)
+            return;
+        await_event(capture_news_fd(recorder->capture), wake_fd,
+                    do_due_work(recorder, state.resident_bytes));
+    }
 }
 
 static int print_summary(const struct profile *profile, FILE *out, struct error *err)
@@ -180,113 +258,53 @@ static int print_summary(const struct profile *profile, FILE *out, struct error 
     return view_report(out, profile, &options, err) ?: flush_output(out, err);
 }
 
-static int record_one(struct recorder *recorder, struct error *err)
+static int finish_whole(struct recorder *recorder, struct error *err)
 {
-    bool to_output = is_standard_output(recorder->path);
+    struct record_files *files = &recorder->files;
+    struct busy *busy = busy_begin(stderr, "reading the window");
+    struct snapshot_request request = {
+        .source = true, .blocks = files->path, .progress = busy_progress(busy)};
+    AUTO_PROFILE struct profile *profile = take_profile(recorder, request, err);
     struct error unsaved;
 
-    record_until(recorder, NO_DEADLINE);
-    AUTO_PROFILE struct profile *profile = close_window(recorder, err);
-
+    busy_end(&busy);
     if (!profile)
         return -1;
+    if (!files->path)
+        return print_summary(profile, stdout, err);
+    /* A service is started again after it was killed, and must not replace its last profile. */
+    bool is_dated = files->in_folder && (recorder->dump_above || recorder->endpoint);
+    AUTO_FREE char *path =
+        is_dated ? record_files_name(files, profile, false) : xstrdup(files->path);
     /* Saving comes first, so that a closed pipe cannot cost the profile. */
-    int save_failed = save_with_progress(profile, recorder->path, stderr, &unsaved);
-    int failed = print_summary(profile, to_output ? stderr : stdout, err);
+    int save_failed = save_with_progress(profile, path, stderr, &unsaved);
+    int failed = print_summary(profile, is_standard_output(path) ? stderr : stdout, err);
 
     if (save_failed)
         return fail(err, "%s", unsaved.message);
-    if (!to_output)
-        say(stderr, "saved %s", recorder->path);
+    if (!is_standard_output(path))
+        say(stderr, "saved %s", path);
     return failed;
 }
 
-/* Only what this run wrote is ever removed. */
-static void rotate(struct recorder *recorder, const char *newest)
+static int finish_series(struct recorder *recorder, struct error *err)
 {
-    char **oldest;
-
-    vec_push(&recorder->kept, xstrdup(newest));
-    if (recorder->kept.count <= recorder->arguments->record.keep)
-        return;
-    oldest = recorder->kept.items;
-    if (unlink(*oldest) && errno != ENOENT)
-        say(stderr, "cannot remove %s: %m", *oldest);
-    free(*oldest);
-    memmove(oldest, oldest + 1, --recorder->kept.count * sizeof(*oldest));
-}
-
-/* A disk that is full for a while must not end a recording that runs for days. */
-static void save_in_series(struct recorder *recorder, const struct profile *profile)
-{
-    AUTO_FREE char *path = dated_path(recorder->path, profile->start_unix_ns);
-    struct error err;
-
-    print_losses(profile, stderr);
-    if (profile_save(profile, path, &err)) {
-        say(stderr, "%s", err.message);
-        recorder->unsaved++;
-        return;
-    }
-    if (recorder->arguments->record.keep)
-        rotate(recorder, path);
-    print_line(stdout, "%s", path);
-    flush_output(stdout, &err);
-}
-
-/* Said for the first gap, and again only for a much longer one. */
-static void announce_gap(struct recorder *recorder, uint64_t gap_ns)
-{
-    if (gap_ns <= 2 * recorder->longest_gap_ns)
-        return;
-    recorder->longest_gap_ns = gap_ns;
-    say(stderr, "up to %s between two profiles went unrecorded; a longer --every misses less",
-        format_duration(gap_ns).text);
-}
-
-static int record_series(struct recorder *recorder, struct error *err)
-{
-    uint64_t every = recorder->arguments->record.every_ns, origin = monotonic_ns();
-
-    for (bool last = false; !last;) {
-        /* The time spent between windows must not add up over days. */
-        record_until(recorder, deadline_after(every - (monotonic_ns() - origin) % every));
-        uint64_t closing = monotonic_ns();
-        AUTO_PROFILE struct profile *profile = close_window(recorder, err);
-        int failed = 0;
-
-        if (!profile)
-            return -1;
-        /* The next window opens before this one is saved, to keep the gap short. */
-        capture_discard(recorder->capture);
-        last = is_over(recorder);
-        if (!last)
-            failed = capture_start(recorder->capture, NULL, false, err);
-        if (!last && !failed)
-            announce_gap(recorder, monotonic_ns() - closing);
-        else /* it may have exited since the window closed */
-            profile->ended = capture_state(recorder->capture).ended;
-        save_in_series(recorder, profile);
-        if (failed && !is_over(recorder))
-            return -1;
-        last |= failed != 0;
-    }
-    if (recorder->unsaved)
-        return fail(err, "%zu of the profiles could not be saved", recorder->unsaved);
+    recorder->losses_told = 0;
+    if (save_dated(recorder, false, err))
+        return -1;
+    if (recorder->files.unsaved)
+        return fail(err, "the last %s of the series could not be saved",
+                    format_duration(recorder->files.unsaved->duration_ns).text);
     return 0;
 }
 
 static int record(struct recorder *recorder, struct error *err)
 {
-    if (!(recorder->arguments->record.every_ns ? record_series : record_one)(recorder, err))
-        return 0;
-    /* A recording that breaks down is no reason to end a service. */
-    if (recorder->arguments->target.argv && !is_over(recorder)) {
-        say(stderr, "%s", err->message);
-        record_until(recorder, NO_DEADLINE);
-        return fail(err, "the recording ended before the command did");
-    }
-    return -1;
+    record_to_end(recorder);
+    if (window_close(recorder->capture, NULL, err))
+        return -1;
+    print_notices(recorder->capture, stderr);
+    return (recorder->arguments->record.every_ns ? finish_series : finish_whole)(recorder, err);
 }
 
 /* As a shell gives it. A command that still runs, and that we are about to end, counts as 0. */
@@ -302,7 +320,6 @@ int run_record(const struct arguments *arguments, struct error *err)
     struct recorder recorder = {
         .arguments = arguments,
         .capture = capture_create(&arguments->capture),
-        .path = choose_path(arguments->record.output),
     };
     int status = STATUS_FAILED;
 
@@ -311,10 +328,8 @@ int run_record(const struct arguments *arguments, struct error *err)
         *err->message = '\0';
     }
     relay_stop();
+    endpoint_close(recorder.endpoint);
     target_release(recorder.capture, stderr);
-    vec_each (path, &recorder.kept)
-        free(*path);
-    vec_deinit(&recorder.kept);
-    free(recorder.path);
+    record_files_deinit(&recorder.files);
     return status;
 }

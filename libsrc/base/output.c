@@ -138,6 +138,11 @@ static uint32_t sudo_id(const char *variable)
     return id;
 }
 
+void give_to_sudo_user(int fd)
+{
+    (void)!fchownat(fd, "", sudo_id("SUDO_UID"), sudo_id("SUDO_GID"), AT_EMPTY_PATH);
+}
+
 /* Some file systems have neither modes nor owners, and the data matters more than both. */
 static void hand_over(const struct output *output)
 {
@@ -149,7 +154,7 @@ static void hand_over(const struct output *output)
 
     umask(mask);
     fchmod(output->fd, is_own ? place->status.st_mode & 0777 : 0666 & ~mask);
-    (void)!fchown(output->fd, caller, sudo_id("SUDO_GID"));
+    give_to_sudo_user(output->fd);
 }
 
 static int replace(struct output *output)

@@ -35,3 +35,6 @@ int output_commit(struct output *output, struct error *err);
 /* Drops whatever was not committed. */
 void output_destroy_pointer(struct output **output);
 #define AUTO_OUTPUT CLEANUP(output_destroy_pointer)
+
+/* For a file that is made in another way. The descriptor may be one of O_PATH. */
+void give_to_sudo_user(int fd);

@@ -56,6 +56,7 @@ struct capture_state capture_state(struct capture *capture)
     if (window->account) {
         state.window = states[window->account->phase];
         state.opened = window->account->entered[PHASE_RECORDING];
+        state.resident_bytes = window->account->spaces.resident_bytes;
     }
     return state;
 }

@@ -106,6 +106,7 @@ struct capture_state {
     bool launched;
     pid_t pid;                   /* of the first target */
     struct profile_ending ended; /* of a launched command */
+    int64_t resident_bytes;      /* of the targets, at most 0.2 s ago; 0 if unknown */
 };
 
 struct capture_state capture_state(struct capture *capture);

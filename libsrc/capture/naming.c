@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <sys/param.h>
 
+#include "profile/history.h"
+
 enum {
     MAX_TRACING_DEPTH = 8
 };
@@ -74,4 +76,6 @@ void name_profile(struct symbolizer *namer, struct typer *typer, struct raw_prof
         typer_run(typer, namer, raw->profile, raw->sources.items, progress);
     vec_each (part, &raw->kernel_parts)
         trim_kernel_stack(raw->profile, part);
+    /* Stacks are told apart by their places in files, which are known only now. */
+    profile_add_growth(raw->profile);
 }

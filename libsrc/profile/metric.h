@@ -70,7 +70,10 @@ struct metric_info {
     ROW(PINNED, "pinned", pinned, LACKS_METRIC(PINNED), BYTES, "pinned_space", "pinned", "Pinned", \
         "pinned KIND bytes", "Pinned", "Free heap that the live block after it keeps resident",    \
         .remedy = "it needs a `scan` of a process that uses glibc's malloc or jemalloc",           \
-        .on_request = true)
+        .on_request = true)                                                                        \
+    ROW(GROWTH, "growth", growth, LACKS_METRIC(GROWTH), BYTES, "growth_space", "growth", "Growth", \
+        "KIND bytes gained steadily", "Growth", "Gained steadily; not by a step or a sawtooth",    \
+        .remedy = "it has no history, so record it anew", .on_request = true)
 /* clang-format on */
 
 #define METRIC_ID(id, ...) METRIC_##id,

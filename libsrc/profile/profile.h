@@ -51,6 +51,7 @@ struct metrics {
     int64_t resident, pinned;
     int64_t temporary;
     int64_t requested; /* of alloc.bytes; less than that only where the kernel rounds up */
+    int64_t growth;    /* bytes gained steadily: see growth.c */
     int64_t pingpong;  /* frees on another CPU than the allocation's */
 };
 
@@ -248,7 +249,10 @@ struct profile {
     text_id source; /* as --source names it; 0 if unknown */
     int64_t start_unix_ns;
     uint64_t duration_ns;
-    uint32_t kinds; /* those traced, a bit for each */
+    int64_t
+        window_unix_ns; /* when its window opened; equal in all profiles of one `record`, else 0 */
+    uint64_t window_offset_ns; /* how long after that this period began */
+    uint32_t kinds;            /* those traced, a bit for each */
     uint64_t peak_time_ns[KIND_COUNT];
     int64_t resident_bytes;      /* of the targets, when last seen; 0 if unknown */
     int64_t resident_peak_bytes; /* their high-water mark; 0 if unknown */

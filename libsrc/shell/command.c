@@ -152,6 +152,7 @@ static int finish_view(struct call *call, const struct option_parser *parser, st
     view->suppress = (struct text_list){call->suppress.items, call->suppress.count};
     view->processes = (struct text_list){call->processes.items, call->processes.count};
     view->has_metric = option_given(parser, "metric");
+    view->has_when = option_given(parser, "when");
     view->has_kind = option_given(parser, "kind");
     view->has_min_percent = option_given(parser, "min-percent");
     if (call->command->run == run_assert && budget_set_options(&call->budget, view, err))

@@ -57,6 +57,8 @@ const struct option_spec command_options[] = {
      FIELD(view.kind, set_choice), .scope = TAKES_FILTERS, .choices = CHOICES(memory_kind_names)},
     {"older", 0, "DURATION", "Only live blocks of at least this age at the window's end.",
      FIELD(view.older_ns, set_duration), .scope = TAKES_FILTERS},
+    {"when", 0, "DURATION", "The live blocks as they stood this long into the profile.",
+     FIELD(view.when_ns, set_duration), .scope = TAKES_FILTERS, .rank = 1},
     {"focus", 0, "REGEX", "Only stacks with a function that matches. May repeat.",
      FIELD(focus, add_text), .scope = TAKES_FILTERS},
     {"ignore", 0, "REGEX", "Leave out stacks with a function that matches. May repeat.",

@@ -51,7 +51,7 @@ def test_a_series_keeps_the_newest_and_labels_them():
     assert kept == written[-2:] and "2000" in earlier
     data = gzip.decompress(Path(kept[0]).read_bytes())
     assert b"checkout" in data and socket.gethostname().encode() in data
-    assert "status 7" in tool.err and "unrecorded" in tool.err
+    assert "status 7" in tool.err
 
 
 def test_a_missing_folder_gets_its_remedy():

@@ -111,6 +111,25 @@ static int check_products(const struct profile *profile, struct error *err)
     return sum < MAX_SUM ? 0 : fail(err, "sizes times counts are out of range");
 }
 
+static int check_history(const struct profile *profile, struct error *err)
+{
+    if (profile->moments.count > HISTORY_MOMENTS)
+        return fail(err, "the history is past the limit of %d moments", HISTORY_MOMENTS);
+    for (size_t i = 1; i < profile->moments.count; i++)
+        if (profile->moments.items[i] < profile->moments.items[i - 1])
+            return fail(err, "the history's moments are out of order");
+    for (size_t i = 1; i < profile->history.count; i++)
+        if (profile->history.items[i].moment < profile->history.items[i - 1].moment)
+            return fail(err, "the history is out of order");
+    return 0;
+}
+
+int stored_check_sums(const struct profile *profile, struct error *err)
+{
+    return check_table(profile, STORED_SAMPLES, err) ?: check_table(profile, STORED_THREADS, err)
+        ?: check_table(profile, STORED_LOSSES, err) ?: check_products(profile, err);
+}
+
 int stored_check(const struct profile *profile, struct error *err)
 {
     for (enum stored_table table = 0; table < STORED_COUNT; table++)
@@ -119,7 +138,7 @@ int stored_check(const struct profile *profile, struct error *err)
     vec_each (holder, &profile->holders)
         if (holder->parent > holder - profile->holders.items)
             return fail(err, "a holder comes before its parent");
-    return check_stacks(profile, err) < 0 ? -1 : check_products(profile, err);
+    return check_stacks(profile, err) ?: check_history(profile, err) ?: check_products(profile, err);
 }
 
 int stored_check_memory(const uint64_t *row_counts, struct error *err)

@@ -1,9 +1,11 @@
 #include "profile/file/file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/output.h"
+#include "profile/file/folder.h"
 #include "profile/file/native.h"
 #include "profile/file/pprof.h"
 #include "profile/file/schema.h"
@@ -14,7 +16,7 @@ int profile_write(FILE *out, const struct profile *profile, struct error *err)
 
     if (record_writer_init(&writer, out, err) < 0 || native_write(&writer, profile, err) < 0)
         return -1;
-    pprof_write(&writer, profile);
+    pprof_write(&writer, profile, PPROF_WHOLE);
     return record_writer_finish(&writer, err);
 }
 
@@ -76,6 +78,10 @@ static int read_profile(struct profile *profile, const char *path, struct error 
 
 struct profile *profile_open(const char *path, struct error *err)
 {
+    struct stat status;
+
+    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return folder_open(path, err);
     AUTO_PROFILE struct profile *profile = profile_create();
 
     if (read_profile(profile, path, err) < 0) {

@@ -14,6 +14,7 @@ int profile_write(FILE *out, const struct profile *profile, struct error *err);
 
 /*
  * Reads a file of ours, several that pprof merged, or another tool's pprof heap profile. "-" is
- * standard input. Every index in the result is valid. Messages name the path.
+ * standard input, and a folder is its series. Every index in the result is valid. Messages name the
+ * path.
  */
 struct profile *profile_open(const char *path, struct error *err);

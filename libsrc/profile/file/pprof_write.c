@@ -14,6 +14,7 @@ struct writing {
     struct map functions; /* name and file to id */
     uint64_t label_keys[LABEL_COUNT], bytes_unit;
     VEC(uint64_t) location_ids;
+    enum pprof_form form;
 
     /* Each sample has a value of each type for each kind from `first_kind` to `last_kind`. */
     enum memory_kind first_kind, last_kind;
@@ -51,10 +52,15 @@ static void write_sample_types(struct writing *writing)
 {
     uint32_t kinds = writing->profile->kinds;
     bool is_kernel = kinds >> KIND_SLAB;
+    size_t count = is_kernel ? SAMPLE_TYPES : PROCESS_SAMPLE_TYPES;
 
     writing->first_kind = is_kernel ? KIND_SLAB : KIND_HEAP;
     writing->last_kind = is_kernel ? KIND_PERCPU : KIND_MMAP;
-    for (size_t i = 0; i < (is_kernel ? SAMPLE_TYPES : PROCESS_SAMPLE_TYPES); i++) {
+    if (writing->form != PPROF_WHOLE) {
+        writing->last_kind = writing->first_kind;
+        count = GO_SAMPLE_TYPES;
+    }
+    for (size_t i = 0; i < count; i++) {
         struct sample_type type = sample_type_at(i);
 
         if (!(type.supply & writing->profile->lacks & LACKS_LATER_METRICS))
@@ -236,7 +242,8 @@ static void write_sample(struct writing *writing, const struct profile_sample *s
                 kind == stack->kind ? *sample_type_value(&writing->types[i], &metrics) : 0;
 
     message.labels = label_pointers;
-    add_labels(writing, &message, labels, sample);
+    if (writing->form == PPROF_WHOLE)
+        add_labels(writing, &message, labels, sample);
     record_write_message(writing->writer, FIELD_SAMPLE, &message.base);
 }
 
@@ -251,7 +258,9 @@ static void write_circumstances(struct writing *writing)
 {
     const struct profile *profile = writing->profile;
     struct record_writer *writer = writing->writer;
-    const char *shown = profile->lacks & LACKS_LIVE ? "alloc_space" : "inuse_space";
+    const char *shown = profile->lacks & LACKS_LIVE || writing->form == PPROF_AS_GO_ALLOCS
+                            ? "alloc_space"
+                            : "inuse_space";
 
     record_write_number(writer, FIELD_TIME, profile->start_unix_ns);
     record_write_number(writer, FIELD_DURATION, profile->duration_ns);
@@ -275,10 +284,11 @@ static void write_circumstances(struct writing *writing)
     }
 }
 
-void pprof_write(struct record_writer *writer, const struct profile *profile)
+void pprof_write(struct record_writer *writer, const struct profile *profile, enum pprof_form form)
 {
     AUTO_FREE uint32_t *string_of = xcalloc(pool_count(&profile->strings), sizeof(*string_of));
-    struct writing writing = {.writer = writer, .profile = profile, .string_of = string_of};
+    struct writing writing = {
+        .writer = writer, .profile = profile, .string_of = string_of, .form = form};
 
     add_string(&writing, "");
     writing.bytes_unit = add_string(&writing, "bytes");

@@ -30,6 +30,7 @@ static const struct stored_column head[] = {
     SUM(resident_peak_bytes), SUM(resident_growth), SUM(peak_ceiling),
     BELOW(ended.how, ENDED_BY_SIGNAL + 1), ANY(ended.number), FLAG(ended.out_of_memory),
     FLAG(live_is_left), TEXT(left_running), FLAG(has_resident_change), TEXT(source),
+    FLAG(is_period), ANY(window_unix_ns), ANY(window_offset_ns),
 };
 #undef ROW
 
@@ -142,6 +143,14 @@ static const struct stored_column holders[] = {
 };
 #undef ROW
 
+static const struct stored_column moments[] = {{"time_ns", 0, sizeof(uint64_t), HOLDS_ANY, 0, 0}};
+
+#define ROW struct profile_change
+static const struct stored_column history[] = {
+    INDEX(moment, STORED_MOMENTS), INDEX(sample, STORED_SAMPLES), AMOUNT(live),
+};
+#undef ROW
+
 #define LAYOUT(vec)                                                                                \
     {#vec, offsetof(struct profile, vec), sizeof(*((struct profile *)0)->vec.items), vec,          \
      ARRAY_SIZE(vec)}
@@ -167,6 +176,8 @@ const struct stored_layout stored_layouts[STORED_COUNT] = {
     [STORED_SCANS] = LAYOUT(scans),
     [STORED_REGIONS] = LAYOUT(regions),
     [STORED_HOLDERS] = LAYOUT(holders),
+    [STORED_MOMENTS] = LAYOUT(moments),
+    [STORED_HISTORY] = LAYOUT(history),
 };
 
 struct stored_rows stored_rows(const struct profile *profile, enum stored_table table)
@@ -208,4 +219,14 @@ void stored_set(char *row, const struct stored_column *column, uint64_t value)
         *(uint32_t *)field = value;
     else
         *(uint8_t *)field = value;
+}
+
+char *stored_append(struct profile *profile, enum stored_table table)
+{
+    const struct stored_layout *layout = &stored_layouts[table];
+    struct stored_rows rows = stored_rows(profile, table);
+    char *row = vec_grow_(&rows.items, &rows.count, &rows.capacity, layout->row_size, 1);
+
+    memcpy((char *)profile + layout->vec_offset, &rows, sizeof(rows));
+    return row;
 }

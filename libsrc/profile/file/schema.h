@@ -28,6 +28,8 @@ enum stored_table {
     STORED_SCANS,
     STORED_REGIONS,
     STORED_HOLDERS,
+    STORED_MOMENTS,
+    STORED_HISTORY,
     STORED_COUNT
 };
 
@@ -68,12 +70,18 @@ struct stored_rows stored_rows(const struct profile *profile, enum stored_table 
 /* Gives an empty table `count` rows of zeros. The head has its one row already. */
 void stored_allocate(struct profile *profile, enum stored_table table, size_t count);
 
+/* Adds a row of zeros to a table other than the head. */
+char *stored_append(struct profile *profile, enum stored_table table);
+
 /* Values are unsigned, and as wide as their field. */
 uint64_t stored_get(const char *row, const struct stored_column *column);
 void stored_set(char *row, const struct stored_column *column, uint64_t value);
 
 /* Fails if a view could be led out of bounds, or to an overflow. The message is a short phrase. */
 int stored_check(const struct profile *profile, struct error *err);
+
+/* The part of that which adding profiles up can break. */
+int stored_check_sums(const struct profile *profile, struct error *err);
 
 /* Fails if tables of so many rows would take too much memory. */
 int stored_check_memory(const uint64_t *row_counts, struct error *err);

@@ -12,6 +12,7 @@ struct sample_type {
 
 /* Only the kernel's profiles have the types past the first PROCESS_SAMPLE_TYPES. */
 enum {
+    GO_SAMPLE_TYPES = 4,
     PROCESS_SAMPLE_TYPES = METRIC_COUNT,
     SAMPLE_TYPES = METRIC_COUNT + 2
 };

@@ -15,7 +15,8 @@ int selection_check_scan(const struct selection *selection, struct error *err)
                     selection->profile->is_diff ? "the two profiles do not both have a scan"
                                                 : "this profile has no scan",
                     metric_table[METRIC_LEAKED].remedy);
-    if (filter_is_asked(options) || options->older_ns || selection->kind != KIND_HEAP)
+    if (filter_is_asked(options) || options->older_ns || options->has_when ||
+        selection->kind != KIND_HEAP)
         return fail(err, "holders and parts are not kept by stack, age or kind; leave out all "
                          "filters but --process");
     return 0;

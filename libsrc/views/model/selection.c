@@ -1,6 +1,8 @@
 #include "views/model/selection.h"
 
+#include "profile/history.h"
 #include "views/model/filter.h"
+#include "views/model/numbers.h"
 
 static int check_lacks(const struct profile *profile, const struct view_options *options,
                        struct error *err)
@@ -73,11 +75,32 @@ static int apply_age(struct selection *selection, struct error *err)
         return fail(err, "a diff has no ages; use --older on one of its two profiles");
     if (!profile->has_blocks)
         return fail(err, "this profile does not list its blocks and their ages; leave out --older");
-    selection->aged = xcalloc(profile->samples.count, sizeof(*selection->aged));
+    selection->live = xcalloc(profile->samples.count, sizeof(*selection->live));
     vec_each (block, &profile->blocks)
         if (block->age_ns >= selection->options->older_ns)
-            amount_add(&selection->aged[block->sample],
+            amount_add(&selection->live[block->sample],
                        (struct amount){block->bytes, block->count});
+    return 0;
+}
+
+static int apply_when(struct selection *selection, struct error *err)
+{
+    const struct profile *profile = selection->profile;
+    uint64_t when = selection->options->when_ns;
+
+    if (!selection->options->has_when)
+        return 0;
+    if (!profile->moments.count)
+        return fail(err, "this %s has no history; leave out --when",
+                    profile->is_diff ? "diff" : "profile");
+    /* A duration is shown rounded, and whoever types that means the end. */
+    if (when - when / 50 > profile->duration_ns)
+        return fail(err, "this profile is only %s long; give --when an earlier time",
+                    format_duration(profile->duration_ns).text);
+    uint32_t moment = history_moment_near(profile, when);
+
+    selection->when_ns = profile->moments.items[moment];
+    selection->live = history_held_at(profile, moment);
     return 0;
 }
 
@@ -132,7 +155,8 @@ struct selection *selection_create(const struct profile *profile,
     selection->options = options;
     if (view_options_check(options, err) < 0 || check_lacks(profile, options, err) < 0 ||
         choose_kind(selection, err) < 0 || choose_processes(selection, err) < 0 ||
-        apply_age(selection, err) < 0 || choose_stacks(selection, err) < 0)
+        apply_age(selection, err) < 0 || apply_when(selection, err) < 0 ||
+        choose_stacks(selection, err) < 0)
         return NULL;
     return TAKE(selection);
 }
@@ -143,7 +167,7 @@ void selection_destroy(struct selection *selection)
         return;
     free(selection->passes);
     free(selection->process_passes);
-    free(selection->aged);
+    free(selection->live);
     free(selection);
 }
 
@@ -157,7 +181,7 @@ struct metrics selection_metrics(const struct selection *selection,
 {
     struct metrics metrics = sample->metrics;
 
-    if (selection->aged)
-        metrics.live = selection->aged[sample - selection->profile->samples.items];
+    if (selection->live)
+        metrics.live = selection->live[sample - selection->profile->samples.items];
     return metrics;
 }

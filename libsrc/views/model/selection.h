@@ -14,7 +14,8 @@ struct selection {
 
     bool *passes;         /* for each stack, of whatever kind */
     bool *process_passes; /* for each process */
-    struct amount *aged;  /* with --older, for each sample: its live blocks that are old enough */
+    struct amount *live;  /* for each sample, with --older or --when; else NULL */
+    uint64_t when_ns;     /* with --when: the moment that was nearest */
 };
 
 struct selection *selection_create(const struct profile *profile,
@@ -29,6 +30,6 @@ static inline bool selection_has_stack(const struct selection *selection, uint32
            selection->profile->stacks.items[stack].kind == selection->kind;
 }
 
-/* The metrics of one of the profile's samples, with --older applied. */
+/* The metrics of one of the profile's samples, with --older or --when applied. */
 struct metrics selection_metrics(const struct selection *selection,
                                  const struct profile_sample *sample);

@@ -16,6 +16,11 @@ int view_options_check(const struct view_options *options, struct error *err)
     if (options->older_ns && !metric_is_live(options->metric))
         return fail(err, "--older is about live blocks, not %s; use --metric live or live-count",
                     metric_names[options->metric]);
+    if (options->has_when && !metric_is_live(options->metric))
+        return fail(err, "--when is about live blocks, not %s; use --metric live or live-count",
+                    metric_names[options->metric]);
+    if (options->has_when && options->older_ns)
+        return fail(err, "ages are known only at the end; give either --when or --older");
     if (options->has_min_percent && !(options->min_percent >= 0 && options->min_percent <= 100))
         return fail(err, "--min-percent is out of range; give 0 to 100");
     return filter_check(options, err);

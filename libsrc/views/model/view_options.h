@@ -50,7 +50,9 @@ struct view_options {
     bool has_metric; /* else the HTML page may open on the peak in place of live */
     bool has_kind;   /* else heap or slab, whichever was traced */
     enum memory_kind kind;
-    uint64_t older_ns;          /* needs the profile's blocks, and a live metric */
+    uint64_t older_ns; /* needs the profile's blocks, and a live metric */
+    bool has_when;     /* needs its history, and a live metric too */
+    uint64_t when_ns;
     struct text_list focus;     /* keep the stacks where a function matches one of these */
     struct text_list ignore;    /* leave those out; both are extended regular expressions */
     struct text_list suppress;  /* paths of files in LeakSanitizer's syntax */

@@ -136,6 +136,8 @@ static int add_addresses(struct table *table, struct error *err)
     const struct profile *profile = selection->profile;
     AUTO_FREE const struct table_subject **sites = xcalloc(profile->stacks.count, sizeof(*sites));
 
+    if (selection->options->has_when)
+        return fail(err, "the history is not kept by address; leave out --when");
     if (profile->has_pointers && !selection->options->older_ns) {
         vec_each (pointer, &profile->pointers)
             if (selection_has_stack(selection, pointer->stack))
@@ -226,6 +228,8 @@ static int add_lifetimes(struct table *table, struct error *err)
         [LIFETIME_BUCKETS] = selection->totals[selection->kind].live,
     };
 
+    if (selection->options->has_when)
+        return fail(err, "the history does not have lifetimes; leave out --when");
     if (selection->profile->lacks & LACKS_LIFETIMES)
         return fail(err, "this profile does not have lifetimes; try `table caller`");
     vec_each (sample, &selection->profile->samples)
@@ -245,6 +249,8 @@ static int add_threads(struct table *table, struct error *err)
     if (filter_is_asked(selection->options) || selection->options->older_ns)
         return fail(err, "a thread's totals are not kept by stack or by age; leave out --focus, "
                          "--ignore, --suppress and --older");
+    if (selection->options->has_when)
+        return fail(err, "the history is not kept by thread; try `table process`");
     if (!metric_table[selection->options->metric].by_thread)
         return fail(err, "%s is not kept by thread; try `table process`",
                     metric_names[selection->options->metric]);

@@ -41,6 +41,8 @@ static unsigned reach_of(const char *key)
         {"missed-frees", CHANGES_TOTALS},
         {"unreadable", CHANGES_TOTALS},
         {"late-attach", CHANGES_TOTALS},
+        {"series-gaps", CHANGES_TOTALS},
+        {"series-windows", CHANGES_TOTALS},
         {"unscanned", CHANGES_SCAN},
     };
 
@@ -132,7 +134,7 @@ int budget_set_options(const struct budget *budget, struct view_options *options
     if (budget->subject != BUDGET_RESIDENT_PEAK)
         options->metric = budget->subject;
     else if (filter_is_asked(options) || options->processes.count || options->older_ns ||
-             options->has_kind)
+             options->has_when || options->has_kind)
         return fail(err, "resident-peak is about all the memory of all the processes, so it takes "
                          "no filter; leave the options out, or check peak");
     return 0;

@@ -174,6 +174,8 @@ static void print_totals(FILE *out, const struct selection *selection)
     fprintf(out, "  \"diff\": %s,\n", profile->is_diff ? "true" : "false");
     fprintf(out, "  \"kind\": \"%s\",\n", memory_kind_names[selection->kind]);
     fprintf(out, "  \"metric\": \"%s\",\n", metric_names[selection->options->metric]);
+    if (selection->options->has_when)
+        fprintf(out, "  \"when_ns\": %" PRIu64 ",\n", selection->when_ns);
     fputs("  \"totals\": {", out);
     print_metrics(out, profile, &selection->totals[selection->kind]);
     fputs("},\n  \"kinds\": {", out);

@@ -86,7 +86,7 @@ void page_nothing(const struct page *page)
     AUTO_FREE char *subject = summary_subject(selection);
     const char *advice = "";
 
-    if (total->alloc.count && metric_is_live(options->metric) && !options->older_ns)
+    if (total->alloc.count && metric_is_live(options->metric) && !selection->live)
         advice = " To see memory that was freed, use --metric peak or --metric alloc.";
     else if (!metrics_are_zero(&selection->left_out) || !metrics_are_zero(&selection->suppressed))
         advice = " The filters left out some stacks.";

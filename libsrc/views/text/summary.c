@@ -118,7 +118,8 @@ static bool is_worth_a_line(const struct selection *selection, enum metric metri
         return false;
     if (metric_is_of_scan(metric))
         return false; /* add_scan() has them */
-    if (metric == metric_first(selection->options->metric) || metric_table[metric].on_request)
+    if (metric == metric_first(selection->options->metric) ||
+        (metric_table[metric].on_request && metric != METRIC_GROWTH))
         return true;
     return metric_value(metric, &selection->totals[selection->kind]) &&
            !(metric == METRIC_AT_EXIT && profile->live_is_left);
@@ -131,7 +132,9 @@ static void add_totals(struct summary *summary, const struct selection *selectio
     uint64_t older = selection->options->older_ns, peak = profile->peak_time_ns[selection->kind];
     AUTO_FREE char *age = xasprintf(" older than %s", format_duration(older).text);
     AUTO_FREE char *live =
-        xasprintf("%s%s", older ? age : "", profile->live_is_left ? ", left at exit" : "");
+        selection->options->has_when
+            ? xasprintf(", at %s", format_duration(selection->when_ns).text)
+            : xasprintf("%s%s", older ? age : "", profile->live_is_left ? ", left at exit" : "");
     AUTO_FREE char *when = xasprintf(", at %s", format_duration(peak).text);
     AUTO_FREE char *temporary =
         xasprintf(", %s temporary", format_count(total->temporary, profile->is_diff).text);
@@ -401,8 +404,10 @@ char *summary_subject(const struct selection *selection)
 {
     const char *words = metric_table[selection->options->metric].subject;
     const char *kind = strstr(words, "KIND");
+    bool has_when = selection->options->has_when;
 
-    return xasprintf("%s%.*s%s%s", selection->profile->is_diff ? "change in " : "",
+    return xasprintf("%s%.*s%s%s%s%s", selection->profile->is_diff ? "change in " : "",
                      (int)(kind - words), words, memory_kind_names[selection->kind],
-                     kind + strlen("KIND"));
+                     kind + strlen("KIND"), has_when ? " at " : "",
+                     has_when ? format_duration(selection->when_ns).text : "");
 }

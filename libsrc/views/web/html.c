@@ -288,8 +288,8 @@ int view_html(FILE *out, FILE *warnings, const struct profile *profile,
 
     if (!selection)
         return -1;
-    if (!first.has_metric && first.metric == METRIC_LIVE && !first.older_ns && !profile->is_diff &&
-        profile_has_metric(profile, METRIC_PEAK))
+    if (!first.has_metric && first.metric == METRIC_LIVE && !first.older_ns && !first.has_when &&
+        !profile->is_diff && profile_has_metric(profile, METRIC_PEAK))
         first.metric = metric_of_interest(&selection->totals[selection->kind]);
     if (sections_init(&sections, selection, err) < 0)
         return -1;
