@@ -8,12 +8,13 @@ import time
 from pathlib import Path
 
 import kernel
+import service
 import slowdown
 import tool
 from profilers import scene
 
 USUAL = [slowdown.calls, slowdown.programs, tool.startup, tool.reports, tool.views,
-         kernel.syscalls, kernel.kmem]
+         service.scraped, service.scrape, kernel.syscalls, kernel.kmem]
 PARTS = {part.__name__: part for part in [*USUAL, kernel.phantom]}
 
 

@@ -1,53 +1,99 @@
 """Long runs, for `./dev test soak`. SOAK_MINUTES shortens or lengthens the load."""
 import os
+import re
 import signal
 import statistics
 import time
+from pathlib import Path
 
 import pytest
 
 import footprint
-from support import TOOL, Process, Target, last_report, under
+from endpoints import Service
+from support import SOURCES, TOOL, Process, Target, build, folded, last_report, memscope, under
 from test_faults import check_windows_in_a_row, steady
 
 pytestmark = pytest.mark.bpf
 
 MINUTES = float(os.environ.get("SOAK_MINUTES", "30"))
+FORKS_PER_SECOND = 40  # 72,000 in 30 minutes
+READINGS = 30
 MB = 1e6
+# What is read of each tool, and by how much it may end above its early readings.
+SLACK = {"resident MB": 2, "BPF tables MB": 1, "descriptors": 2}
 
 
 def measure(tool):
     assert tool.status is None, tool.err
-    return ((footprint.resident_bytes(tool.pid) + footprint.table_bytes(tool.pid)) / MB,
+    return (footprint.resident_bytes(tool.pid) / MB, footprint.table_bytes(tool.pid) / MB,
             len(footprint.descriptors(tool.pid)))
 
 
+def start_service(source):
+    Path(source).mkdir()
+    return Service(*SOURCES[source], "--every", "10s", "--keep", 3, "--output", source, "--",
+                   build("turnover.c"), build("turnover.c", "-DPLUGIN", "-shared", "-fPIC"),
+                   FORKS_PER_SECOND)
+
+
+def scrape_for(seconds, services):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        for service in services:
+            service.get("/debug/pprof/allocs")
+            assert service.metrics()['memscope_live_bytes{kind="heap"}'] >= 5000011
+        time.sleep(max(0, min(10, end - time.monotonic())))
+    for service in services:
+        service.get("/")
+
+
+def finish_service(source, service):
+    forks, threads, plugins = map(int, re.findall(r"churned (.*)\n", service.out)[-1].split())
+    seconds = time.clock_gettime(~service.pid << 3 | 2)  # as from clock_getcpuclockid()
+    print(f"{source}: {forks} processes, {threads} threads and {plugins} plugins; "
+          f"memscope took {seconds / 60 / MINUTES:.1%} of a core")
+    losses = {name: count for name, count in service.metrics().items() if "losses" in name}
+    Path("scraped").write_bytes(service.get("/debug/pprof/allocs"))
+    service.popen.send_signal(signal.SIGTERM)
+    service.finish(128 + signal.SIGTERM)
+    assert not losses
+    assert forks > 65535 or MINUTES < 30
+    memscope("export", "scraped", "folded", "allocated", "--metric", "alloc-count")
+    assert under(folded("allocated"), "run_worker")[0] >= forks
+    memscope("export", source, "folded", "live")
+    assert under(folded("live"), "load_model")[0] == 5000011
+
+
+def risen(name, taken):
+    """Prints a tool's early and late figures, and gives those that have not stayed flat."""
+    for (what, slack), values in zip(SLACK.items(), zip(*taken)):
+        early, late = max(values[2:7]), statistics.median(values[-5:])
+        print(f"{name}: {what}: {early:.1f} early, {late:.1f} late, {max(values):.1f} at most")
+        if late > early + slack:
+            yield name, what
+
+
 def test_memory_stays_flat_under_load():
-    targets = [Target(*steady("service")) for _ in range(2)]
-    tools = {
-        "reports": Process(TOOL, "-p", targets[0].pid, "-T", 100, 2),
-        "record": Process(TOOL, "record", "--every", "10s", "--keep", 3, "-p", targets[1].pid),
-    }
-    for target in targets:
-        target.release()
+    services = {source: start_service(source) for source in SOURCES}
+    target = Target(*steady("service"))
+    tools = {**services, "reports": Process(TOOL, "-p", target.pid, "-T", 100, 2)}
+    target.release()
 
-    samples = {name: [] for name in tools}
-    for _ in range(30):
-        time.sleep(MINUTES * 2)
+    readings = {name: [] for name in tools}
+    for _ in range(READINGS):
+        scrape_for(MINUTES * 60 / READINGS, services.values())
         for name, tool in tools.items():
-            samples[name].append(measure(tool))
-        print(*(f"{name}: {taken[-1][0]:.1f} MB, {taken[-1][1]} descriptors;"
-                for name, taken in samples.items()), flush=True)
+            readings[name].append(measure(tool))
+        print(*("{}: {:.1f} + {:.1f} MB, {} descriptors;".format(name, *taken[-1])
+                for name, taken in readings.items()), flush=True)
 
-    for name, taken in samples.items():
-        memory, descriptors = zip(*taken)
-        assert statistics.median(memory[-5:]) <= max(memory[2:7]) + 2, name
-        assert statistics.median(descriptors[-5:]) <= max(descriptors[2:7]), name
-    for target, tool in zip(targets, tools.values()):
-        target.work()
-        tool.popen.send_signal(signal.SIGTERM)
-        tool.finish()
-    assert under(last_report(tools["reports"].out), "one_round") == (0, 0)
+    not_flat = [found for name, taken in readings.items() for found in risen(name, taken)]
+    for source, service in services.items():
+        finish_service(source, service)
+    target.work()
+    tools["reports"].popen.send_signal(signal.SIGTERM)
+    assert under(last_report(tools["reports"].finish().out), "one_round") == (0, 0)
+    assert not not_flat
 
 
 def test_a_thousand_windows_in_a_row():

@@ -16,6 +16,9 @@ TOOL = os.environ.get("MEMSCOPE", str(ROOT / "build/tools/memscope"))
 # Multiplies every time limit, for an emulated machine.
 PATIENCE = float(os.environ.get("PATIENCE", "1"))
 
+# The options that choose each source of events.
+SOURCES = {source: ["--source", source] for source in ("bpf", "preload")}
+
 Stack = collections.namedtuple("Stack", "bytes count frames")  # frames: innermost first
 
 _started = []
