@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "cli/messages.h"
 #include "profile/file/file.h"
-#include "profile/history.h"
+#include "profile/moments.h"
 #include "profile/series.h"
 
 enum {

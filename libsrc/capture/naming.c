@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <sys/param.h>
 
-#include "profile/history.h"
+#include "profile/moments.h"
 
 enum {
     MAX_TRACING_DEPTH = 8

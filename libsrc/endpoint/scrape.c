@@ -26,16 +26,16 @@ enum {
 static const char folded_name[] = "[smaller stacks]";
 
 /* Starts `to` with what a reader is told of the whole profile. */
-static void begin_copy(struct merger *merger, const struct profile *from)
+static void begin_copy(struct profile_merger *merger, const struct profile *from)
 {
-    merger_begin(merger, from);
+    merge_begin(merger, from);
     merge_head(merger);
     merge_process(merger, (struct profile_process){0});
     vec_each (loss, &from->losses)
         merge_append(merger, STORED_LOSSES, loss);
 }
 
-static void add_sample(struct merger *merger, const struct profile_sample *sample)
+static void add_sample(struct profile_merger *merger, const struct profile_sample *sample)
 {
     uint32_t index = merge_sample(
         merger, &(struct profile_sample){.stack = merge_stack(merger, sample->stack, 0)});
@@ -45,7 +45,7 @@ static void add_sample(struct merger *merger, const struct profile_sample *sampl
 
 static struct profile *sum_by_stack(const struct profile *profile)
 {
-    AUTO_MERGER struct merger merger = {.to = profile_create()};
+    AUTO_MERGER struct profile_merger merger = {.to = profile_create()};
 
     begin_copy(&merger, profile);
     vec_each (sample, &profile->samples)
@@ -87,13 +87,14 @@ static struct ranked *rank_samples(const struct profile *profile)
     return ranks;
 }
 
-static size_t new_text_bytes(const struct merger *merger, text_id text)
+static size_t new_text_bytes(const struct profile_merger *merger, text_id text)
 {
     return merger->texts[text] ? 0 : TEXT_BYTES + pool_size(&merger->from->strings, text);
 }
 
 /* What the stack would add to the file, beside those that the merger has taken. */
-static size_t new_stack_bytes(const struct merger *merger, const struct profile_stack *stack)
+static size_t new_stack_bytes(const struct profile_merger *merger,
+                              const struct profile_stack *stack)
 {
     const struct profile *from = merger->from;
     size_t bytes = SAMPLE_BYTES + (size_t)stack->depth * LOCATION_ID_BYTES;
@@ -138,7 +139,7 @@ static void add_folded(struct profile *profile, const struct metrics *metrics)
 /* The largest stacks that fit the limits, and one sample for all the others. */
 static struct profile *keep_largest(const struct profile *profile)
 {
-    AUTO_MERGER struct merger merger = {.to = profile_create()};
+    AUTO_MERGER struct profile_merger merger = {.to = profile_create()};
     AUTO_FREE struct ranked *ranks = rank_samples(profile);
     size_t bytes = pool_size(&profile->strings, profile->command) * 2;
     struct metrics folded = {0};

@@ -6,8 +6,8 @@
  */
 #include <sys/param.h>
 
-#include "profile/history.h"
 #include "profile/metric.h"
+#include "profile/moments.h"
 
 enum {
     STRETCHES = 8, /* the profile is judged in so many equal parts */

@@ -1,13 +1,13 @@
 #include "profile/merge.h"
 
-static void forget_source(struct merger *merger)
+static void forget_source(struct profile_merger *merger)
 {
     free(TAKE(merger->texts));
     free(TAKE(merger->locations));
     free(TAKE(merger->modules));
 }
 
-void merger_begin(struct merger *merger, const struct profile *from)
+void merge_begin(struct profile_merger *merger, const struct profile *from)
 {
     forget_source(merger);
     merger->from = from;
@@ -16,7 +16,7 @@ void merger_begin(struct merger *merger, const struct profile *from)
     merger->modules = xcalloc(from->modules.count, sizeof(uint32_t));
 }
 
-void merger_deinit(struct merger *merger)
+void merge_deinit(struct profile_merger *merger)
 {
     forget_source(merger);
     for (enum stored_table table = 0; table < STORED_COUNT; table++) {
@@ -27,14 +27,14 @@ void merger_deinit(struct merger *merger)
     vec_deinit(&merger->stack);
 }
 
-text_id merge_text(struct merger *merger, text_id text)
+text_id merge_text(struct profile_merger *merger, text_id text)
 {
     if (!merger->texts[text])
         merger->texts[text] = 1 + profile_intern(merger->to, profile_text(merger->from, text));
     return merger->texts[text] - 1;
 }
 
-static uint64_t merged_value(struct merger *merger, const char *row,
+static uint64_t merged_value(struct profile_merger *merger, const char *row,
                              const struct stored_column *column)
 {
     uint64_t value = stored_get(row, column);
@@ -42,7 +42,8 @@ static uint64_t merged_value(struct merger *merger, const char *row,
     return column->rule == HOLDS_TEXT ? merge_text(merger, value) : value;
 }
 
-static void copy_row(struct merger *merger, enum stored_table table, char *to, const char *from)
+static void copy_row(struct profile_merger *merger, enum stored_table table, char *to,
+                     const char *from)
 {
     const struct stored_layout *layout = &stored_layouts[table];
 
@@ -50,18 +51,18 @@ static void copy_row(struct merger *merger, enum stored_table table, char *to, c
         stored_set(to, &layout->columns[i], merged_value(merger, from, &layout->columns[i]));
 }
 
-void merge_head(struct merger *merger)
+void merge_head(struct profile_merger *merger)
 {
     copy_row(merger, STORED_HEAD, (char *)merger->to, (const char *)merger->from);
 }
 
-void merge_append(struct merger *merger, enum stored_table table, const void *row)
+void merge_append(struct profile_merger *merger, enum stored_table table, const void *row)
 {
     copy_row(merger, table, stored_append(merger->to, table), row);
 }
 
 /* Finds or adds a run of rows. Their texts are those of `from`, and their indexes those of `to`. */
-static uint32_t merge_rows(struct merger *merger, enum stored_table table, const void *rows,
+static uint32_t merge_rows(struct profile_merger *merger, enum stored_table table, const void *rows,
                            size_t count)
 {
     const struct stored_layout *layout = &stored_layouts[table];
@@ -87,7 +88,7 @@ static uint32_t merge_rows(struct merger *merger, enum stored_table table, const
     return merged->first_of.items[id];
 }
 
-static uint32_t merge_module(struct merger *merger, uint32_t index)
+static uint32_t merge_module(struct profile_merger *merger, uint32_t index)
 {
     if (merger->modules[index])
         return merger->modules[index] - 1;
@@ -108,7 +109,7 @@ static uint32_t merge_module(struct merger *merger, uint32_t index)
     return merged;
 }
 
-static uint32_t merge_location(struct merger *merger, uint32_t index)
+static uint32_t merge_location(struct profile_merger *merger, uint32_t index)
 {
     const struct profile *from = merger->from;
 
@@ -128,12 +129,12 @@ static uint32_t merge_location(struct merger *merger, uint32_t index)
     return merger->locations[index] - 1;
 }
 
-uint32_t merge_process(struct merger *merger, struct profile_process process)
+uint32_t merge_process(struct profile_merger *merger, struct profile_process process)
 {
     return merge_rows(merger, STORED_PROCESSES, &process, 1);
 }
 
-uint32_t merge_stack(struct merger *merger, uint32_t index, uint32_t process)
+uint32_t merge_stack(struct profile_merger *merger, uint32_t index, uint32_t process)
 {
     struct profile_stack stack = merger->from->stacks.items[index];
 
@@ -148,7 +149,7 @@ uint32_t merge_stack(struct merger *merger, uint32_t index, uint32_t process)
     return merge_rows(merger, STORED_STACKS, &stack, 1);
 }
 
-static uint32_t merge_type(struct merger *merger, uint32_t index)
+static uint32_t merge_type(struct profile_merger *merger, uint32_t index)
 {
     struct profile_type type = merger->from->types.items[index];
 
@@ -160,7 +161,7 @@ static uint32_t merge_type(struct merger *merger, uint32_t index)
     return merge_rows(merger, STORED_TYPES, &type, 1);
 }
 
-uint32_t merge_sample(struct merger *merger, const struct profile_sample *like)
+uint32_t merge_sample(struct profile_merger *merger, const struct profile_sample *like)
 {
     struct profile_sample sample = {.stack = like->stack,
                                     .type = like->type ? merge_type(merger, like->type - 1) + 1 : 0,
@@ -170,7 +171,7 @@ uint32_t merge_sample(struct merger *merger, const struct profile_sample *like)
     return merge_rows(merger, STORED_SAMPLES, &sample, 1);
 }
 
-uint32_t merge_thread(struct merger *merger, const struct profile_thread *like)
+uint32_t merge_thread(struct profile_merger *merger, const struct profile_thread *like)
 {
     struct profile_thread thread = *like;
 

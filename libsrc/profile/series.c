@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "profile/history.h"
 #include "profile/merge.h"
+#include "profile/moments.h"
 #include "profile/series_history.h"
 
 enum {
@@ -16,7 +16,7 @@ enum {
 struct series {
     const struct series_part *parts, *first, *latest; /* the last two of those that were added */
     size_t count;
-    struct merger merger;
+    struct profile_merger merger;
     struct map pids;           /* those that are kept apart */
     uint64_t start_ns, end_ns; /* of the latest part, in the joined profile's time */
     uint64_t next_point_ns;
@@ -77,7 +77,7 @@ static void count_loss(struct profile *profile, const char *key, const char *wha
 /* Within a window, the later count of a loss includes the earlier. */
 static void add_losses(struct series *series)
 {
-    struct merger *merger = &series->merger;
+    struct profile_merger *merger = &series->merger;
 
     vec_each (loss, &merger->from->losses) {
         struct profile_loss *sum =
@@ -235,7 +235,7 @@ static struct amount larger(struct amount a, struct amount b)
 
 static void add_samples(struct series *series, uint32_t higher, uint32_t *sample_of)
 {
-    struct merger *merger = &series->merger;
+    struct profile_merger *merger = &series->merger;
     const struct profile *part = merger->from;
     struct profile *joined = merger->to;
     AUTO_FREE struct amount *most =
@@ -285,7 +285,7 @@ static void add_threads(struct series *series, uint32_t higher)
 /* Like `live`, a scan is of the last part's end. */
 static void replace_scan(struct series *series)
 {
-    struct merger *merger = &series->merger;
+    struct profile_merger *merger = &series->merger;
     struct profile *joined = merger->to;
 
     joined->scans.count = joined->regions.count = joined->holders.count = 0;
@@ -315,7 +315,7 @@ int series_add(struct series *series, size_t index, const struct profile *part, 
                          "before it; keep each series in a folder of its own");
     AUTO_FREE uint32_t *sample_of = xcalloc(part->samples.count + 1, sizeof(*sample_of));
 
-    merger_begin(&series->merger, part);
+    merge_begin(&series->merger, part);
     place_part(series, &series->parts[index]);
     add_head(series, is_first);
     if (part->processes.count)
@@ -352,7 +352,7 @@ struct profile *series_finish(struct series *series)
         if (series->peaks[kind].live_bytes[kind])
             vec_push(&joined->timeline, series->peaks[kind]);
     vec_sort(&joined->timeline, by_time);
-    merger_deinit(&series->merger);
+    merge_deinit(&series->merger);
     map_deinit(&series->pids);
     free(series);
     return has_any ? TAKE(joined) : NULL;

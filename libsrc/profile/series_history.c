@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "profile/history.h"
+#include "profile/moments.h"
 
 static void keep_moment(struct joined_history *history, uint64_t time_ns)
 {

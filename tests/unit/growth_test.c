@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "profile/history.h"
+#include "profile/moments.h"
 
 enum {
     TRIALS = 2000

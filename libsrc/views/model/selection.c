@@ -1,6 +1,6 @@
 #include "views/model/selection.h"
 
-#include "profile/history.h"
+#include "profile/moments.h"
 #include "views/model/filter.h"
 #include "views/model/numbers.h"
 

@@ -1,4 +1,4 @@
-#include "profile/history.h"
+#include "profile/moments.h"
 
 uint32_t history_moment_near(const struct profile *profile, uint64_t time_ns)
 {
