@@ -53,7 +53,9 @@ static inline void sum_add(struct sum *sum, struct sum more)
 
 /*
  * A gauge is a running total of live bytes, with the highest value that it has had. There is one
- * for each kind of memory.
+ * for each kind of memory. A long window may be cut into periods (periods.h), each with its own
+ * peak; `base` then lifts the new period's peaks above all the earlier ones, since struct holding
+ * relies on a `peak` that never falls.
  *
  * The highest point of a sampled total is mostly noise. So sampled blocks are also dealt at random
  * into two halves, with a gauge each, and a block's share of the peak is what it held when the

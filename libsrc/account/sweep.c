@@ -239,7 +239,7 @@ static void move_stacks(struct sweeper *sweeper)
 
 /* Totals. */
 
-/* Makes its share of the peak one that can be added to others, and that a higher peak ends. */
+/* Writes what the row held at the present peak into `saved`, so that rows can be added together. */
 static void fix_share(struct account *account, struct totals *totals,
                       const struct address_space *space)
 {

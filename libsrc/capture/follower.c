@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "capture/capture_state.h"
+#include "source/diagnosis.h"
 
 enum {
     NAMED_SURVIVORS = 5
@@ -173,6 +174,16 @@ void follower_stop(struct capture *capture)
     tracker_deinit(&capture->tracker);
 }
 
+/* A process can have one tracer, and a sanitizer's leak check or a debugger needs to be it. */
+static bool needs_ptrace(const struct process_image *image)
+{
+    vec_each (mapping, &image->mappings)
+        if (mapping->binary && (binary_has_symbol(mapping->binary, "__asan_init") ||
+                                binary_has_symbol(mapping->binary, "__lsan_init")))
+            return true;
+    return binary_has_symbol(image->program, "ptrace");
+}
+
 bool follower_loaded(pid_t pid, void *context)
 {
     struct capture *capture = context;
@@ -185,15 +196,12 @@ bool follower_loaded(pid_t pid, void *context)
         oom_watch_set(&capture->oom, pid);
 
     const struct process *process = tracker_find(&capture->tracker, pid);
-    const struct binary *program = process ? process->image->program : NULL;
 
-    /* A process can have one tracer, and a sanitizer's leak check or a debugger needs to be it. */
-    if (program && (binary_has_symbol(program, "__asan_init") ||
-                    binary_has_symbol(program, "__lsan_") || binary_has_symbol(program, "ptrace")))
+    if (process && process->image->program && needs_ptrace(process->image))
         return false;
+    /* Staying lets us hold the next program too, but keeps a debugger out. */
     return capture->options.children == CHILDREN_ALL || capture->launcher.launch.exiting ||
-           (program &&
-            (binary_has_symbol(program, "execv") || binary_has_symbol(program, "execl")));
+           (process && diagnose_wrapper(process->image));
 }
 
 void follower_exited(int wait_status, void *context)

@@ -247,7 +247,10 @@ static void update_account(struct ebpf_window *window)
 static void set_phase(struct globals *globals, enum phase phase)
 {
     globals->entered[phase] = globals->entered[phase] ?: kernel_now();
-    __atomic_store_n(&globals->phase, phase, __ATOMIC_SEQ_CST);
+    /* A function of --at may have taken the window further meanwhile. */
+    for (uint64_t now = globals->phase; now < phase;)
+        __atomic_compare_exchange_n(&globals->phase, &now, phase, false, __ATOMIC_SEQ_CST,
+                                    __ATOMIC_SEQ_CST);
 }
 
 /* The tables stay, to be read. The last events may include a process that waits to be mended. */

@@ -121,11 +121,12 @@ static void survey(const struct tracker *tracker, const struct process *process,
             image->name);
 }
 
-static bool is_wrapper(const struct process_image *image)
+bool diagnose_wrapper(const struct process_image *image)
 {
-    static const char *const wrappers[] = {"bash",    "dash",    "zsh",   "busybox",
-                                           "env",     "nice",    "nohup", "setpriv",
-                                           "taskset", "numactl", "stdbuf"};
+    static const char *const wrappers[] = {"bash",    "dash",    "zsh",     "busybox", "env",
+                                           "nice",    "nohup",   "setpriv", "taskset", "numactl",
+                                           "stdbuf",  "unshare", "chroot",  "chrt",    "ionice",
+                                           "prlimit", "setarch"};
 
     for (size_t i = 0; image->program && i < ARRAY_SIZE(wrappers); i++)
         if (!strcmp(base_name(image->program->path), wrappers[i]))
@@ -136,7 +137,7 @@ static bool is_wrapper(const struct process_image *image)
 bool diagnose_may_change(const struct tracker *tracker)
 {
     vec_each (process, &tracker->processes)
-        if (process->is_stub || is_wrapper(process->image))
+        if (process->is_stub || diagnose_wrapper(process->image))
             return true;
     return tracker->follow_children;
 }

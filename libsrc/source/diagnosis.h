@@ -14,6 +14,9 @@ int diagnose_image(struct binary_cache *binaries, const struct process_image *im
 /* Fails if the processes lack what the options name, or if probes would harm them. */
 int diagnose_targets(const struct tracker *tracker, struct notices *notices, struct error *err);
 
+/* Whether it is a shell, or a program whose job is to call exec. */
+bool diagnose_wrapper(const struct process_image *image);
+
 /* Whether the program that the user means may be yet to come, by an exec or in a child. */
 bool diagnose_may_change(const struct tracker *tracker);
 

@@ -83,3 +83,15 @@ def test_leak_sanitizer_and_gdb_work_in_a_child(flags):
                   f"{sanitized}; gdb -q -nx -batch -iex 'set debug-file-directory /nowhere' "
                   "-ex run /bin/true; true", flags=flags)
     assert "exited normally" in done.out
+
+
+def test_a_launched_program_that_could_call_exec_is_left_to_a_debugger():
+    done = whole_run([], "/usr/bin/python3", "-Sc", "print(open('/proc/self/status').read())",
+                     flags=["--source", "bpf"])
+    assert "TracerPid:\t0\n" in done.out
+
+
+def test_a_preloaded_leak_sanitizer_works_in_a_wrapper():
+    done = script(["start", "run", "wait"], "env", "LD_PRELOAD=liblsan.so.0", "sh", "-c",
+                  "while read a b; do echo $a $b; done </proc/$$/status", flags=["--source", "bpf"])
+    assert "TracerPid: 0\n" in done.out

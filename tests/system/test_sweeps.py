@@ -11,11 +11,12 @@ from support import TOOL, Process, build, folded, memscope, under
 pytestmark = pytest.mark.bpf
 
 
-@pytest.fixture(params=["bpf"])
+@pytest.fixture(params=["bpf", "preload"])
 def churn(request):
     """Records a series, and gives the tool's descriptors at the target's end."""
     def record(children=0, threads=0, plugins=0, stacks=0, flags=()):
-        tool = Process(TOOL, "record", "--every", "1h", "--output", "./", *flags, "--",
+        tool = Process(TOOL, "record", "--every", "1h", "--output", "./", *flags,
+                       "--source", request.param, "--",
                        build("churn.c"), children, threads, plugins,
                        build("churn.c", "-DPLUGIN", "-shared", "-fPIC"), stacks,
                        stdin=subprocess.PIPE)
@@ -44,7 +45,6 @@ def losses():
     return json.loads(memscope("export", saved(), "json", "-").out)["losses"]
 
 
-@pytest.mark.guest
 def test_exited_processes_are_merged(churn):
     churn(children=2309)
     assert value("at-exit", "in_child", "main") == value("alloc", "in_child") == 2309 * 101

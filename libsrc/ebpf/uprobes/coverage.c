@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -146,11 +147,19 @@ static void guard(struct coverage *coverage, const struct process *process)
         if (binary && binary_is_loader(binary) &&
             !binary_sites(coverage->tracker->binaries, binary)->allocator)
             space->loader = (struct address_range){mapping->start, mapping->end};
-        for (size_t purpose = 0; purpose < purposes(coverage) && count < PROBED_RANGES; purpose++) {
+        for (size_t purpose = 0; purpose < purposes(coverage); purpose++) {
             const struct probe_set *set = needed_set(coverage, mapping, purpose);
 
-            if (set && (probed[count] = breakpoints_range(mapping, set)).end)
-                count++;
+            struct address_range range =
+                set ? breakpoints_range(mapping, set) : (struct address_range){0};
+
+            /* The last takes in all that find no room. */
+            if (range.end && count < PROBED_RANGES)
+                probed[count++] = range;
+            else if (range.end)
+                probed[count - 1] =
+                    (struct address_range){MIN(probed[count - 1].start, range.start),
+                                           MAX(probed[count - 1].end, range.end)};
             coverage->tables->globals->programs_have_probes |=
                 set && binary == process->image->program;
         }
@@ -378,7 +387,8 @@ static void note_fork(struct coverage *coverage, const struct process *child)
 
     forget_process(coverage, child->pid);
     probes_inherit(&coverage->probes, child->parent, child->pid, child->since);
-    /* Where the kernel needs pins, a child born before its parent had one may have no probes. */
+    /* Before Linux 6.12, a child may lose its probes if it is born before its parent has a pin (see
+     * probe_events.h). */
     if (!coverage->probes.grandchildren_inherit && (!parent_pinned || parent_pinned > child->since))
         probes_forget(&coverage->probes, child->pid);
     covered(coverage, child->pid)->pinned_at =

@@ -18,7 +18,8 @@ enum reach {
     CHANGES_STACKS = 2, /* and so a total under a filter on stacks */
     CHANGES_OWNERS = 4, /* which process has a block, and so a total under --process */
     CHANGES_RESIDENT = 8,
-    CHANGES_SCAN = 16, /* the metrics that only a scan gives */
+    CHANGES_SCAN = 16,  /* the metrics that only a scan gives */
+    CHANGES_PAGES = 32, /* the totals of the kind `page` alone */
 };
 
 /* A loss that is not listed, such as `children` or a later version's, can change anything. */
@@ -36,7 +37,8 @@ static unsigned reach_of(const char *key)
         {"retired", CHANGES_STACKS},
         {"blocks", CHANGES_TOTALS},
         {"inserts", CHANGES_TOTALS},
-        {"events", CHANGES_TOTALS},
+        {"events", CHANGES_TOTALS | CHANGES_RESIDENT},
+        {"bulk-pages", CHANGES_PAGES},
         {"threads", CHANGES_TOTALS},
         {"missed-frees", CHANGES_TOTALS},
         {"unreadable", CHANGES_TOTALS},
@@ -61,6 +63,7 @@ static char *find_flaw(const struct budget *budget, const struct selection *sele
     unsigned relied_on =
         (is_of_scan ? CHANGES_SCAN : 0) |
         (budget->subject == BUDGET_RESIDENT_PEAK ? CHANGES_RESIDENT : CHANGES_TOTALS) |
+        (selection->kind == KIND_PAGE ? CHANGES_PAGES : 0) |
         (filter_is_asked(options) ? CHANGES_STACKS : 0) |
         (options->processes.count ? CHANGES_OWNERS : 0);
 
