@@ -27,7 +27,7 @@ function(embeds source)
 endfunction()
 
 embeds(ebpf/generator.c ebpf/prog/* account/accounting.h account/losses.h unwind/frames.h
-  source/traced_call.h allocators/in_place.h arch/*/*.h)
+  source/traced_call.h allocators/in_place.h python/*.h arch/*/*.h)
 embeds(ebpf/compiler.c ebpf/prog/kconfig.h)
 embeds(views/web/assets.c views/web/assets/*)
 

@@ -53,4 +53,8 @@ const struct loss_text loss_texts[LOSS_COUNT] = {
                       NULL, false},
     [LOSS_UNSCANNED] = {"unscanned", "processes were not scanned, so their leaks are not known",
                         "a scan needs ptrace, and a process that is still there", false},
+    [LOSS_PYTHON] =
+        {"python-frames",
+         "allocations lack some of their Python frames, which could not be read or sent",
+         "raise --ring-size or --max-threads", false},
 };

@@ -26,6 +26,7 @@ enum loss {
     LOSS_SIDEBAND,
     LOSS_SKIPPED,
     LOSS_UNSCANNED,
+    LOSS_PYTHON,
     LOSS_COUNT
 };
 

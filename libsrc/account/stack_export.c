@@ -70,35 +70,56 @@ static uint32_t export_module(struct stack_export *export, uint32_t stored)
     return index;
 }
 
-static uint32_t export_place(struct stack_export *export, uint32_t stored)
-{
-    const struct stack_store *store = &export->account->stacks;
-    uint32_t index;
-
-    if (assign(&export->places, stored, export->raw->profile->locations.count, &index)) {
-        const struct stack_place *place = pool_bytes(&store->places, stored);
-        const struct stack_module *module = pool_bytes(&store->modules, place->module);
-        const uint64_t *name = map_find(&store->kernel_names, place->address);
-
-        if (name)
-            vec_push(&export->raw->kernel_names,
-                     {place->address, xstrdup(pool_text(&store->texts, *name))});
-        vec_push(&export->raw->profile->locations,
-                 (struct profile_location){
-                     .module = export_module(export, place->module),
-                     .interrupted = place->interrupted,
-                     .address = place->address,
-                     .module_address = place->address - module->bias,
-                 });
-    }
-    return index;
-}
-
 static text_id export_text(struct stack_export *export, uint32_t number)
 {
     return number ? profile_intern(export->raw->profile,
                                    pool_text(&export->account->stacks.texts, number - 1))
                   : 0;
+}
+
+/* Python's frames have their names already, and all lie in one module that has no file. */
+static void export_python_place(struct stack_export *export, const struct stack_place *place)
+{
+    struct profile *profile = export->raw->profile;
+    struct profile_location location = {
+        .first_frame = profile->frames.count, .frame_count = 1, .is_python_entry = place->is_entry};
+
+    if (assign(&export->modules, UINT64_MAX, profile->modules.count, &location.module)) {
+        vec_push(&profile->modules,
+                 {MODULE_ANONYMOUS, .path = profile_intern(profile, PYTHON_PATH)});
+        vec_push(&export->raw->sources, {.root_fd = -1});
+    }
+    vec_push(&profile->frames, {export_text(export, place->function),
+                                export_text(export, place->file), .line = place->line});
+    vec_push(&profile->locations, location);
+}
+
+static uint32_t export_place(struct stack_export *export, uint32_t stored)
+{
+    const struct stack_store *store = &export->account->stacks;
+    const struct stack_place *place = pool_bytes(&store->places, stored);
+    uint32_t index;
+
+    if (!assign(&export->places, stored, export->raw->profile->locations.count, &index))
+        return index;
+    if (place->function) {
+        export_python_place(export, place);
+        return index;
+    }
+
+    const struct stack_module *module = pool_bytes(&store->modules, place->module);
+    const uint64_t *name = map_find(&store->kernel_names, place->address);
+
+    if (name)
+        vec_push(&export->raw->kernel_names,
+                 {place->address, xstrdup(pool_text(&store->texts, *name))});
+    vec_push(&export->raw->profile->locations, (struct profile_location){
+                                                   .module = export_module(export, place->module),
+                                                   .interrupted = place->interrupted,
+                                                   .address = place->address,
+                                                   .module_address = place->address - module->bias,
+                                               });
+    return index;
 }
 
 uint32_t stack_export_stack(struct stack_export *export, uint32_t stored)

@@ -1,13 +1,5 @@
 #include "account/stacks.h"
 
-/* A stack as it was walked, and the code that its process had then. */
-struct walked {
-    const uint64_t *frames;
-    size_t depth;
-    const struct process_image *image;
-    uint64_t time;
-};
-
 void stack_store_deinit(struct stack_store *store)
 {
     map_deinit(&store->by_id);
@@ -28,7 +20,7 @@ uint32_t stack_store_text(struct stack_store *store, const char *text)
  * allocator's own mappings are made inside a call that we saw begin, so its frames tell too.
  */
 static size_t judge_mapping(struct stack_store *store, struct kept_stack *stack,
-                            const struct walked *walked)
+                            const struct walked_stack *walked)
 {
     const struct binary *innermost = NULL;
     bool in_one_file = true;
@@ -75,15 +67,38 @@ static void add_place(struct stack_store *store, struct kept_stack *stack, struc
     stack->places[stack->depth++] = pool_add(&store->places, &place, sizeof(place), NULL);
 }
 
+/* Adds the calls from `next` on that belong at this level or before. False if there are none. */
+static bool add_python_frames(struct stack_store *store, struct kept_stack *stack,
+                              const python_call_list *calls, size_t *next, size_t level)
+{
+    size_t first = *next;
+
+    for (; *next < calls->count && calls->items[*next].level <= level; ++*next) {
+        const struct python_call *call = &calls->items[*next];
+
+        if (call->at.function)
+            add_place(store, stack,
+                      (struct stack_place){.function = stack_store_text(store, call->at.function),
+                                           .file = stack_store_text(store, call->at.file),
+                                           .line = call->at.line,
+                                           .is_entry = call->is_entry});
+    }
+    return *next > first;
+}
+
 static void add_program_frames(struct stack_store *store, struct kept_stack *stack,
-                               const struct walked *walked)
+                               const struct walked_stack *walked, const python_call_list *calls)
 {
     size_t first =
         stack->kind == KIND_MMAP ? judge_mapping(store, stack, walked) : stack->kernel_depth;
     const struct mapping *previous = NULL;
     uint32_t module = 0;
+    size_t next_call = 0;
 
     for (size_t i = first; i < walked->depth; i++) {
+        if (add_python_frames(store, stack, calls, &next_call, i))
+            continue;
+
         struct stack_place place = {walked->frames[i] & ~FRAME_INTERRUPTED,
                                     .interrupted = walked->frames[i] >> 63};
         const struct mapping *mapping =
@@ -98,23 +113,39 @@ static void add_program_frames(struct stack_store *store, struct kept_stack *sta
         place.module = module;
         add_place(store, stack, place);
     }
+    add_python_frames(store, stack, calls, &next_call, walked->depth);
+}
+
+uint32_t stack_store_add_mixed(struct stack_store *store, const struct kept_stack *header,
+                               struct walked_stack walked, const struct python_stack *python)
+{
+    AUTO_FREE struct kept_stack *stack =
+        xcalloc(1, sizeof(*stack) + (walked.depth + python->count) * sizeof(uint32_t));
+    uint32_t kernel = header->kernel_depth ? module_index(store, NULL, NULL) : 0;
+    AUTO_VEC python_call_list calls = {0};
+
+    *stack = *header;
+    for (size_t i = 0; i < header->kernel_depth && i < walked.depth; i++)
+        add_place(store, stack, (struct stack_place){walked.frames[i], .module = kernel});
+    if (walked.image) {
+        python_calls_list(&calls, python, &walked, &stack->end);
+        add_program_frames(store, stack, &walked, &calls);
+    } else if (walked.depth > header->kernel_depth) {
+        stack->end = END_STUCK;
+    }
+    if (python->count && stack->depth > python->max_depth) {
+        stack->depth = python->max_depth;
+        stack->end = END_TOO_DEEP;
+    }
+    return pool_add(&store->stacks, stack, sizeof(*stack) + stack->depth * sizeof(uint32_t), NULL);
 }
 
 uint32_t stack_store_add(struct stack_store *store, const struct kept_stack *header,
                          const uint64_t *frames, size_t depth, const struct process_image *image,
                          uint64_t time)
 {
-    AUTO_FREE struct kept_stack *stack = xcalloc(1, sizeof(*stack) + depth * sizeof(uint32_t));
-    uint32_t kernel = header->kernel_depth ? module_index(store, NULL, NULL) : 0;
-
-    *stack = *header;
-    for (size_t i = 0; i < header->kernel_depth && i < depth; i++)
-        add_place(store, stack, (struct stack_place){frames[i], kernel, false});
-    if (image)
-        add_program_frames(store, stack, &(struct walked){frames, depth, image, time});
-    else if (depth > header->kernel_depth)
-        stack->end = END_STUCK;
-    return pool_add(&store->stacks, stack, sizeof(*stack) + stack->depth * sizeof(uint32_t), NULL);
+    return stack_store_add_mixed(store, header, (struct walked_stack){frames, depth, image, time},
+                                 &(struct python_stack){0});
 }
 
 uint32_t stack_store_copy(struct stack_store *store, const struct stack_store *from, uint32_t index,
@@ -127,6 +158,14 @@ uint32_t stack_store_copy(struct stack_store *store, const struct stack_store *f
     for (uint32_t level = 0; level < stack->depth; level++) {
         struct stack_place place =
             *(const struct stack_place *)pool_bytes(&from->places, stack->places[level]);
+
+        if (place.function) {
+            place.function = stack_store_text(store, pool_text(&from->texts, place.function - 1));
+            place.file = stack_store_text(store, pool_text(&from->texts, place.file - 1));
+            stack->places[level] = pool_add(&store->places, &place, sizeof(place), NULL);
+            continue;
+        }
+
         struct stack_module module =
             *(const struct stack_module *)pool_bytes(&from->modules, place.module);
 

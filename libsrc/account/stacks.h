@@ -3,6 +3,7 @@
 #pragma once
 
 #include "account/accounting.h"
+#include "account/python_calls.h"
 #include "base/pool.h"
 #include "process/process_image.h"
 #include "unwind/frames.h"
@@ -18,6 +19,8 @@ struct stack_module {
 struct stack_place {
     uint64_t address;
     uint32_t module, interrupted;
+    /* A Python frame has these instead. For the two texts, see stack_store_text(). */
+    uint32_t function, file, line, is_entry;
 };
 
 struct kept_stack {
@@ -48,6 +51,10 @@ void stack_store_deinit(struct stack_store *store);
 uint32_t stack_store_add(struct stack_store *store, const struct kept_stack *header,
                          const uint64_t *frames, size_t depth, const struct process_image *image,
                          uint64_t time);
+
+/* The same, with Python's frames in place of the evaluator's. `python` may have none. */
+uint32_t stack_store_add_mixed(struct stack_store *store, const struct kept_stack *header,
+                               struct walked_stack walked, const struct python_stack *python);
 
 /*
  * Copies a stack from another store, into `space`. With `is_relative` its files lie at their own

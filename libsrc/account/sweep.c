@@ -74,9 +74,10 @@ static bool has_evicted_code(const struct stack_store *store, const struct kept_
 {
     for (uint32_t level = 0; level < stack->depth; level++) {
         const struct stack_place *place = pool_bytes(&store->places, stack->places[level]);
-        const struct stack_module *module = pool_bytes(&store->modules, place->module);
+        const struct stack_module *module =
+            place->function ? NULL : pool_bytes(&store->modules, place->module);
 
-        if (module->binary && module->binary->is_evicted)
+        if (module && module->binary && module->binary->is_evicted)
             return true;
     }
     return false;

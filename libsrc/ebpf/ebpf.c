@@ -33,7 +33,7 @@ struct ebpf_window {
     struct untraced_children untraced;
     struct code_ranges ranges;
     struct event_reader events;
-    bool attached;
+    bool attached, has_python;
     uint64_t checked, checks;    /* when the slower checks last ran, and how often */
     int leaderless;              /* how often in a row a main thread has been missing */
     uint64_t losses[LOSS_COUNT]; /* as the account was last told of them */
@@ -139,6 +139,20 @@ static int prepare(struct ebpf_source *ebpf, struct error *err)
     return 0;
 }
 
+/* The walk of Python's frames is loaded only once there is an interpreter, to save the time. */
+static void follow_python(struct ebpf_source *ebpf)
+{
+    struct ebpf_window *window = ebpf->window;
+    struct error err;
+
+    window->has_python |=
+        python_events_publish(&window->events.python, &ebpf->context, &window->tables);
+    if (window->has_python &&
+        programs_add_python(&window->programs, &ebpf->compiler, &window->tables, &err))
+        notices_say_once(ebpf->context.notices, "warning: stacks have no Python frames: %s",
+                         err.message);
+}
+
 static int open_window(struct source *source, struct account *account, struct error *err)
 {
     struct ebpf_source *ebpf = (struct ebpf_source *)source;
@@ -174,6 +188,7 @@ static int open_window(struct source *source, struct account *account, struct er
                                   &ebpf->kernel, context->options->kernel_kinds);
     window->attached = true;
     code_ranges_update(&window->ranges);
+    follow_python(ebpf);
     account->losses[LOSS_CHILDREN] += diagnose_children(context->tracker, context->notices);
     return coverage_open(&window->coverage, window->programs.on_probe, multi, err);
 }
@@ -215,6 +230,7 @@ static bool take_batch(struct ebpf_source *ebpf)
     events_take_new_spaces(&window->events, &batch);
     if (window->attached) {
         coverage_update(&window->coverage, window->account->phase != PHASE_ARMED);
+        follow_python(ebpf);
         again = code_ranges_update(&window->ranges);
     }
     events_take_rest(&window->events, &batch);

@@ -37,6 +37,7 @@ void events_deinit(struct event_reader *reader)
     map_deinit(&reader->copies);
 
     piece_cache_deinit(&reader->pieces);
+    python_events_deinit(&reader->python);
 }
 
 static struct stack_reader *find_copy(struct event_reader *reader, uint64_t id)
@@ -80,7 +81,8 @@ static bool find_rule(uint64_t place, uint64_t *rule, void *context)
 
 /* Adds the frames that BPF left to us. */
 static enum stack_end finish_walk(struct event_reader *reader, const struct stack_event *event,
-                                  struct process_image *image, frame_list *frames)
+                                  struct process_image *image, frame_list *frames,
+                                  pointer_list *pointers)
 {
     enum stack_end end = event->end;
     struct walk walk = event->walk;
@@ -89,7 +91,7 @@ static enum stack_end finish_walk(struct event_reader *reader, const struct stac
         end = !image ? END_STUCK
                      : walk_copy(&walk, find_copy(reader, event->id),
                                  event->kernel_depth + reader->account->options->max_depth, frames,
-                                 find_rule, &(struct moment){image, event->event.time});
+                                 pointers, find_rule, &(struct moment){image, event->event.time});
         drop_copy(reader, event->id);
         reader->finished_copies++;
     }
@@ -128,15 +130,25 @@ static void take_stack(struct event_reader *reader, const struct stack_event *ev
     struct kept_stack stack = {event->event.space, event->kind, .kernel_depth = event->kernel_depth,
                                .call_site = event->call_site};
     AUTO_VEC frame_list frames = {0};
+    AUTO_VEC pointer_list pointers = {0};
+    AUTO_FREE struct python_stack_event *python_event =
+        python_events_claim(&reader->python, event->id);
+    struct python_stack python = {0};
 
     /* Two threads may both have found it new. */
     if (map_find(&reader->account->stacks.by_id, event->id))
         return;
     vec_append(&frames, event + 1, event->depth);
-    stack.end = finish_walk(reader, event, image, &frames);
+    if (python_event)
+        vec_append(&pointers, python_event_pointers(python_event), python_event->native_depth);
+    stack.end = finish_walk(reader, event, image, &frames, &pointers);
+    if (python_event)
+        python = python_events_place(&reader->python, python_event, &pointers,
+                                     account->options->max_depth);
     describe_kernel_block(reader, event, &stack);
-    *map_insert(&reader->account->stacks.by_id, event->id, NULL) = stack_store_add(
-        &account->stacks, &stack, frames.items, frames.count, image, event->event.time);
+    *map_insert(&reader->account->stacks.by_id, event->id, NULL) = stack_store_add_mixed(
+        &account->stacks, &stack,
+        (struct walked_stack){frames.items, frames.count, image, event->event.time}, &python);
 }
 
 uint32_t events_find_stack(struct event_reader *reader, uint64_t id, enum memory_kind kind)
@@ -290,6 +302,8 @@ void events_take_rest(struct event_reader *reader, const struct batch *batch)
             take_stack(reader, (const struct stack_event *)event);
         else if (event->type == EVENT_PIECE || event->type == EVENT_SAME_PIECE)
             take_piece(reader, (const struct piece_event *)event);
+        else if (event->type == EVENT_PYTHON_STACK || event->type == EVENT_PYTHON_PART)
+            python_events_take(&reader->python, reader->account, event);
         else if (event->type == EVENT_NAME)
             take_name(reader, (const struct name_event *)event);
         else if (event->type == EVENT_MAPPING)

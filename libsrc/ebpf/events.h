@@ -5,6 +5,7 @@
 #include "ebpf/code_ranges.h"
 #include "ebpf/feed.h"
 #include "ebpf/kmem/page_names.h"
+#include "ebpf/python_events.h"
 #include "ebpf/uprobes/coverage.h"
 
 struct event_reader {
@@ -16,6 +17,7 @@ struct event_reader {
 
     struct map copies; /* an id: the struct stack_reader * with its pieces, until the stack comes */
     struct piece_cache pieces;
+    struct python_events python;
     size_t finished_copies;
     int64_t dead_blocks; /* in BPF's table, of spaces that have ended */
 };

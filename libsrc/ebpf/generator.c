@@ -18,12 +18,17 @@ EMBED_FILE(bpf_accounting, "account/accounting.h");
 EMBED_FILE(bpf_losses, "account/losses.h");
 EMBED_FILE(bpf_frames, "unwind/frames.h");
 EMBED_FILE(bpf_traced_call, "source/traced_call.h");
+EMBED_FILE(bpf_interpreter, "python/interpreter.h");
 EMBED_FILE(bpf_shared, "ebpf/prog/shared.h");
 EMBED_FILE(bpf_helpers, "ebpf/prog/helpers.bpf.c");
 EMBED_FILE(bpf_threads, "ebpf/prog/threads.bpf.c");
 EMBED_FILE(bpf_weights, "ebpf/prog/weights.bpf.c");
 EMBED_FILE(bpf_blocks, "ebpf/prog/blocks.bpf.c");
 EMBED_FILE(bpf_modules, "ebpf/prog/modules.bpf.c");
+EMBED_FILE(bpf_python_reader, "ebpf/prog/python_reader.bpf.c");
+EMBED_FILE(bpf_frame_walk, "python/frame_walk.h");
+EMBED_FILE(bpf_python_state, "ebpf/prog/python_state.bpf.c");
+EMBED_FILE(bpf_python, "ebpf/prog/python.bpf.c");
 EMBED_FILE(bpf_send_stack, "ebpf/prog/send_stack.bpf.c");
 EMBED_FILE(bpf_reader, "ebpf/prog/reader.bpf.c");
 EMBED_FILE(bpf_step, ARCH_STEP_HEADER);
@@ -280,12 +285,17 @@ char *generate_program(const struct capture_options *options, const struct progr
         {bpf_losses, true},
         {bpf_frames, true},
         {bpf_traced_call, true},
+        {bpf_interpreter, true},
         {bpf_shared, true},
         {bpf_helpers, true},
         {bpf_threads, true},
         {bpf_weights, true},
         {bpf_blocks, true},
         {bpf_modules, shape->in_kernel},
+        {bpf_python_reader, !shape->in_kernel},
+        {bpf_frame_walk, !shape->in_kernel},
+        {bpf_python_state, !shape->in_kernel},
+        {bpf_python, !shape->in_kernel},
         {bpf_send_stack, true},
         {bpf_reader, shape->has_target},
         {bpf_step, shape->has_target},

@@ -77,12 +77,15 @@ static int create_all(struct tables *tables, const struct capture_options *optio
 {
     uint32_t hash_flags = on_demand ? BPF_F_NO_PREALLOC : 0;
     uint32_t thread_size = THREAD_SIZE(shape->has_target ? shape->max_frames : 0);
+    uint32_t python_size = PYTHON_THREAD_SIZE(shape->max_frames);
     uint32_t threads = on_demand || !shape->has_target ? THREADS_ON_DEMAND : THREADS_PREALLOCATED;
+    uint32_t python_threads = options->max_threads ?: threads / 8;
     uint32_t addresses = on_demand ? options->max_allocations : options->max_allocations / 4 + 1;
     uint32_t spaces = shape->follows_children ? MAX_SPACES : SPACES_WITHOUT_CHILDREN;
     const struct table_spec specs[TABLE_COUNT] = {
         [TABLE_GLOBALS] = ARRAY("globals", sizeof(struct globals), 1, BPF_F_MMAPABLE),
-        [TABLE_ZEROS] = ARRAY("zeros", MAX(thread_size, sizeof(struct totals)), 1, 0),
+        [TABLE_ZEROS] =
+            ARRAY("zeros", MAX(MAX(thread_size, python_size), sizeof(struct totals)), 1, 0),
         [TABLE_EVENTS] = {"events", BPF_MAP_TYPE_RINGBUF, 0, 0, shape->ring_size, 0},
         [TABLE_PROCESSES] = HASH("processes", 4, 4, spaces),
         [TABLE_SPACES] = ARRAY("spaces", sizeof(struct space), spaces, BPF_F_MMAPABLE),
@@ -102,8 +105,8 @@ static int create_all(struct tables *tables, const struct capture_options *optio
         [TABLE_CACHE] = ARRAY("cache", sizeof(struct cached_rule) << CACHE_BITS, 1, 0),
         [TABLE_POOL_CALLS] = HASH("pool_calls", 8, CALL_SIZE,
                                   options->allocators.count ? options->max_threads ?: threads : 1),
-        [TABLE_PROBE_WALKER] = {"probe_walker", BPF_MAP_TYPE_PROG_ARRAY, 4, 4, 1, 0},
-        [TABLE_WALKER] = {"walker", BPF_MAP_TYPE_PROG_ARRAY, 4, 4, 1, 0},
+        [TABLE_PROBE_WALKER] = {"probe_walker", BPF_MAP_TYPE_PROG_ARRAY, 4, 4, WALKER_SLOTS, 0},
+        [TABLE_WALKER] = {"walker", BPF_MAP_TYPE_PROG_ARRAY, 4, 4, WALKER_SLOTS, 0},
         [TABLE_FREE_SPACES] = {"free_spaces", BPF_MAP_TYPE_QUEUE, 0, 4, spaces, 0},
         [TABLE_FREE_SLOTS] = {"free_slots", BPF_MAP_TYPE_QUEUE, 0, 4, THREAD_SLOTS, 0},
         [TABLE_NAMED] = HASH("named", 8, 1, shape->in_kernel ? MAX_NAMED : 1),
@@ -115,6 +118,9 @@ static int create_all(struct tables *tables, const struct capture_options *optio
         [TABLE_SINK] = ARRAY("sink", SINK_SIZE, 1, 0),
         [TABLE_BATCHES] =
             HASH("batches", 8, sizeof(struct bulk_call), shape->in_kernel ? BULK_CALLS : 1),
+        [TABLE_PYTHON_THREADS] =
+            HASH("python_threads", 8, python_size, shape->in_kernel ? 1 : python_threads),
+        [TABLE_PYTHON_KNOWN] = ARRAY("python_known", sizeof(uint64_t) << PYTHON_KNOWN_BITS, 1, 0),
     };
 
     for (int i = 0; i < TABLE_COUNT; i++) {

@@ -13,6 +13,7 @@
 #define ENTRY_PREFIX "fentry_"
 #define EXIT_PREFIX "fexit_"
 #define PROBE_PROGRAM "on_probe"
+#define PYTHON_PROGRAM "walk_python"
 
 enum {
     LOG_SIZE = 16 << 20
@@ -38,13 +39,6 @@ static bool has_prefix(const struct compiled_program *program, const char *prefi
 {
     return !strncmp(program->name, prefix, strlen(prefix));
 }
-
-/* What the kernel must know of a program's use when it is loaded. */
-struct purpose {
-    enum bpf_prog_type type;
-    int attach_type;
-    int function; /* the BTF id, for fentry and fexit */
-};
 
 static int load(const struct compiled_program *program, const struct tables *tables,
                 struct purpose purpose, struct error *err)
@@ -103,12 +97,19 @@ static int attach_twice(struct programs *programs, const struct compiled_program
     return 0;
 }
 
+static int set_walker(struct programs *programs, int table, struct purpose purpose, int program)
+{
+    vec_push(&programs->lacking_python, {table, purpose});
+    return table_put(table, &(uint32_t){NATIVE_WALKER}, &program);
+}
+
 int programs_init(struct programs *programs, const struct compiler *compiler,
                   const struct tables *tables, bool multi, struct error *err)
 {
     *programs = (struct programs){.on_probe = -1};
     vec_each (program, &compiler->programs) {
-        if (has_prefix(program, ENTRY_PREFIX) || has_prefix(program, EXIT_PREFIX))
+        if (has_prefix(program, ENTRY_PREFIX) || has_prefix(program, EXIT_PREFIX) ||
+            has_prefix(program, PYTHON_PROGRAM))
             continue;
         if (needs_two_copies(program)) {
             if (attach_twice(programs, program, tables, err))
@@ -131,8 +132,8 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
             return -1;
         if (probes)
             programs->on_probe = fd;
-        if (walks &&
-            table_put(tables->fds[probes ? TABLE_PROBE_WALKER : TABLE_WALKER], &(uint32_t){0}, &fd))
+        if (walks && set_walker(programs, tables->fds[probes ? TABLE_PROBE_WALKER : TABLE_WALKER],
+                                purpose, fd))
             return fail_in_kernel(err, "link the BPF programs");
     }
     return 0;
@@ -145,7 +146,7 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
 static int load_apart(struct programs *programs, const struct compiler *compiler,
                       const struct tables *tables, const char *name, struct purpose purpose)
 {
-    int walker = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, 4, 4, 1, NULL), fd = -1;
+    int walker = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, 4, 4, WALKER_SLOTS, NULL), fd = -1;
     struct tables own = *tables;
     struct error ignored;
 
@@ -159,7 +160,7 @@ static int load_apart(struct programs *programs, const struct compiler *compiler
     if (fd < 0)
         return -1;
     vec_push(&programs->loaded, fd);
-    return table_put(walker, &(uint32_t){0}, &fd) ?: fd;
+    return set_walker(programs, walker, purpose, fd) ?: fd;
 }
 
 int programs_load_for_events(struct programs *programs, const struct compiler *compiler,
@@ -198,6 +199,32 @@ bool programs_trace_functions(struct programs *programs, const struct compiler *
             trace_function(programs, compiler, tables, "fentry_bulk_pages", bulk));
 }
 
+int programs_add_python(struct programs *programs, const struct compiler *compiler,
+                        const struct tables *tables, struct error *err)
+{
+    const struct compiled_program *python = NULL;
+
+    vec_each (program, &compiler->programs)
+        if (has_prefix(program, PYTHON_PROGRAM))
+            python = program;
+    for (size_t i = 0, count = TAKE_LEAVING(programs->lacking_python.count, 0); python && i < count;
+         i++) {
+        struct walker_table walker = programs->lacking_python.items[i];
+        struct tables own = *tables;
+
+        own.fds[TABLE_WALKER] = walker.fd;
+
+        /* The table keeps it loaded. */
+        AUTO_CLOSE int fd = load(python, &own, walker.purpose, err);
+
+        if (fd < 0)
+            return -1;
+        if (table_put(walker.fd, &(uint32_t){PYTHON_WALKER}, &fd))
+            return fail_in_kernel(err, "link the BPF programs");
+    }
+    return 0;
+}
+
 void programs_detach(struct programs *programs)
 {
     vec_each (link, &programs->links)
@@ -214,6 +241,7 @@ void programs_deinit(struct programs *programs)
         close(*fd);
     vec_deinit(&programs->loaded);
     vec_deinit(&programs->own_tables);
+    vec_deinit(&programs->lacking_python);
 }
 
 uint64_t programs_skipped(const struct programs *programs)

@@ -4,9 +4,23 @@
 #include "ebpf/compiler.h"
 #include "ebpf/maps.h"
 
+/* What the kernel must know of a program's use when it is loaded. */
+struct purpose {
+    enum bpf_prog_type type;
+    int attach_type;
+    int function; /* the BTF id, for fentry and fexit */
+};
+
+/* A table for tail calls, all of whose programs have one purpose. */
+struct walker_table {
+    int fd;
+    struct purpose purpose;
+};
+
 struct programs {
     int on_probe; /* for uprobes; -1 if there is no target */
     VEC(int) loaded, links, own_tables;
+    VEC(struct walker_table) lacking_python;
 };
 
 /* Attaches those that belong to tracepoints. `multi` is whether uprobes will be multi links. */
@@ -24,6 +38,10 @@ int programs_load_for_events(struct programs *programs, const struct compiler *c
 bool programs_trace_functions(struct programs *programs, const struct compiler *compiler,
                               const struct tables *tables, const struct kernel *kernel,
                               unsigned kinds);
+
+/* Loads the walk of Python's frames wherever it is not loaded yet. */
+int programs_add_python(struct programs *programs, const struct compiler *compiler,
+                        const struct tables *tables, struct error *err);
 
 void programs_detach(struct programs *programs);
 void programs_deinit(struct programs *programs);

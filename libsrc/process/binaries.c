@@ -219,6 +219,14 @@ const struct rules *binary_rules(struct binary *binary)
     return &binary->rules;
 }
 
+const struct python_build *binary_python(struct binary *binary)
+{
+    if (!binary->has_python && binary->module)
+        python_build_read(&binary->python, binary->module);
+    binary->has_python = true;
+    return &binary->python;
+}
+
 bool binary_is_object(const struct binary *binary, const char *object)
 {
     const char *name = base_name(binary->path);

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "process/capture_options.h"
 #include "process/procfs.h"
+#include "python/build.h"
 #include "unwind/rules.h"
 
 struct mapping_function {
@@ -22,13 +23,14 @@ struct binary {
     struct module *for_naming;
     struct stat status;
 
-    bool has_rules, has_sites, has_mappers;
+    bool has_rules, has_sites, has_mappers, has_python;
     VEC(struct mapping_function) mappers;
     bool is_evicted; /* from the cache: if the file is mapped again, that is another binary */
     bool is_in_use;  /* a mark for the two functions that remove binaries */
     bool has_probes; /* the kernel may hold them for the file, so it stays */
     struct rules rules;
     struct module_sites sites;
+    struct python_build python;
 };
 
 struct binary_cache {
@@ -66,6 +68,7 @@ void binary_cache_collect(struct binary_cache *binaries, void (*before_namer_goe
 struct module *binary_for_naming(struct binary *binary);
 
 const struct rules *binary_rules(struct binary *binary);
+const struct python_build *binary_python(struct binary *binary);
 const struct module_sites *binary_sites(struct binary_cache *binaries, struct binary *binary);
 
 /* Whether it is the one that -O names. */

@@ -58,6 +58,7 @@ struct metrics {
 void metrics_add(struct metrics *sum, const struct metrics *more);
 
 #define KERNEL_PATH "kernel"
+#define PYTHON_PATH "[python]" /* of the module that has the frames of Python code */
 
 enum module_origin {
     MODULE_FILE,
@@ -91,6 +92,7 @@ struct profile_location {
     /* Into `frames`: inlined functions first, the function that holds them last. May be none. */
     uint32_t first_frame, frame_count;
     text_id callee; /* at an allocation's call site, the symbol that is called; 0 if unknown */
+    bool is_python_entry; /* it is the outermost of the Python frames that replace an evaluator's */
 };
 
 enum stack_root {

@@ -241,6 +241,9 @@ static void name_location(struct naming *naming, const struct name_source *sourc
     /* A call may be the last instruction of its function, its inlined body or its line. */
     unsigned back = !location->interrupted;
 
+    /* A Python frame comes with its name. */
+    if (location->frame_count)
+        return;
     location->first_frame = naming->profile->frames.count;
     if (naming->profile->modules.items[location->module].origin == MODULE_KERNEL) {
         export_name(naming, name_in_kernel(symbolizer, location->address - back), location->address,

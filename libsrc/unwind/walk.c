@@ -35,12 +35,14 @@ static bool stack_has(const struct stack_reader *reader, uint64_t address)
 #include ARCH_STEP_HEADER
 
 enum stack_end walk_copy(struct walk *walk, struct stack_reader *reader, size_t limit,
-                         frame_list *frames, rule_finder *find_rule, void *context)
+                         frame_list *frames, pointer_list *pointers, rule_finder *find_rule,
+                         void *context)
 {
     for (uint64_t rule; find_rule(walk_place(walk), &rule, context);) {
         if (frames->count >= limit)
             return END_TOO_DEEP;
         vec_push(frames, walk->pc | (walk->interrupted ? FRAME_INTERRUPTED : 0));
+        vec_push(pointers, walk->sp);
 
         enum walk_step step = walk_step(walk, reader, rule);
 

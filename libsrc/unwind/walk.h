@@ -20,10 +20,12 @@ struct stack_reader {
 };
 
 typedef VEC(uint64_t) frame_list;
+typedef VEC(uint32_t) pointer_list; /* the low half of each frame's stack pointer */
 
 /* False if there is no code at `place`. */
 typedef bool rule_finder(uint64_t place, uint64_t *rule, void *context);
 
 /* Adds each frame's pc, with FRAME_INTERRUPTED where it applies, until the list has `limit`. */
 enum stack_end walk_copy(struct walk *walk, struct stack_reader *reader, size_t limit,
-                         frame_list *frames, rule_finder *find_rule, void *context);
+                         frame_list *frames, pointer_list *pointers, rule_finder *find_rule,
+                         void *context);

@@ -230,7 +230,9 @@ static enum stack_end walk_saved(size_t pieces, size_t limit, frame_list *frames
     struct stack_reader reader = saved.reader;
 
     reader.pieces.count = pieces;
-    return walk_copy(&walk, &reader, limit, frames, find_own_rule, NULL);
+    AUTO_VEC pointer_list pointers = {0};
+
+    return walk_copy(&walk, &reader, limit, frames, &pointers, find_own_rule, NULL);
 }
 
 TEST(the_walk_agrees_with_backtrace_through_a_signal_libc_and_a_realigned_frame)

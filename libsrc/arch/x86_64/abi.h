@@ -31,6 +31,10 @@
 #define ARCH_BREAKPOINT "\xcc"
 #define ARCH_SYSCALL_URETPROBE 335 /* which ends a return probe, from Linux 6.11 */
 
+/* Where a thread has the values of its pthread keys, from the thread pointer. */
+#define ARCH_GLIBC_THREAD_KEYS 0x510 /* struct pthread's `specific` */
+#define ARCH_MUSL_THREAD_KEYS 128    /* its `tsd` */
+
 #define ARCH_CODE_SEGMENT 0x33                     /* of a 64-bit program */
 #define ARCH_THREAD_POINTER_MEMBER "thread.fsbase" /* of the kernel's struct task_struct */
 

@@ -323,6 +323,8 @@ int on_probe(struct pt_regs *regs)
 
     if (!thread || !(thread->scratch.resuming || take_hit(thread, regs)))
         return 0;
+    if (!thread->scratch.resuming && !ONCE(thread->scratch.goal))
+        walk_python_first(regs, &thread->scratch, TABLE(PROBE_WALKER));
     thread->scratch.resuming = false;
     walk_frames(regs, &thread->scratch, TABLE(PROBE_WALKER), false);
     if (ONCE(thread->scratch.goal))

@@ -40,7 +40,12 @@ static inline int remove64(void *table, u64 key)
 /* Returns only if it fails. libbcc's own wrapper takes a descriptor, not a map. */
 static inline void go_to_walker(void *context, void *walker)
 {
-    ((long (*)(void *, void *, u32))BPF_FUNC_tail_call)(context, walker, 0);
+    ((long (*)(void *, void *, u32))BPF_FUNC_tail_call)(context, walker, NATIVE_WALKER);
+}
+
+static inline void go_to_python_walker(void *context, void *walker)
+{
+    ((long (*)(void *, void *, u32))BPF_FUNC_tail_call)(context, walker, PYTHON_WALKER);
 }
 
 /* A number that has been freed, or else the next after those that `used` counts. */

@@ -10,6 +10,7 @@ static inline void forget_thread(u64 key)
         return;
 #if !IN_KERNEL
     restore_old_block(&thread->call);
+    remove64(TABLE(PYTHON_THREADS), key);
 #endif
     remove64(TABLE(THREADS), key);
 }
@@ -39,10 +40,12 @@ static inline void open_space(struct space_event *event, struct space *parent)
         space->version = parent ? parent->version : hash_mix(number, event->event.time);
         space->synced = parent ? parent->synced : 0;
         space->code = parent ? parent->code : number;
+        space->runs_python = parent && parent->runs_python;
     }
     if (space && parent) {
         space->knows_probes = parent->knows_probes;
         space->loader = parent->loader;
+        space->python = parent->python;
         __builtin_memcpy(space->probed, parent->probed, sizeof(space->probed));
     }
     if (!space || bpf_ringbuf_output(TABLE(EVENTS), event, sizeof(*event), BPF_RB_FORCE_WAKEUP) ||
@@ -81,6 +84,7 @@ int tp_sched_process_exec(struct bpf_raw_tracepoint_args *context)
     u32 old_tid = context->args[1];
 
     remove64(TABLE(THREADS), key >> 32 << 32 | old_tid);
+    remove64(TABLE(PYTHON_THREADS), key >> 32 << 32 | old_tid);
 #if HAS_TARGET
     struct space_event event = {.pid = current_pid(), .new_leader = old_tid != (u32)key};
     struct space *old = current_space(event.pid, &event.replaces);

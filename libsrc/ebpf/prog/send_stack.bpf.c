@@ -26,6 +26,9 @@ static inline bool send_stack(struct scratch *scratch, u64 id)
     if (scratch->stack.kind == KIND_SLAB && (s64)scratch->stack.detail < 0)
         read_kernel_text(scratch->stack.cache, sizeof(scratch->stack.cache),
                          (void *)kernel_word(scratch->stack.detail + CACHE_NAME));
+#else
+    if (scratch->has_python && !send_python_stack(scratch, id))
+        return false;
 #endif
     return bpf_ringbuf_output(TABLE(EVENTS), &scratch->stack, sizeof(scratch->stack) + 8 * depth,
                               scratch->stack.end == END_COPIED ? BPF_RB_FORCE_WAKEUP

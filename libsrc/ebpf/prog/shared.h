@@ -6,6 +6,7 @@
 #include "account/accounting.h"
 #include "account/losses.h"
 #include "arch/arch.h"
+#include "python/interpreter.h"
 #include "source/traced_call.h"
 #include "unwind/frames.h"
 
@@ -37,6 +38,8 @@ enum table {
     TABLE_SINK,         /* SINK_SIZE bytes that nobody reads, to measure strings in */
     TABLE_FREE_SPACES,  /* queues of the numbers that a sweep has freed */
     TABLE_FREE_SLOTS,
+    TABLE_PYTHON_THREADS, /* pid_tgid: PYTHON_THREAD_SIZE bytes of state */
+    TABLE_PYTHON_KNOWN,   /* the ids of code objects that have been sent, by their top bits */
     TABLE_COUNT
 };
 
@@ -56,9 +59,17 @@ enum {
 };
 
 /* Upper bounds on structures that only BPF looks into. */
-#define SCRATCH_SIZE(depth) (1440 + 8 * (depth))
+#define SCRATCH_SIZE(depth) (1456 + 12 * (depth))
 #define CALL_SIZE 96
 #define THREAD_SIZE(depth) (216 + ((depth) ? SCRATCH_SIZE(depth) : 0))
+#define PYTHON_THREAD_SIZE(depth) (512 + 20 * (depth))
+
+/* The entries of a table of walkers. */
+enum walker_slot {
+    NATIVE_WALKER,
+    PYTHON_WALKER,
+    WALKER_SLOTS
+};
 
 /* Probes: the cookie says what a hit means. */
 
@@ -114,6 +125,8 @@ struct space {
     uint32_t code;         /* the space whose ranges describe it: at first, its parent */
     uint16_t knows_probes; /* user space has filled in the next two */
     uint16_t displaced;    /* the program has mapped over probed code, or unmapped it */
+    uint32_t runs_python;  /* user space has filled in `python` */
+    struct python_interpreter python;
     struct address_range loader, probed[PROBED_RANGES];
     struct space_share share __attribute__((aligned(64))); /* apart from what is only read */
 } __attribute__((aligned(64)));
@@ -217,6 +230,8 @@ enum event_type {
     EVENT_WAKE, /* a space's code or the phase has changed */
     EVENT_CALL,
     EVENT_NAME,
+    EVENT_PYTHON_STACK,
+    EVENT_PYTHON_PART,
     EVENT_SAME_PIECE, /* without its bytes; only user space makes these */
 };
 
@@ -235,6 +250,22 @@ struct stack_event {
     uint64_t detail; /* page_detail(), kmalloc's size, or a cache's address */
     char cache[40];
     struct walk walk;
+};
+
+/* Python's frames follow, and then the low half of each native frame's stack pointer. */
+struct python_stack_event {
+    struct event event;
+    uint64_t id;
+    uint32_t count, native_depth;
+    uint64_t end; /* enum python_end */
+};
+
+/* The object follows, unless `size` is 0 because it could not be read. */
+struct python_part_event {
+    struct event event;
+    uint64_t code, address;
+    int32_t first_line;
+    uint32_t size, part, minor;
 };
 
 #define page_detail(gfp, migrate_type, order)                                                      \

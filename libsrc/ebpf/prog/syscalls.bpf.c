@@ -227,6 +227,7 @@ int tp_sys_exit(struct bpf_raw_tracepoint_args *context)
     scratch->trampoline = return_trampoline();
     if (inside_call(&thread->call, &regs))
         scratch->goal = thread->call.sp + CALL_PUSHES;
+    walk_python_first(context, scratch, TABLE(WALKER));
     go_to_walker(context, TABLE(WALKER));
     lose(LOSS_INSERTS);
     return 0;

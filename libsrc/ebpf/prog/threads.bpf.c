@@ -18,11 +18,13 @@ struct scratch {
     u64 hash, version, generation;
     u64 goal;       /* if not 0, the walk only checks that some frame begins here */
     u64 trampoline; /* what stands for a return address while a return probe is pending, or 0 */
-    u64 place, rule, identity; /* of the latest frame */
-    u64 resuming;              /* the program has called itself, to go on with the walk */
+    u64 place, rule, identity;   /* of the latest frame */
+    u64 resuming;                /* the program has called itself, to go on with the walk */
+    u32 runs_python, has_python; /* the process has an interpreter; the stack has its frames */
     struct stack_reader reader;
     struct stack_event stack;
     u64 frames[MAX_FRAMES];
+    u32 stack_pointers[MAX_FRAMES]; /* their low halves, by which Python's frames find a place */
 };
 
 /* The outermost allocator call that has not returned. */

@@ -126,6 +126,7 @@ static inline bool add_frame(struct scratch *scratch, bool is_mapping)
         return false;
     }
     scratch->frames[depth] = frame;
+    scratch->stack_pointers[depth] = walk->sp;
     stack->depth = depth + 1;
     scratch->hash = hash_mix(scratch->hash, frame + scratch->identity);
 
@@ -219,6 +220,8 @@ static inline void begin_walk(struct scratch *scratch, struct walk *from)
     struct space *space = find32(TABLE(SPACES), scratch->stack.event.space);
 
     scratch->version = space ? ONCE(space->version) : 0;
+    scratch->runs_python = space && ONCE(space->runs_python);
+    scratch->has_python = false;
     scratch->reader.size = 0;
     scratch->trampoline = 0;
     scratch->goal = 0;

@@ -49,6 +49,7 @@ static const struct stored_column frames[] = {TEXT(function), TEXT(file), ANY(li
 static const struct stored_column locations[] = {
     INDEX(module, STORED_MODULES), FLAG(interrupted), ANY(address), ANY(module_address),
     TEXT(symbol), ANY(symbol_offset), SPAN(first_frame, frame_count, STORED_FRAMES), TEXT(callee),
+    FLAG(is_python_entry),
 };
 #undef ROW
 

@@ -1,0 +1,34 @@
+#include "process/image_python.h"
+
+#include "base/text.h"
+
+struct image_python image_python_find(const struct process_image *image)
+{
+    const struct mapping *own = NULL, *program = NULL;
+    bool has_musl = false;
+
+    vec_each (mapping, &image->mappings) {
+        if (!mapping->binary)
+            continue;
+        if (mapping->binary == image->program)
+            program = mapping;
+        has_musl |= strstr(base_name(mapping->binary->path), "ld-musl") != NULL;
+        if (binary_python(mapping->binary)->is_interpreter &&
+            (!own || mapping == program || (own != program && mapping->since < own->since)))
+            own = mapping;
+    }
+    if (!own)
+        return (struct image_python){0};
+
+    /* What the program has copied from a library, the library too uses there. */
+    const struct python_build *build = binary_python(own->binary);
+    const struct python_build *copies = program ? binary_python(program->binary) : NULL;
+    uint64_t runtime =
+        copies && copies->runtime ? program->bias + copies->runtime : own->bias + build->runtime;
+    uint64_t code_type = copies && copies->code_type ? program->bias + copies->code_type
+                                                     : own->bias + build->code_type;
+
+    return (struct image_python){own->binary,
+                                 {runtime + build->key_offset, code_type, build->layout, has_musl},
+                                 runtime + build->finalizing_offset};
+}

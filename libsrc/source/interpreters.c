@@ -1,0 +1,25 @@
+#include "source/interpreters.h"
+
+#include "base/text.h"
+
+struct image_python interpreter_to_read(const struct source_context *context,
+                                        const struct process_image *image)
+{
+    /* Scripts read memleak's stacks, which have only native frames. */
+    if (context->options->as_memleak || context->options->kernel_kinds)
+        return (struct image_python){0};
+
+    struct image_python found = image_python_find(image);
+
+    if (!found.binary || found.python.layout.minor)
+        return found;
+
+    AUTO_FREE char *path = text_safe(found.binary->path);
+
+    notices_say_once(context->notices,
+                     "warning: %s is %s, so its stacks have only native frames; for Python's, use "
+                     "a default build of CPython 3.%d to 3.%d",
+                     path, binary_python(found.binary)->unsupported, PYTHON_OLDEST_MINOR,
+                     PYTHON_NEWEST_MINOR);
+    return (struct image_python){0};
+}
