@@ -1,95 +1,15 @@
-"""The SVG flame graph and the HTML report, in headless Chromium."""
+"""What the HTML report shows, in headless Chromium."""
 import os
 import re
-from pathlib import Path
-from xml.etree import ElementTree
 
-import pytest
-from selenium import webdriver
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.chrome.service import Service
+from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 
 from profiles import FORMAT_1, HOSTILE_NAMES, write_pprof
-from support import memscope, script
+from support import script
+from web_browser import share, write_diff
 
-
-class Browser:
-    def __init__(self):
-        options = webdriver.ChromeOptions()
-        # Chromium's sandbox does not start for root. No host name resolves, so nothing is fetched.
-        for flag in ("--headless=new", "--no-sandbox", "--disable-dev-shm-usage", "--disable-gpu",
-                     "--window-size=1400,1400", "--host-resolver-rules=MAP * ~NOTFOUND"):
-            options.add_argument(flag)
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        self.driver = webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options)
-
-    def open(self, path):
-        self.driver.get(Path(path).resolve().as_uri())
-
-    def export(self, profile, form, *options):
-        memscope("export", profile, form, f"out.{form}", *options)
-        self.open(f"out.{form}")
-
-    def find(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
-
-    def click(self, *selectors):
-        for selector in selectors:
-            self.find(selector).click()
-
-    def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def each(self, selector, expression="e.textContent"):
-        return self.driver.execute_script(
-            f"return Array.from(document.querySelectorAll(arguments[0]), e => {expression})",
-            selector)
-
-    def rows(self, selector):
-        return self.each(f"{selector} tr", "Array.from(e.cells, cell => cell.textContent)")
-
-    def frames(self):
-        """The flame graph's names, each with its share of the width."""
-        return dict(self.each("#flame div", "[e.ariaLabel, (e.offsetWidth + 1) / "
-                                            "e.parentNode.clientWidth]"))
-
-    def click_frame(self, name):
-        self.click(f'#flame [aria-label="{name}"]')
-
-    selected = property(lambda self: self.find("#details h2").text)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    browser = Browser()
-    yield browser
-    browser.driver.quit()
-
-
-@pytest.fixture
-def browser(chromium):
-    yield chromium
-    assert chromium.driver.get_log("browser") == []
-
-
-@pytest.fixture
-def page(browser):
-    browser.export(FORMAT_1, "html")
-    return browser
-
-
-def share(part, whole):
-    return pytest.approx(part / whole, abs=0.005)
-
-
-def write_diff(form):
-    write_pprof("before", [(["main", "grows"], 1, 100), (["main", "shrinks"], 3, 300),
-                           (["main", "stays"], 1, 900)])
-    write_pprof("after", [(["main", "grows"], 4, 400), (["main", "shrinks"], 2, 200),
-                          (["main", "stays"], 1, 900)])
-    script(["diff before after", f"export {form} diff.{form}"])
-    return f"diff.{form}"
+pytest_plugins = ["web_browser"]
 
 
 def test_the_summary_and_the_timeline(page):
@@ -143,7 +63,7 @@ def test_a_click_zooms_and_shows_the_details(page):
                 ["1000 B", "7 ×", "6.8 KiB"], ["ledger.c:25", "10 ×", "21.5 KiB"]):
         assert row in rows
     page.click("#reset")
-    ActionChains(page.driver).move_to_element(page.find('[aria-label="open_accounts"]')).perform()
+    page.hover('[aria-label="open_accounts"]')
     assert "2,424 B in 101 blocks, 9.92%" in page.find("#tooltip").text
 
 
@@ -161,7 +81,7 @@ def test_search_and_inversion(page):
 def test_the_keyboard_reaches_everything(page):
     page.press(Keys.TAB * 3, Keys.ARROW_RIGHT)
     assert "borrow" in page.frames()
-    page.press(Keys.ARROW_LEFT, Keys.TAB * 7, Keys.ARROW_DOWN * 20)
+    page.press(Keys.ARROW_LEFT, Keys.TAB * 8, Keys.ARROW_DOWN * 20)
     assert page.selected == "read_statements"
     page.press(Keys.ARROW_RIGHT, Keys.ENTER)
     assert page.frames()["open_accounts"] == share(1, 1)
@@ -182,24 +102,21 @@ def test_the_trees(page):
 
 
 def test_the_tables_sort(page):
-    def column(title):
-        return [row[page.rows("#table thead")[0].index(title)] for row in page.rows("#table tbody")]
-
     def sort_by(title):
         page.driver.find_element(By.XPATH, f"//th/button[.='{title}']").click()
 
     page.click("#tab-size")
     sort_by("Size")
-    assert column("Size") == ["24 B", "64 B", "1000 B", "5000 B", "100003 B"]
+    assert page.column("Size") == ["24 B", "64 B", "1000 B", "5000 B", "100003 B"]
     page.click("#tab-caller")
     sort_by("Allocations")
-    assert column("Allocations") == ["101", "54", "10"]
+    assert page.column("Allocations") == ["101", "54", "10"]
     sort_by("Allocations")
-    assert column("Allocations") == ["10", "54", "101"]
+    assert page.column("Allocations") == ["10", "54", "101"]
     page.click("#tab-lifetime")
-    assert sum(map(int, column("Allocations"))) == 165
+    assert sum(map(int, page.column("Allocations"))) == 165
     page.click("#tab-type")
-    assert ["account", "24", "101", "2,424"] in [row[:4] for row in page.rows("#table")]
+    assert ["account", "2,424", "101", "101", "24"] in [row[:5] for row in page.rows("#table")]
 
 
 def test_light_and_dark(page):
@@ -208,8 +125,7 @@ def test_light_and_dark(page):
         return int(re.search(r"\d+", colour)[0]) < 128
 
     for scheme in "dark", "light":
-        page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
-            "features": [{"name": "prefers-color-scheme", "value": scheme}]})
+        page.prefer(scheme)
         page.driver.refresh()
         assert is_dark() == (scheme == "dark")
     page.click("#theme")
@@ -259,58 +175,30 @@ def test_200000_stacks_fold_and_keep_their_totals(browser):
     assert ["Live", "51,200,000", "50,000"] in browser.rows("#details")
 
 
-def svg_frames(path):
-    """Each frame's tooltip, rectangle and class, by its name."""
-    groups = ElementTree.parse(path).iterfind(".//*[@data-box]")
-    return {g[0].text.split("\n")[0]: (g[0].text, g[1].attrib, g.get("class")) for g in groups}
+def test_a_diff_opens_on_what_changed_and_sorts_by_its_size(browser):
+    types = ["inuse_objects/count", "inuse_space/bytes", "peak_objects/count", "peak_space/bytes"]
+    for name, peaks in ("before", (100, 9000, 50)), ("after", (400, 1000, 60)):
+        write_pprof(name, [(["main", function], 1, 8, 1, peak)
+                           for function, peak in zip(("grows", "shrinks", "creeps"), peaks)], types)
+    script(["diff before after", "export html diff.html", "export svg diff.svg",
+            "export html live.html --metric live"])
+    browser.open("diff.html")
+    assert browser.frames()["shrinks"] == share(8000, 8310)
+    browser.click("#tab-caller")
+    assert browser.column("Peak bytes") == ["-8,000", "+300", "+10"]
+    browser.open("diff.svg")
+    assert "at the peak: -7,690 B" in browser.each(".heading")[0]
+    browser.open("live.html")
+    assert browser.frames() == {}
 
 
-def test_svg_has_tooltips_and_sizes_on_top():
-    memscope("export", FORMAT_1, "svg", "out.svg", "--sizes")
-    frames = svg_frames("out.svg")
-    tooltip, function, _ = frames["read_statements"]
-    _, size, size_class = frames["[3 x 5000 B]"]
-    assert "22,000 B (21.5 KiB) in 10 blocks, 90.08%" in tooltip
-    assert size_class == "size" and size["rx"] != function["rx"]
-    assert int(size["y"]) < int(function["y"]) and size["x"] == function["x"]
-    assert float(size["width"]) / float(function["width"]) == share(15, 22)
-
-
-def test_svg_colours_a_diff():
-    frames = svg_frames(write_diff("svg"))
-    (red, _, blue), (other_red, _, other_blue) = (bytes.fromhex(frames[name][1]["fill"][1:])
-                                                  for name in ("grows", "shrinks"))
-    assert red > blue and other_red < other_blue
-    assert "-100 B in -1 block, -25.00%" in frames["shrinks"][0] and "stays" not in frames
-
-
-def test_svg_zooms_and_searches(browser):
-    def widths():
-        return dict(browser.each("#frames g:not(.hidden)", "[e.firstChild.textContent.split('\\n')"
-                                 "[0], e.children[1].getAttribute('width')]"))
-
-    browser.export(FORMAT_1, "svg")
-    browser.press("/", "day|open")
-    assert browser.each(".status") == ["Matched: 100.00%"] and len(browser.each(".match")) == 2
-    browser.click("#frames g:last-child")
-    assert widths()["open_accounts"] == widths()["all"] and "read_statements" not in widths()
-    browser.press(Keys.ESCAPE)
-    assert "read_statements" in widths() and browser.each(".match") == []
-
-
-@pytest.mark.parametrize("padding, several", [(0, "20.00%"), (700, "at least 10.00%")],
-                         ids=["whole", "names too long to fit"])
-def test_svg_search_counts_frames_that_are_not_drawn(browser, padding, several):
-    write_pprof("many", [(["main", f"caller_{n}{'x' * padding}", f"leaf_{n % 10}", "leaf_0<&>"][
-        :3 + (n % 20 == 1)], 1, 64) for n in range(10000)])
-    browser.export("many", "svg", "--min-percent=1")
-    browser.press("/", "^leaf_1|^leaf_2|<&>")
-    assert browser.each(".status") == [f"Matched: {several}"] and browser.each(".match") == []
-
-
-def test_the_side_panel_tells_a_type_from_its_wrapped_self(page):
-    labels = page.driver.execute_script("""
-        const parts = arguments[0].map((name) => ({name, bytes: 1, count: 1, value: 1}));
-        return Array.from(makeParts("Types", parts, false)[1].rows, (r) => r.cells[0].textContent);
-        """, ["Emp", "Emp in std::__detail::_Hash_node"])
-    assert labels == ["Emp", "Emp in _Hash_node"]
+def test_a_click_on_a_run_of_narrow_frames_zooms_to_them_all(browser):
+    write_pprof("flat", [(["main", "wide"], 1, 10000),
+                         *[(["main", f"f{n:04}"], 1, 1) for n in range(2000)]])
+    browser.export("flat", "html")
+    browser.click_frame("[2,000 smaller]")
+    runs = browser.each("#flame .run", "parseInt(e.ariaLabel.slice(1))")
+    assert sum(runs) == 2000 and "wide" not in browser.frames()
+    browser.click("#flame .run")
+    browser.driver.refresh()
+    assert list(browser.frames())[2:] == [f"f{n:04}" for n in range(runs[0])]

@@ -3,19 +3,19 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "views/table/table.h"
 #include "views/text/escape.h"
 #include "views/text/summary.h"
 #include "views/web/assets.h"
+#include "views/web/first_view.h"
 #include "views/web/html_scan.h"
 #include "views/web/html_stacks.h"
+#include "views/web/html_table.h"
 #include "views/web/web.h"
 
 /* These keep a page under 20 MB. */
 enum {
     STACKS_BYTES = 11 << 20, /* shared between the kinds, on top of the next */
     KIND_STACKS_BYTES = 512 << 10,
-    TABLE_BYTES = 192 << 10,
     MAX_POINTS = 1500,
 };
 
@@ -30,51 +30,6 @@ static void print_raw_text(FILE *out, const char *before, const struct profile *
     AUTO_FREE char *safe = text_safe(profile_text(profile, id));
 
     print_text(out, before, safe);
-}
-
-/* Gives how many bytes it printed. */
-static size_t print_cell(FILE *out, struct table_cell cell)
-{
-    switch (cell.type) {
-    case CELL_TEXT:
-        return markup_print_json(out, cell.text);
-    case CELL_NUMBER:
-        return fprintf(out, "%" PRId64, cell.number);
-    case CELL_PERCENT:
-        return fprintf(out, "{\"percent\":%.2f}", cell.percent);
-    case CELL_ADDRESS:
-        return fprintf(out, "\"0x%" PRIx64 "\"", cell.address);
-    default:
-        return fprintf(out, "null");
-    }
-}
-
-/* null if the profile has no such table. */
-static void print_table(FILE *out, const struct selection *selection, enum table_type type)
-{
-    struct error absent;
-    AUTO_TABLE struct table *table = table_create(selection, type, &absent);
-
-    if (!table) {
-        fputs("null", out);
-        return;
-    }
-    fprintf(out, "{\"rowCount\":%zu,\"columns\":[", table_row_count(table));
-    for (size_t column = 0; column < table_column_count(table); column++) {
-        print_text(out, column ? ",[" : "[", table_column_key(table, column));
-        print_text(out, ",", table_column_title(table, column));
-        fputc(']', out);
-    }
-    fputs("],\"rows\":[", out);
-    for (size_t row = 0, bytes = 0; row < table_row_count(table) && bytes < TABLE_BYTES; row++) {
-        fputs(row ? ",[" : "[", out);
-        for (size_t column = 0; column < table_column_count(table); column++) {
-            fputs(column ? "," : "", out);
-            bytes += print_cell(out, table_cell(table, row, column)) + 1;
-        }
-        fputc(']', out);
-    }
-    fputs("]}", out);
 }
 
 static void print_summary(FILE *out, const struct selection *selection)
@@ -113,7 +68,7 @@ static void print_metrics(FILE *out, const struct selection *selection,
         /* A count has the table of the metric before it, which is about the same blocks. */
         if (metric == metric_first(metric)) {
             fputs(",\"types\":", out);
-            print_table(out, selection, TABLE_TYPE);
+            html_print_table(out, selection, TABLE_TYPE);
         }
         fputc('}', out);
     }
@@ -205,7 +160,7 @@ static void print_kind(FILE *out, struct section *section)
         fprintf(out, "%s\"%s\":", i ? ",\n" : "", table_type_names[tables[i]]);
         /* Threads have no peak, but the page has the other metrics too. */
         section->options.metric = tables[i] == TABLE_THREAD ? METRIC_LIVE : asked;
-        print_table(out, selection, tables[i]);
+        html_print_table(out, selection, tables[i]);
     }
     fputs("},\n", out);
     print_timeline(out, selection->profile, kind);
@@ -227,6 +182,7 @@ static void print_metric_table(FILE *out)
 
         fprintf(out, "%s{\"isBytes\":%s,\"first\":%d,\"last\":%d", metric ? ",\n" : "",
                 truth(metric_is_bytes(metric)), metric_first(metric), metric_last(metric));
+        print_text(out, ",\"name\":", metric_names[metric]);
         print_text(out, ",\"column\":", metric_table[metric].column);
         print_text(out, ",\"title\":", first->title);
         print_text(out, ",\"meaning\":", first->meaning);
@@ -240,10 +196,12 @@ static void print_data(FILE *out, const struct selection *selection, struct sect
     const struct view_options *options = selection->options;
 
     fprintf(out,
-            "{\"version\":\"" MEMSCOPE_VERSION "\",\"isDiff\":%s,\"duration\":%" PRIu64
+            "{\"version\":\"" MEMSCOPE_VERSION
+            "\",\"isDiff\":%s,\"isSampled\":%s,\"duration\":%" PRIu64
             ",\"kind\":\"%s\",\"metric\":%d,\"sizes\":%s,\"types\":%s,\"marks\":[",
-            truth(profile->is_diff), profile->duration_ns, memory_kind_names[selection->kind],
-            options->metric, truth(options->sizes), truth(options->types));
+            truth(profile->is_diff), truth(profile->sample_bytes), profile->duration_ns,
+            memory_kind_names[selection->kind], options->metric, truth(options->sizes),
+            truth(options->types));
     vec_each (mark, &profile->marks) {
         print_raw_text(out, mark == profile->marks.items ? "[" : ",[", profile, mark->name);
         fprintf(out, ",%" PRIu64 "]", mark->time_ns);
@@ -283,15 +241,13 @@ int view_html(FILE *out, FILE *warnings, const struct profile *profile,
               const struct view_options *options, struct error *err)
 {
     struct view_options first = *options;
+
+    if (choose_first_view(profile, &first, err) < 0)
+        return -1;
     AUTO_SELECTION struct selection *selection = selection_create(profile, &first, err);
     CLEANUP(sections_deinit) struct sections sections = {0};
 
-    if (!selection)
-        return -1;
-    if (!first.has_metric && first.metric == METRIC_LIVE && !first.older_ns && !first.has_when &&
-        !profile->is_diff && profile_has_metric(profile, METRIC_PEAK))
-        first.metric = metric_of_interest(&selection->totals[selection->kind]);
-    if (sections_init(&sections, selection, err) < 0)
+    if (!selection || sections_init(&sections, selection, err) < 0)
         return -1;
     summary_warn(warnings, selection);
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"

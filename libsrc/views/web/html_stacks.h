@@ -1,4 +1,4 @@
-/* The stacks of the HTML report, folded until they fit. assets/model.js reads them. */
+/* The stacks of the HTML report, folded until they fit. assets/stacks.js reads them. */
 #pragma once
 
 #include <stdio.h>

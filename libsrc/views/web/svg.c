@@ -10,6 +10,7 @@
 #include "views/text/escape.h"
 #include "views/text/summary.h"
 #include "views/web/assets.h"
+#include "views/web/first_view.h"
 #include "views/web/svg_search.h"
 #include "views/web/web.h"
 
@@ -19,8 +20,9 @@ enum {
     MARGIN = 12,
     ROW = 18,
     PADDING = 4,
-    HEADER = 60,
-    FOOTER = 34,
+    HEADER = 54,
+    CONTROLS = 32, /* a row that the script fills */
+    SCREEN = 720,
 };
 #define LETTER_WIDTH 7.23
 
@@ -40,6 +42,7 @@ struct graph {
     const struct call_tree *tree;
     VEC(struct box) boxes; /* the root first, and a row before the next */
     bool has_folded;       /* some frames have no box of their own */
+    int root_y, row_step;  /* the step is negative if callees are above their callers */
 };
 
 static void add_children(struct graph *graph, struct box parent, double least)
@@ -138,7 +141,7 @@ static char *label_of(const char *name, int room)
     return xasprintf("%.*s..", (int)text_prefix_length(label, room - 2), label);
 }
 
-static void print_box(FILE *out, const struct graph *graph, const struct box *box, int bottom)
+static void print_box(FILE *out, const struct graph *graph, const struct box *box)
 {
     const struct tree_node *node = &box->node;
     AUTO_FREE char *folded = xasprintf("[%" PRIu32 " smaller]", box->folded);
@@ -146,7 +149,8 @@ static void print_box(FILE *out, const struct graph *graph, const struct box *bo
         .name = box->folded ? folded : "all", .module = "", .role = FRAME_GAP};
     double scale = (WIDTH - 2.0 * MARGIN) / graph->boxes.items[0].node.weight;
     double x = MARGIN + box->start * scale, width = node->weight * scale;
-    int y = bottom - (node->depth + 1) * ROW, room = (width - 2 * PADDING) / LETTER_WIDTH;
+    int y = graph->root_y + (int)node->depth * graph->row_step,
+        room = (width - 2 * PADDING) / LETTER_WIDTH;
 
     if (node->depth && !box->folded)
         frame = graph->set->frames.items[node->frame];
@@ -187,7 +191,7 @@ static void print_header(FILE *out, const struct selection *selection,
         format_amount(profile, metric_amount(selection->options->metric, total));
     AUTO_FREE char *heading = xasprintf("%c%s: %s", *subject & ~0x20, subject + 1, amount);
     AUTO_FREE char *command = text_safe(profile_text(profile, profile->command));
-    int length = text_prefix_length(command, 120), y = HEADER + 4;
+    int length = text_prefix_length(command, 120), y = HEADER + 10;
     AUTO_FREE char *origin = xasprintf(
         "%s%.*s%s", profile->is_diff ? "Red grew, blue shrank; width is all change. " : "", length,
         command, command[length] ? "..." : "");
@@ -203,32 +207,51 @@ static void print_header(FILE *out, const struct selection *selection,
     }
 }
 
-static void print_graph(FILE *out, const struct graph *graph)
+/*
+ * Gives the picture's height. A graph that is taller than a screen hangs from its root, since it
+ * would else open on the tips of its towers. It ends where no frame is wide enough to be seen.
+ */
+static int place_rows(struct graph *graph, int top)
+{
+    int rows = (int)vec_last(&graph->boxes)->node.depth + 1;
+    bool hangs = top + rows * ROW > SCREEN;
+
+    graph->root_y = hangs ? top : top + (rows - 1) * ROW;
+    graph->row_step = hangs ? ROW : -ROW;
+    vec_each (box, &graph->boxes)
+        if (hangs && box->node.weight >= graph->boxes.items[0].node.weight / (WIDTH / 2))
+            rows = (int)box->node.depth + 1;
+    return top + rows * ROW + MARGIN;
+}
+
+static void print_graph(FILE *out, struct graph *graph)
 {
     AUTO_SUMMARY struct summary summary = summary_of(graph->set->selection);
-    int bottom = HEADER + ROW * (summary.warnings.count + vec_last(&graph->boxes)->node.depth + 1);
+    int controls = HEADER + ROW * (int)summary.warnings.count;
+    int height = place_rows(graph, controls + CONTROLS);
 
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
             "viewBox=\"0 0 %d %d\">\n<style>\n",
-            WIDTH, bottom + FOOTER, WIDTH, bottom + FOOTER);
+            WIDTH, height, WIDTH, height);
     asset_print(out, ASSET_SVG_STYLE);
     fputs("</style>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n", out);
     print_header(out, graph->set->selection, &summary);
     if (graph->boxes.items[0].node.weight) {
         fputs("<g id=\"frames\">\n", out);
         vec_each (box, &graph->boxes)
-            print_box(out, graph, box, bottom);
+            print_box(out, graph, box);
         fputs("</g>\n", out);
-        print_line(out, "status", bottom + 20, "");
+        fprintf(out, "<foreignObject y=\"%d\" width=\"100%%\" height=\"%d\"/>\n", controls,
+                CONTROLS);
         if (graph->has_folded)
             svg_print_search_data(out, graph->set);
         fputs("<script><![CDATA[\n", out);
         asset_print(out, ASSET_SVG_SCRIPT);
         fputs("]]></script>\n", out);
     } else {
-        print_line(out, "origin", bottom, "Nothing to show. Try another --metric or --kind.");
+        print_line(out, "origin", height - ROW, "Nothing to show. Try another --metric or --kind.");
     }
     fputs("</svg>\n", out);
 }
@@ -236,7 +259,11 @@ static void print_graph(FILE *out, const struct graph *graph)
 int view_svg(FILE *out, FILE *warnings, const struct profile *profile,
              const struct view_options *options, struct error *err)
 {
-    AUTO_SELECTION struct selection *selection = selection_create(profile, options, err);
+    struct view_options first = *options;
+
+    if (profile->is_diff && choose_first_view(profile, &first, err) < 0)
+        return -1;
+    AUTO_SELECTION struct selection *selection = selection_create(profile, &first, err);
 
     if (!selection)
         return -1;

@@ -1,6 +1,7 @@
 // What is known of the selected frame.
 
 const DETAIL_ROWS = 8;
+const DETAIL_LETTERS = 36; // on two lines
 
 /**
  * @param {Tree} tree
@@ -13,6 +14,17 @@ function describeAmount(tree, node) {
     const parts =
         [bytes ? `${formatCount(bytes, isDiff)} B` : "", count ? formatBlocks(count, isDiff) : ""];
     return `${parts.filter(Boolean).join(" in ") || "0"}, ${tree.share(tree.sum(node.pieces))}`;
+}
+
+/**
+ * @param {MouseEvent} event
+ * @param {Tree} tree
+ * @param {TreeNode} node
+ * @returns {void}
+ */
+function showFrameTooltip(event, tree, node) {
+    showTooltip(event, make("b.code", fitName(tree.name(node), 600)),
+                make("div", describeAmount(tree, node)), make("div.quiet", tree.module(node)));
 }
 
 /**
@@ -86,7 +98,7 @@ function sourceLines(tree, node) {
  * @param {(name: string) => string} shorten
  * @returns {HTMLElement[]} the largest parts first; nothing if they would say nothing
  */
-function makeParts(title, all, isDiff, shorten = (name) => fitName(name, 22)) {
+function makeBreakdown(title, all, isDiff, shorten = (name) => name) {
     const parts =
         all.filter(({value}) => value).sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
     if (parts.every(({name}) => /^(unknown type|any size|folded types)$/.test(name))) return [];
@@ -98,12 +110,9 @@ function makeParts(title, all, isDiff, shorten = (name) => fitName(name, 22)) {
         const name = `${formatCount(rest.length)} more`;
         parts.push({name, bytes: sum("bytes"), count: sum("count"), value: sum("value")});
     }
-    const shortNames = parts.map(({name}) => shorten(name));
+    const shortNames = fitNames(parts.map(({name}) => shorten(name)), () => DETAIL_LETTERS);
     const rows = parts.map(({name, bytes, count, value}, row) => {
-        // Two rows of one type differ only in the wrapper, which is the first thing to be cut.
-        const isTwin = shortNames.filter((other) => other === shortNames[row]).length > 1;
-        const text = isTwin ? name.replace(/ in (\w+::)+/, " in ") : shortNames[row];
-        const label = withAttributes(make("td.code.text", text), {title: name});
+        const label = withAttributes(make("td.code.text", shortNames[row]), {title: name});
         // "3 ×" beside a type would be taken for its objects.
         const times =
             title === "Types" ? formatBlocks(count, isDiff) : `${formatCount(count, isDiff)} ×`;
@@ -112,7 +121,8 @@ function makeParts(title, all, isDiff, shorten = (name) => fitName(name, 22)) {
         return withBar(make("tr", label, blocks, size), value / whole);
     });
     const isPartial = all.some(({name, value}) => value && /^folded (sizes|types)$/.test(name));
-    return [make("h3", title, isPartial ? ", each at least" : ""), make("table.parts", ...rows)];
+    return [make("section", make("h3", title, isPartial ? ", each at least" : ""),
+                 make("table.parts", ...rows))];
 }
 
 /**
@@ -129,17 +139,18 @@ function showDetails(tree, node, kind) {
         `${tree.share(tree.sum(node.pieces))} of ${isDiff ? "all change" : "the total"}`,
         own ? `${tree.format(own)} its own` : "", tree.module(node)
     ];
-    const sizes = divide(tree, node, (piece) => stacks.size(piece), label);
+    const sizes = divide(tree, node, (piece) => stacks.size(piece, tree.shape.metric), label);
     const types = divide(tree, node, (piece) => stacks.type(piece), label);
     const lines = sourceLines(tree, node);
     const linesTitle = stacks.lines.length ? "Source lines, in all its stacks" : "Source lines";
-    const details = byId("details");
-    details.replaceChildren(
+    const fileName = (/** @type {string} */ path) => path.slice(path.lastIndexOf("/") + 1);
+    const noLines = make("section", make("h3", "Source lines"),
+                         make("p.quiet", "The profile has none for this function."));
+    const lacksLines = !lines.length && tree.role(node) === "function";
+    byId("details").replaceChildren(
         make("h2.code", tree.name(node)), make("p.quiet", facts.filter(Boolean).join(" · ")),
-        makeMetricsTable(tree, node, kind), ...makeParts("Sizes", sizes, isDiff),
-        ...makeParts("Types", types, isDiff),
-        ...makeParts(linesTitle, lines, isDiff, (path) => path.slice(path.lastIndexOf("/") + 1)));
-    if (!lines.length && tree.role(node) === "function")
-        details.append(make("h3", "Source lines"),
-                       make("p.quiet", "The profile has none for this function."));
+        makeMetricsTable(tree, node, kind), ...makeBreakdown(linesTitle, lines, isDiff, fileName),
+        ...makeBreakdown("Sizes", sizes, isDiff), ...makeBreakdown("Types", types, isDiff),
+        lacksLines ? noLines : "");
+    byId("view").classList.toggle("has-selection", node.parent !== null);
 }

@@ -1,39 +1,48 @@
 // The flame graph. Only what is wide enough to see is worked out, so a zoom costs little.
 
 const FLAME_ROW = 20;
-const FLAME_LETTER = 7.23;
 const MAX_FLAME_BOXES = 2000;
 const MODULE_HUES = [62, 245, 155, 10, 100, 200];
 
 /**
  * @typedef {object} Box
- * @property {TreeNode} node for a run of frames too narrow to see, the first of them
- * @property {number} run how many frames it stands for
+ * @property {TreeNode[]} nodes one, or a run of siblings that are too narrow to see
  * @property {number} x
  * @property {number} width
  */
+
+/**
+ * @param {TreeNode[]} nodes
+ * @returns {number}
+ */
+function weightOf(nodes) {
+    return nodes.reduce((sum, {weight}) => sum + weight, 0);
+}
 
 class Flame {
     /**
      * @param {HTMLElement} element
      * @param {(tree: Tree, node: TreeNode) => void} onSelect
+     * @param {(tree: Tree, nodes: TreeNode[]) => void} onZoom it is for this to call `show`
      * @param {Tree} tree
      */
-    constructor(element, onSelect, tree) {
+    constructor(element, onSelect, onZoom, tree) {
         this.element = element;
         this.onSelect = onSelect;
+        this.onZoom = onZoom;
         this.tree = tree;
-        this.focus = tree.root;
+        /** The frames that fill the width. */
+        this.focus = [tree.root];
         this.selected = tree.root;
-        /** @type {Uint8Array | null} */
-        this.matches = null;
+        /** @type {Search | null} */
+        this.search = null;
         /** @type {Box[]} */
         this.boxes = [];
         /** @type {string[]} in the order they were first drawn, which gives each its colour */
         this.modules = [];
         element.addEventListener("click", (event) => {
             const box = this.boxAt(event);
-            if (box) this.zoom(box.node);
+            if (box) this.onZoom(this.tree, box.nodes);
             showTooltip(null);
         });
         element.addEventListener("mousemove", (event) => this.hover(event));
@@ -42,37 +51,26 @@ class Flame {
     }
 
     /**
-     * Stays with the same frames, as far as the new tree has them.
      * @param {Tree} tree
-     * @param {Uint8Array | null} matches
+     * @param {TreeNode[]} focus
+     * @param {TreeNode} selected
+     * @param {Search | null} search
      * @returns {void}
      */
-    show(tree, matches) {
-        const turned = tree.shape.inverted !== this.tree.shape.inverted;
-        this.focus = turned ? tree.root : tree.find(this.tree.names(this.focus));
-        this.selected = turned ? tree.root : tree.find(this.tree.names(this.selected));
+    show(tree, focus, selected, search) {
         this.tree = tree;
-        this.matches = matches;
+        this.focus = focus;
+        this.search = search;
         this.draw();
-        this.select(this.selected);
+        this.highlight(selected);
     }
 
     /**
-     * @param {TreeNode} node
-     * @returns {void}
-     */
-    zoom(node) {
-        this.focus = node;
-        this.draw();
-        this.select(node);
-    }
-
-    /**
-     * @param {TreeNode} node
+     * @param {TreeNode} node of this tree, or of another that runs the same way
      * @returns {HTMLElement | undefined}
      */
-    elementOf(node) {
-        const index = this.boxes.findIndex((box) => box.node === node && box.run === 1);
+    elementOf({id}) {
+        const index = this.boxes.findIndex(({nodes}) => nodes.length === 1 && nodes[0].id === id);
         return /** @type {HTMLElement | undefined} */ (this.element.children[index]);
     }
 
@@ -80,13 +78,37 @@ class Flame {
      * @param {TreeNode} node
      * @returns {void}
      */
-    select(node) {
+    highlight(node) {
         const [before, after] = [this.elementOf(this.selected), this.elementOf(node)];
         this.selected = node;
         if (before) before.setAttribute("aria-selected", "false");
         if (after) after.setAttribute("aria-selected", "true");
         this.element.setAttribute("aria-activedescendant", after ? after.id : "");
-        this.onSelect(this.tree, node);
+    }
+
+    /**
+     * @param {TreeNode[]} siblings the heaviest first
+     * @param {number} x
+     * @param {{scale: number, least: number, widestRun: number}} sizes
+     * @returns {Box[]}
+     */
+    layOutRow(siblings, x, {scale, least, widestRun}) {
+        /** @type {Box[]} */
+        const boxes = [];
+        /** @type {Box | null} */
+        let run = null;
+        for (const node of siblings) {
+            const width = node.weight * scale;
+            if (run && run.width < widestRun) {
+                run.nodes.push(node);
+                run.width += width;
+            } else {
+                boxes.push({nodes: [node], x, width});
+                run = width < least ? boxes[boxes.length - 1] : null;
+            }
+            x += width;
+        }
+        return boxes.filter(({width}) => width >= least);
     }
 
     /**
@@ -95,21 +117,18 @@ class Flame {
      * @returns {Box[]} a row before the next; it stops once there are too many
      */
     layOut(room, least) {
-        const boxes = this.tree.path(this.focus).map((node) => ({node, run: 1, x: 0, width: room}));
-        const scale = room / this.focus.weight;
-        const most = boxes.length + MAX_FLAME_BOXES;
-        for (let at = boxes.length - 1; at < boxes.length && boxes.length <= most; at++) {
-            if (boxes[at].run > 1) continue;
-            const children = this.tree.children(boxes[at].node);
-            const wide = children.filter((child) => child.weight * scale >= least);
-            const narrow = children.slice(wide.length);
-            let {x} = boxes[at];
-            for (const node of wide) {
-                boxes.push({node, run: 1, x, width: node.weight * scale});
-                x += node.weight * scale;
-            }
-            const width = narrow.reduce((sum, node) => sum + node.weight * scale, 0);
-            if (width >= least) boxes.push({node: narrow[0], run: narrow.length, x, width});
+        const ancestors = this.tree.path(this.focus[0]).slice(0, -1);
+        const sizes = {scale: room / weightOf(this.focus), least, widestRun: Infinity};
+        // A run that is too long to draw even now is split, so that the next click gets further.
+        const boxes = [
+            ...ancestors.map((node) => ({nodes: [node], x: 0, width: room})),
+            ...this.layOutRow(this.focus, 0, {...sizes, widestRun: room / 8}),
+        ];
+        const most = ancestors.length + MAX_FLAME_BOXES;
+        for (let at = ancestors.length; at < boxes.length && boxes.length <= most; at++) {
+            const {nodes, x} = boxes[at];
+            if (nodes.length === 1)
+                boxes.push(...this.layOutRow(this.tree.children(nodes[0]), x, sizes));
         }
         return boxes;
     }
@@ -118,17 +137,34 @@ class Flame {
     draw() {
         const room = this.element.clientWidth;
         this.boxes = [];
-        for (let least = 2; least < 100 && this.focus.weight; least *= 2) {
+        for (let least = 2; least < 100 && this.focus[0].weight; least *= 2) {
             this.boxes = this.layOut(room, least);
-            if (this.boxes.length <= this.focus.depth + MAX_FLAME_BOXES) break;
+            if (this.boxes.length <= this.focus[0].depth + MAX_FLAME_BOXES) break;
         }
-        const rows = this.boxes.length ? this.boxes[this.boxes.length - 1].node.depth + 1 : 0;
+        const rows = this.boxes.length ? this.boxes[this.boxes.length - 1].nodes[0].depth + 1 : 0;
         const hues = new Map();
         this.element.style.height = `${rows * FLAME_ROW}px`;
-        this.element.classList.toggle("searching", this.matches !== null);
+        this.element.classList.toggle("searching", this.search !== null);
         this.element.replaceChildren(...this.boxes.map((box, at) => this.makeBox(box, at, hues)));
-        inputById("reset").disabled = this.focus === this.tree.root;
+        if (this.search) this.markMatches(this.search);
         this.drawLegend(hues);
+    }
+
+    /**
+     * A match that has no box of its own marks the box that leads to it.
+     * @param {Search} search
+     * @returns {void}
+     */
+    markMatches(search) {
+        const drawn = new Set(this.boxes.flatMap(({nodes}) => nodes));
+        this.boxes.forEach(({nodes}, at) => {
+            const unseen = nodes.length > 1 ?
+                nodes :
+                this.tree.children(nodes[0]).filter((child) => !drawn.has(child));
+            const {classList} = this.element.children[at];
+            classList.toggle("match", nodes.length === 1 && search.isMatch(nodes[0]));
+            classList.toggle("lead", unseen.some((node) => search.leadsToMatch(node)));
+        });
     }
 
     /**
@@ -137,15 +173,14 @@ class Flame {
      * @param {Map<string, number>} hues gains the box's module
      * @returns {HTMLElement}
      */
-    makeBox({node, run, x, width}, index, hues) {
+    makeBox({nodes, x, width}, index, hues) {
         const {tree} = this;
+        const [node, run] = [nodes[0], nodes.length];
         const name = run > 1 ? `[${formatCount(run)} smaller]` : tree.name(node);
         const role = run > 1 ? "run" : tree.role(node);
-        const element = make(`div.${role}`, fitName(name, Math.floor((width - 9) / FLAME_LETTER)));
+        const element = make(`div.${role}`, fitName(name, Math.floor((width - 9) / LETTER_WIDTH)));
         element.style.cssText = `left:${x}px;top:${node.depth * FLAME_ROW}px;width:${width - 1}px`;
-        element.classList.toggle("ancestor", node.depth < this.focus.depth);
-        element.classList.toggle(
-            "match", run === 1 && this.matches !== null && this.matches[node.key] === 1);
+        element.classList.toggle("ancestor", node.depth < this.focus[0].depth);
         if (tree.shape.isDiff && run === 1) {
             const net = tree.sum(node.pieces) / node.weight;
             element.classList.add(net > 0 ? "grew" : "shrank");
@@ -202,16 +237,13 @@ class Flame {
         const box = this.boxAt(event);
         if (!box) {
             showTooltip(null);
-        } else if (box.run > 1) {
-            const weight = Math.round((box.width / this.element.clientWidth) * this.focus.weight);
-            showTooltip(
-                event, make("b", `${formatCount(box.run)} frames too narrow to draw`),
-                make("div",
-                     `${formatShare(weight, this.tree.whole)} together; the trees list them`));
+        } else if (box.nodes.length > 1) {
+            const share = formatShare(weightOf(box.nodes), this.tree.whole);
+            showTooltip(event,
+                        make("b", `${formatCount(box.nodes.length)} frames too narrow to draw`),
+                        make("div", `${share} together; a click zooms to them`));
         } else {
-            showTooltip(event, make("b.code", fitName(this.tree.name(box.node), 240)),
-                        make("div", describeAmount(this.tree, box.node)),
-                        make("div.quiet", this.tree.module(box.node)));
+            showFrameTooltip(event, this.tree, box.nodes[0]);
         }
     }
 
@@ -221,8 +253,9 @@ class Flame {
      */
     press(event) {
         const {selected, tree} = this;
-        const row = this.boxes.filter((box) => box.node.depth === selected.depth && box.run === 1)
-                        .map((box) => box.node);
+        const row = this.boxes.filter(({nodes}) => nodes.length === 1)
+                        .map(({nodes}) => nodes[0])
+                        .filter(({depth}) => depth === selected.depth);
         /** @type {Record<string, TreeNode | null | undefined>} */
         const targets = {
             ArrowUp: selected.parent,
@@ -232,18 +265,17 @@ class Flame {
             ArrowRight: row[row.indexOf(selected) + 1],
             Enter: selected,
             " ": selected,
-            Backspace: this.focus.parent,
-            Escape: tree.root,
+            Backspace: this.focus[0].parent || tree.root,
         };
         const target = targets[event.key];
         if (!(event.key in targets) || event.altKey || event.ctrlKey || event.metaKey) return;
         event.preventDefault();
         if (!target) return;
-        if (event.key.startsWith("Arrow") && this.elementOf(target))
-            this.select(target);
-        else
-            this.zoom(target);
-        const element = this.elementOf(target);
-        if (element) element.scrollIntoView({block: "nearest"});
+        if (event.key.startsWith("Arrow") && this.elementOf(target)) {
+            this.highlight(target);
+            this.onSelect(tree, target);
+        } else {
+            this.onZoom(tree, [target]);
+        }
     }
 }

@@ -153,3 +153,18 @@ function showTooltip(event, ...content) {
     const y = event.clientY + (fits ? 18 : -10 - tooltip.offsetHeight);
     tooltip.style.transform = `translate(${Math.max(0, x)}px, ${y}px)`;
 }
+
+/**
+ * @template Key, Value
+ * @param {Map<Key, Value>} cache keeps the few that were used last, since each may be large
+ * @param {Key} key
+ * @param {() => Value} create
+ * @returns {Value}
+ */
+function cached(cache, key, create) {
+    const value = cache.get(key) || create();
+    cache.delete(key);
+    cache.set(key, value);
+    if (cache.size > 6) cache.delete(cache.keys().next().value);
+    return value;
+}

@@ -1,167 +1,4 @@
-// The data that html.c and html_stacks.c write, and call trees that grow as they are seen.
-
-/**
- * @typedef {object} StacksData
- * @property {number[]} stacks
- * @property {number[]} frames
- * @property {number[]} lines of each function in all its stacks, if `frames` had no room for them
- * @property {string[]} texts
- * @property {number} foldedBelow a share; 0 if nothing is folded
- *
- * @typedef {string | number | {percent: number} | null} Cell
- *
- * @typedef {object} TableData
- * @property {number} rowCount of which `rows` may have only the first
- * @property {[string, string][]} columns the key and the title
- * @property {Cell[][]} rows
- *
- * @typedef {object} MetricInfo a row of the table in metric.h
- * @property {boolean} isBytes else it counts blocks
- * @property {number} first of its pair: the bytes of some blocks, then their count
- * @property {number} last the same as `first` for a metric that stands alone
- * @property {string} column its key in tables
- * @property {string} title
- * @property {string} meaning
- *
- * @typedef {object} MetricData
- * @property {number} total
- * @property {string} subject
- * @property {[string, string][]} lines
- * @property {string[]} warnings
- * @property {TableData | null} [types]
- *
- * @typedef {object} KindData
- * @property {string} name
- * @property {Record<string, TableData | null>} tables
- * @property {[number, number]} peak its time and its bytes
- * @property {[number, number][]} timeline
- * @property {(MetricData | null)[]} metrics
- * @property {StacksData} down
- * @property {StacksData | null} up
- * @property {{names: [string, number[]][], isComplete: boolean} | null} totals of each function
- *
- * @typedef {object} ReportData
- * @property {string} version
- * @property {boolean} isDiff
- * @property {number} duration
- * @property {string} kind
- * @property {number} metric
- * @property {boolean} sizes
- * @property {boolean} types
- * @property {[string, number][]} marks
- * @property {MetricInfo[]} metricTable
- * @property {ScanData | null} scan
- * @property {KindData[]} kinds
- */
-
-/** @type {MetricInfo[]} filled when the page opens; a metric is an index into it */
-const METRICS = [];
-const ROLES = ["function", "gap", "process", "type", "size"];
-
-/**
- * @typedef {{bytes: number, count: number, value: number}} Amount `value` is one of the other two
- *
- * @param {number} metric
- * @param {(metric: number) => number} valueOf
- * @returns {Amount} the blocks that the metric is about
- */
-function amountOf(metric, valueOf) {
-    const {first, last} = METRICS[metric];
-    const bytes = METRICS[first].isBytes ? valueOf(first) : 0;
-    const count = METRICS[last].isBytes ? 0 : valueOf(last);
-    return {bytes, count, value: METRICS[metric].isBytes ? bytes : count};
-}
-
-/** The stacks of one kind of memory. A piece is the blocks of one stack, size and type. */
-class Stacks {
-    /** @param {StacksData} source */
-    constructor(source) {
-        const data = source.stacks;
-        this.data = data;
-        this.texts = source.texts;
-        this.lines = source.lines;
-        this.foldedBelow = source.foldedBelow;
-        // A frame's name, its key in a tree, is an index into the texts.
-        this.frames = source.frames;
-        this.roles = new Uint8Array(this.texts.length);
-        this.modules = new Int32Array(this.texts.length).fill(-1);
-        for (let at = 0; at < this.frames.length; at += 5) {
-            const [name, module, role] = this.frames.slice(at, at + 3);
-            this.roles[name] = role;
-            this.modules[name] = [-1, module].includes(this.modules[name]) ? module : 0;
-        }
-
-        let callCount = 0;
-        this.count = 0;
-        this.eachStack((shared, more, at, pieces) => {
-            callCount += shared + more;
-            this.count += pieces;
-        });
-        this.calls = new Int32Array(callCount);
-        // For each piece: where its calls are, how many, and where `data` has the rest of it.
-        this.first = new Int32Array(this.count);
-        this.depth = new Int32Array(this.count);
-        this.place = new Int32Array(this.count);
-        this.unpack();
-    }
-
-    /**
-     * @param {(shared: number, more: number, at: number, pieces: number) => void} visit
-     * @returns {void}
-     */
-    eachStack(visit) {
-        for (let at = 0; at < this.data.length;) {
-            const more = this.data[at + 1];
-            const pieces = this.data[at + 2 + more];
-            visit(this.data[at], more, at + 2, pieces);
-            at += 3 + more + pieces * (2 + METRICS.length);
-        }
-    }
-
-    /** @returns {void} */
-    unpack() {
-        let [before, first, piece] = [0, 0, 0];
-        const [typeRole, sizeRole] = [ROLES.indexOf("type"), ROLES.indexOf("size")];
-        this.eachStack((shared, more, at, pieces) => {
-            this.calls.copyWithin(first, before, before + shared);
-            for (let i = 0; i < more; i++) this.calls[first + shared + i] = 5 * this.data[at + i];
-            for (let i = 0; i < pieces; i++, piece++) {
-                this.first[piece] = first;
-                this.depth[piece] = shared + more;
-                this.place[piece] = at + more + 1 + i * (2 + METRICS.length);
-                this.roles[this.size(piece)] = sizeRole;
-                this.roles[this.type(piece)] = typeRole;
-            }
-            before = first;
-            first += shared + more;
-        });
-    }
-
-    /**
-     * @param {number} piece
-     * @returns {number} a text
-     */
-    size(piece) {
-        return this.data[this.place[piece]];
-    }
-
-    /**
-     * @param {number} piece
-     * @returns {number} a text
-     */
-    type(piece) {
-        return this.data[this.place[piece] + 1];
-    }
-
-    /**
-     * @param {number} piece
-     * @param {number} metric
-     * @returns {number}
-     */
-    value(piece, metric) {
-        return this.data[this.place[piece] + 2 + metric];
-    }
-}
+// Call trees that grow as they are seen.
 
 /**
  * @typedef {object} Shape
@@ -174,6 +11,7 @@ class Stacks {
  * @typedef {object} TreeNode
  * @property {TreeNode | null} parent
  * @property {number} key a text; -1 for the root
+ * @property {number} id a hash of the names that lead to it, and so the same in every tree
  * @property {number} depth
  * @property {number[]} pieces those that pass through; a child may share the array
  * @property {number} weight the metric without signs, so that in a diff changes do not cancel
@@ -185,22 +23,29 @@ class Tree {
      * @param {Stacks} stacks
      * @param {boolean} reversed whether the stacks run the other way than the tree
      * @param {Shape} shape
-     * @param {Uint8Array | null} wanted keeps the stacks that have one of these texts
+     * @param {{of: Tree, pieces: number[]}} [part] makes it a part of a tree of the same shape
      */
-    constructor(stacks, reversed, shape, wanted) {
+    constructor(stacks, reversed, shape, part) {
         this.stacks = stacks;
         this.reversed = reversed;
         this.shape = shape;
         this.leafCount = Number(shape.sizes) + Number(shape.types);
-        this.weights = new Float64Array(stacks.count);
-        const pieces = [];
-        for (let piece = 0; piece < stacks.count; piece++) {
-            this.weights[piece] = stacks.value(piece, shape.metric);
-            if (!wanted || this.holds(piece, wanted)) pieces.push(piece);
-        }
-        if (shape.isDiff) this.netChanges();
+        const pieces = part ? part.pieces : Array.from({length: stacks.count}, (_, piece) => piece);
+        /** @type {Float64Array} */
+        this.weights = part ?
+            part.of.weights :
+            Float64Array.from(pieces, (piece) => stacks.value(piece, shape.metric));
+        if (shape.isDiff && !part) this.netChanges();
         this.root = this.node(null, -1, pieces);
         this.whole = this.weights.reduce((sum, weight) => sum + weight, 0);
+    }
+
+    /**
+     * @param {number[]} pieces
+     * @returns {Tree} of these alone; its shares are still of the whole
+     */
+    part(pieces) {
+        return new Tree(this.stacks, this.reversed, this.shape, {of: this, pieces});
     }
 
     /**
@@ -251,28 +96,8 @@ class Tree {
         if (frame >= 0) return this.stacks.frames[frame];
         const leaf = this.shape.inverted ? level : level - this.stacks.depth[piece];
         if (leaf >= this.leafCount) return -1;
-        return leaf === 0 && this.shape.types ? this.stacks.type(piece) : this.stacks.size(piece);
-    }
-
-    /**
-     * @param {number} piece
-     * @param {Uint8Array} texts
-     * @returns {boolean}
-     */
-    holds(piece, texts) {
-        for (let level = 0, key; (key = this.key(piece, level)) >= 0; level++) {
-            if (texts[key]) return true;
-        }
-        return false;
-    }
-
-    /**
-     * @param {Uint8Array} texts
-     * @returns {number} the weight of the stacks that have one of them
-     */
-    weightWith(texts) {
-        return this.weights.reduce(
-            (sum, weight, piece) => (weight && this.holds(piece, texts) ? sum + weight : sum), 0);
+        return leaf === 0 && this.shape.types ? this.stacks.type(piece) :
+                                                this.stacks.size(piece, this.shape.metric);
     }
 
     /**
@@ -284,7 +109,16 @@ class Tree {
     node(parent, key, pieces) {
         let weight = 0;
         for (const piece of pieces) weight += this.weights[piece];
-        return {parent, key, depth: parent ? parent.depth + 1 : 0, pieces, weight, children: null};
+        const id = parent ? (Math.imul(parent.id, 0x9e3779b1) + this.stacks.hashes[key]) >>> 0 : 1;
+        return {
+            parent,
+            key,
+            id,
+            depth: parent ? parent.depth + 1 : 0,
+            pieces,
+            weight,
+            children: null
+        };
     }
 
     /**
@@ -393,27 +227,5 @@ class Tree {
         const path = [];
         for (let at = /** @type {TreeNode | null} */ (node); at; at = at.parent) path.push(at);
         return path.reverse();
-    }
-
-    /**
-     * @param {string[]} names
-     * @returns {TreeNode} as far along these names as this tree goes
-     */
-    find(names) {
-        let node = this.root;
-        for (const name of names) {
-            const next = this.children(node).find((child) => this.stacks.texts[child.key] === name);
-            if (!next) break;
-            node = next;
-        }
-        return node;
-    }
-
-    /**
-     * @param {TreeNode} node
-     * @returns {string[]} what `find` takes
-     */
-    names(node) {
-        return this.path(node).slice(1).map(({key}) => this.stacks.texts[key]);
     }
 }

@@ -1,6 +1,12 @@
 "use strict";
 // Names of functions, for the flame graph and the report alike.
 
+/** The width in pixels of a letter of a name. */
+const LETTER_WIDTH = 7.23;
+
+/** What ends a signature, once `withoutBracketed` has emptied its brackets. */
+const PARAMETERS = /(?<!operator)\(…?\)( const| volatile| &&?| \[clone [^\]]*\])*$/;
+
 /**
  * Leaves out what stands between `open` and `close`, unless it is part of an operator's name.
  * @param {string} name
@@ -31,7 +37,19 @@ function offsetOf(name) {
 }
 
 /**
- * Drops parameters, template arguments, outer scopes and the end, until the name fits.
+ * @param {string} name with its parameters and template arguments already left out
+ * @returns {string} without the return type that a template's symbol begins with
+ */
+function withoutReturnType(name) {
+    const head =
+        name.replace(/\boperator\b.*|\(…?\).*/, "")
+            .replace(/\(anonymous namespace\)|^<.*>|\{.*\}/g, (part) => "_".repeat(part.length));
+    return head.length < name.length ? name.slice(head.lastIndexOf(" ") + 1) : name;
+}
+
+/**
+ * Drops parameters, template arguments, outer scopes and the end, until the name fits. So the
+ * function's own name is the last thing to go.
  * @param {string} name
  * @param {number} room in letters
  * @returns {string}
@@ -39,9 +57,11 @@ function offsetOf(name) {
 function fitName(name, room) {
     if (name.length <= room) return name;
     if (room < 3) return "";
-    const offset = offsetOf(name);
-    if (offset && offset.length < room)
-        return `${name.slice(0, room - offset.length - 1)}…${offset}`;
+    const [suffix] = /(\+0x[0-9a-f]+)?( \S+:\d+)?$/.exec(name.slice(-200)) || [""];
+    const isPlain = !/[(<]|::/.test(name);
+    if (suffix && suffix.length + (isPlain ? 2 : 12) < room)
+        return fitName(name.slice(0, -suffix.length), room - suffix.length) + suffix;
+    if (suffix && !isPlain) return fitName(name.slice(0, -suffix.length), room);
     const leaf = /^(\[(?:\S+ [x×] )?)(.*)\]$/.exec(name);
     if (leaf && room > leaf[1].length + 4)
         return `${leaf[1]}${fitName(leaf[2], room - leaf[1].length - 1)}]`;
@@ -49,8 +69,8 @@ function fitName(name, room) {
     if (short.length > room) short = withoutBracketed(short, "<", ">", 1);
     // Of "Session in std::_Sp_counted_ptr_inplace", the user's type matters more.
     if (short.length > room) short = short.replace(/ in [^<>]*$/, "");
-    if (short.length > room) short = withoutBracketed(short, "<", ">", 0);
-    if (short.length > room) short = short.replace(/\(…?\)( const)?$/, "");
+    if (short.length > room) short = withoutReturnType(withoutBracketed(short, "<", ">", 0));
+    if (short.length > room) short = short.replace(PARAMETERS, "");
     const scopes = short.split("::");
     while (scopes.length > 1 && scopes.join("::").length > room) scopes.shift();
     short = scopes.join("::");
@@ -58,34 +78,38 @@ function fitName(name, room) {
 }
 
 /**
- * A name matches if it holds the query, as text or as a regular expression, in any letter case.
- * @param {string} query
- * @returns {(name: string) => boolean}
+ * @param {string} name
+ * @param {string[]} others
+ * @returns {string} the end of the name, from the word in which it leaves the last of the others
  */
-function nameMatcher(query) {
-    const text = query.toLowerCase();
-    let pattern = /$./;
-    try {
-        pattern = new RegExp(query, "i");
-    } catch (unfinished) {
-        // Half an expression is still good as text.
+function distinctEnd(name, others) {
+    let at = 0;
+    for (const other of others) {
+        let same = 0;
+        while (same < name.length && name[same] === other[same]) same++;
+        if (other !== name) at = Math.max(at, same);
     }
-    return (name) => text !== "" && (name.toLowerCase().includes(text) || pattern.test(name));
+    const earliest = Math.max(0, at - 8);
+    while (at > earliest && /\w\w/.test(name.slice(at - 1, at + 1))) at--;
+    return name.slice(at).trimStart();
 }
 
 /**
- * The share of the stacks that match a search, where some of them are folded away. It is at least
- * the total of any one name, and at most the sum of them all, since a stack may have several.
- * @param {number} shown the weight of the matches that are not folded
- * @param {number[]} totals of each name that matches, in all its stacks
- * @param {boolean} isComplete whether there is a total for every name
- * @param {number} whole
- * @returns {string} "1.77%", "1.20% to 1.95%" or "at least 1.20%"
+ * Fits the names of a list. Where two would read the same, each is followed by what sets it apart.
+ * @param {string[]} names
+ * @param {(index: number) => number} roomOf in letters
+ * @returns {string[]}
  */
-function describeMatches(shown, totals, isComplete, whole) {
-    const least = totals.reduce((highest, total) => Math.max(highest, total), shown);
-    const most = Math.min(whole, totals.reduce((sum, total) => sum + total, 0));
-    const [from, to] = [least, most].map((part) => `${((100 * part) / whole).toFixed(2)}%`);
-    if (!isComplete) return least < whole ? `at least ${from}` : from;
-    return from === to ? from : `${from} to ${to}`;
+function fitNames(names, roomOf) {
+    const labels = names.map((name, at) => fitName(name, roomOf(at)));
+    /** @type {Map<string, Set<string>>} */
+    const byLabel = new Map();
+    labels.forEach((label, at) =>
+                       byLabel.set(label, (byLabel.get(label) || new Set()).add(names[at])));
+    return labels.map((label, at) => {
+        const twins = Array.from(byLabel.get(label) || []);
+        if (twins.length < 2 || label === names[at]) return label;
+        const hint = distinctEnd(names[at], twins).slice(0, Math.min(24, roomOf(at) / 3));
+        return `${fitName(names[at], roomOf(at) - hint.length - 3)} ‹${hint}›`;
+    });
 }
