@@ -121,3 +121,5 @@ def views() -> None:
     """Views of a large profile"""
     subprocess.run([PROGRAMS / "tree_bench"], check=True)
     print(flush=True)
+    subprocess.run([PROGRAMS / "html_bench"], check=True)
+    print(flush=True)

@@ -1,12 +1,13 @@
 """What the HTML report shows, in headless Chromium."""
 import os
 import re
+from pathlib import Path
 
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 
 from profiles import FORMAT_1, HOSTILE_NAMES, write_pprof
-from support import script
+from support import memscope, script
 from web_browser import share, write_diff
 
 pytest_plugins = ["web_browser"]
@@ -202,3 +203,13 @@ def test_a_click_on_a_run_of_narrow_frames_zooms_to_them_all(browser):
     browser.click("#flame .run")
     browser.driver.refresh()
     assert list(browser.frames())[2:] == [f"f{n:04}" for n in range(runs[0])]
+
+
+def test_the_last_block_of_a_range_has_its_own_size(browser):
+    memscope("export", FORMAT_1, "html", "out.html")
+    text = Path("out.html").read_text()
+    Path("out.html").write_text(text.replace('"[100003 B]"', '"[65537-131072 B]"'))
+    browser.open("out.html")
+    browser.click("#measure-2", "#sizes")
+    assert "[1 × 100003 B]" in browser.frames()
+    assert ["100003 B", "1 ×", "97.7 KiB"] in browser.rows("#details")

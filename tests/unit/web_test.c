@@ -123,6 +123,25 @@ TEST(a_page_that_opens_at_the_peak_has_its_threads)
     assert_contains(shown.out, "[100,7,\"loader\",1,5,");
 }
 
+TEST(a_lone_block_has_its_own_size_and_a_type_its_count_of_blocks)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+
+    build_leak(profile, "main", 1, 32768 * 8);
+    struct profile_sample *sample = vec_last(&profile->samples);
+
+    vec_push(&profile->types, {.name = profile_intern(profile, "double"),
+                               .size = 8,
+                               .stride = 8,
+                               .evidence = profile_intern(profile, "cast")});
+    sample->type = profile->types.count;
+    sample->min_size = 131073;
+    AUTO_SHOWN shown = SHOW(profile, "html", .depth = 0);
+
+    assert_contains(shown.out, "\"[262144 B]\"");
+    assert_contains(shown.out, "[\"double\",8,32768,262144,0,\"cast\",\"\",1]");
+}
+
 TEST(a_label_stays_within_its_box)
 {
     AUTO_PROFILE struct profile *profile = build_profile();
@@ -141,6 +160,7 @@ int main(void)
         cmocka_unit_test(any_profile_gives_whole_files_in_which_names_are_text),
         cmocka_unit_test(a_lone_stack_is_folded_too),
         cmocka_unit_test(a_page_that_opens_at_the_peak_has_its_threads),
+        cmocka_unit_test(a_lone_block_has_its_own_size_and_a_type_its_count_of_blocks),
         cmocka_unit_test(a_label_stays_within_its_box),
     };
 

@@ -16,28 +16,24 @@ double html_importance(const struct html_source *source, const struct metrics *m
     return sum;
 }
 
-static int compare_pieces(const void *left, const void *right)
+void pieces_add(struct pieces *pieces, const struct piece *piece)
 {
-    const struct piece *a = left, *b = right;
+    bool added;
+    uint64_t *at =
+        map_insert(&pieces->by_labels, (uint64_t)piece->size << 32 | piece->type, &added);
 
-    return COMPARE(a->stack, b->stack) ?: COMPARE(a->size, b->size) ?: COMPARE(a->type, b->type);
+    if (added) {
+        *at = pieces->list.count;
+        vec_push(&pieces->list, *piece);
+    } else {
+        metrics_add(&pieces->list.items[*at].metrics, &piece->metrics);
+    }
 }
 
-void pieces_merge(struct pieces *pieces)
+void pieces_deinit(struct pieces *pieces)
 {
-    struct piece *items = pieces->list.items;
-    size_t kept = 0;
-
-    vec_sort(&pieces->list, compare_pieces);
-    for (size_t i = 0; i < pieces->list.count;) {
-        struct piece sum = items[i];
-
-        while (++i < pieces->list.count && compare_pieces(&sum, &items[i]) == 0)
-            metrics_add(&sum.metrics, &items[i].metrics);
-        if (!metrics_are_zero(&sum.metrics))
-            items[kept++] = sum;
-    }
-    pieces->list.count = kept;
+    vec_deinit(&pieces->list);
+    map_deinit(&pieces->by_labels);
 }
 
 static uint32_t add_label(struct html_source *source, const char *text)
@@ -47,46 +43,106 @@ static uint32_t add_label(struct html_source *source, const char *text)
     return pool_add_text(&source->labels, label);
 }
 
+/* Millions of samples have a few hundred labels between them, so each is worded once. */
+struct label_cache {
+    struct map by_type, by_size;
+};
+
+static uint32_t type_of(struct html_source *source, struct label_cache *cache,
+                        const struct profile_sample *sample)
+{
+    const struct profile *profile = source->selection.profile;
+    struct profile_type type = sample_type(profile, sample);
+    bool added;
+    uint64_t *label = map_insert(&cache->by_type, (uint64_t)type.name << 32 | type.wrapper, &added);
+
+    if (added) {
+        AUTO_FREE char *name = type.name ? type_label(profile, &type) : NULL;
+
+        *label = add_label(source, name ?: "unknown type");
+    }
+    return *label;
+}
+
+static uint32_t size_of(struct html_source *source, struct label_cache *cache,
+                        const struct profile_sample *sample)
+{
+    struct size_range sizes =
+        sample_sizes(source->selection.profile, sample, sample->metrics.alloc);
+    bool added;
+
+    if (sizes.max >= INT64_MAX)
+        return add_label(source, "any size");
+    if (sizes.min != sizes.max)
+        return add_label(source, format_size_range(sizes.min, sizes.max).text);
+    uint64_t *label = map_insert(&cache->by_size, sizes.min, &added);
+
+    if (added)
+        *label = add_label(source, format_size_range(sizes.min, sizes.max).text);
+    return *label;
+}
+
+/* A counting sort of the samples by their stacks. */
 static void list_pieces(struct html_source *source)
 {
-    const struct selection *selection = source->set->selection;
-    const struct profile *profile = selection->profile;
+    const struct profile *profile = source->selection.profile;
+    const uint32_t *stack_of = source->set->stack_of;
+    size_t count = source->set->stacks.count;
+    /* Each stack's start is one place late, until its pieces have moved it on to its end. */
+    uint32_t *first = source->first_piece = xcalloc(count + 2, sizeof(*first));
+    struct label_cache cache = {0};
 
-    vec_each (sample, &profile->samples) {
-        uint32_t stack = source->set->stack_of[sample->stack];
+    vec_each (sample, &profile->samples)
+        if (stack_of[sample->stack] != NO_STACK)
+            first[stack_of[sample->stack] + 2]++;
+    for (size_t i = 0; i < count; i++)
+        first[i + 2] += first[i + 1];
+    source->pieces = xcalloc(first[count + 1], sizeof(*source->pieces));
+    vec_each (sample, &profile->samples)
+        if (stack_of[sample->stack] != NO_STACK)
+            source->pieces[first[stack_of[sample->stack] + 1]++] =
+                (struct piece){size_of(source, &cache, sample), type_of(source, &cache, sample),
+                               selection_metrics(&source->selection, sample)};
+    map_deinit(&cache.by_type);
+    map_deinit(&cache.by_size);
+}
 
-        if (stack == NO_STACK)
-            continue;
-        struct profile_type type = sample_type(profile, sample);
-        AUTO_FREE char *name = type.name ? type_label(profile, &type) : NULL;
-        struct number_text size = format_size_range(sample->min_size, sample->max_size);
+/* In a diff, the two sides of a piece cancel before it is weighed. */
+static void merge_pieces(struct html_source *source)
+{
+    uint32_t *first = source->first_piece, kept = 0;
+    size_t count = source->set->stacks.count;
 
-        vec_push(&source->pieces.list,
-                 {stack, add_label(source, sample->max_size < INT64_MAX ? size.text : "any size"),
-                  add_label(source, name ?: "unknown type"), selection_metrics(selection, sample)});
+    for (size_t stack = 0; stack < count; stack++) {
+        AUTO_PIECES struct pieces merged = {0};
+
+        for (uint32_t i = first[stack]; i < first[stack + 1]; i++)
+            pieces_add(&merged, &source->pieces[i]);
+        first[stack] = kept;
+        vec_each (piece, &merged.list)
+            if (!metrics_are_zero(&piece->metrics))
+                source->pieces[kept++] = *piece;
     }
-    pieces_merge(&source->pieces);
+    first[count] = kept;
 }
 
 static void weigh_pieces(struct html_source *source)
 {
     size_t count = source->set->stacks.count;
+    const uint32_t *first = source->first_piece;
 
-    vec_each (piece, &source->pieces.list)
+    for (uint32_t i = 0; i < first[count]; i++)
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-            source->scale[metric] += fabs((double)metric_value(metric, &piece->metrics));
+            source->scale[metric] += fabs((double)metric_value(metric, &source->pieces[i].metrics));
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
         source->scale[metric] = 1 / MAX(source->scale[metric], 1);
 
-    source->first_piece = xcalloc(count + 1, sizeof(*source->first_piece));
-    source->importance_before = xcalloc(count + 1, sizeof(*source->importance_before));
-    vec_each (piece, &source->pieces.list) {
-        source->first_piece[piece->stack + 1]++;
-        source->importance_before[piece->stack + 1] += html_importance(source, &piece->metrics);
-    }
-    for (size_t i = 0; i < count; i++) {
-        source->first_piece[i + 1] += source->first_piece[i];
-        source->importance_before[i + 1] += source->importance_before[i];
+    double *before = source->importance_before = xcalloc(count + 1, sizeof(*before));
+
+    for (size_t stack = 0; stack < count; stack++) {
+        before[stack + 1] = before[stack];
+        for (uint32_t i = first[stack]; i < first[stack + 1]; i++)
+            before[stack + 1] += html_importance(source, &source->pieces[i].metrics);
     }
 }
 
@@ -102,6 +158,7 @@ void html_source_init(struct html_source *source, const struct selection *select
     source->other_sizes = add_label(source, "folded sizes");
     source->other_types = add_label(source, "folded types");
     list_pieces(source);
+    merge_pieces(source);
     weigh_pieces(source);
 }
 
@@ -110,7 +167,7 @@ void html_source_deinit(struct html_source *source)
     call_tree_destroy(source->tree);
     stack_set_destroy(source->set);
     pool_deinit(&source->labels);
-    vec_deinit(&source->pieces.list);
+    free(source->pieces);
     free(source->first_piece);
     free(source->importance_before);
 }

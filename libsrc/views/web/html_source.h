@@ -5,14 +5,19 @@
 
 /* A piece is the blocks of one of the set's stacks that have one size and one type. */
 struct piece {
-    uint32_t stack;
     uint32_t size, type; /* in `labels` */
     struct metrics metrics;
 };
 
+/* A sum of pieces, with one for each size and type. All zeros is an empty one. */
 struct pieces {
     VEC(struct piece) list;
+    struct map by_labels;
 };
+
+void pieces_add(struct pieces *pieces, const struct piece *piece);
+void pieces_deinit(struct pieces *pieces);
+#define AUTO_PIECES CLEANUP(pieces_deinit)
 
 struct html_source {
     struct view_options options;
@@ -21,7 +26,7 @@ struct html_source {
     struct call_tree *tree;
     struct pool labels;
     uint32_t other_sizes, other_types;
-    struct pieces pieces;       /* by stack */
+    struct piece *pieces;       /* by stack */
     uint32_t *first_piece;      /* for each stack, and one past the last */
     double scale[METRIC_COUNT]; /* 1 over the sum of the metric without signs */
     double *importance_before;  /* for each stack, and one past the last */
@@ -34,6 +39,3 @@ void html_source_deinit(struct html_source *source);
 
 /* Decides what is folded: the sum of the amount's shares of each metric's total. */
 double html_importance(const struct html_source *source, const struct metrics *metrics);
-
-/* Adds up the pieces that are alike, and drops those that come to nothing. */
-void pieces_merge(struct pieces *pieces);

@@ -34,9 +34,21 @@ struct attempt {
 
 #define FOLDED UINT32_MAX
 
+/* Each try prints millions of numbers, and fprintf() would take most of its time. */
 static void put(struct attempt *attempt, int64_t number)
 {
-    attempt->bytes += fprintf(attempt->out, attempt->bytes ? ",%" PRId64 : "%" PRId64, number);
+    char text[24], *end = text + sizeof(text), *at = end;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+
+    do
+        *--at = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0)
+        *--at = '-';
+    if (attempt->bytes)
+        *--at = ',';
+    for (attempt->bytes += end - at; at < end; at++)
+        putc_unlocked(*at, attempt->out);
 }
 
 static uint32_t text_number(struct attempt *attempt, const char *text, size_t length)
@@ -71,17 +83,15 @@ static void put_frame(struct attempt *attempt, uint32_t frame)
 static void gather(const struct html_source *source, struct pieces *pieces, uint32_t first,
                    uint32_t count)
 {
-    for (uint32_t i = source->first_piece[first]; i < source->first_piece[first + count]; i++) {
-        vec_push(&pieces->list, source->pieces.list.items[i]);
-        vec_last(&pieces->list)->stack = 0;
-    }
+    for (uint32_t i = source->first_piece[first]; i < source->first_piece[first + count]; i++)
+        pieces_add(pieces, &source->pieces[i]);
 }
 
 static void fold_pieces(const struct attempt *attempt, struct pieces *pieces)
 {
     const struct html_source *source = attempt->source;
+    struct pieces folded = {0};
 
-    pieces_merge(pieces);
     if (pieces->list.count < 2)
         return;
     vec_each (piece, &pieces->list) {
@@ -89,8 +99,11 @@ static void fold_pieces(const struct attempt *attempt, struct pieces *pieces)
             piece->size = source->other_sizes;
             piece->type = source->other_types;
         }
+        if (!metrics_are_zero(&piece->metrics))
+            pieces_add(&folded, piece);
     }
-    pieces_merge(pieces);
+    pieces_deinit(pieces);
+    *pieces = folded;
 }
 
 /*
@@ -124,7 +137,19 @@ static void put_stack(struct attempt *attempt, const struct tree_node *node, boo
         put_metrics(attempt, &piece->metrics);
     }
     attempt->steps += pieces->list.count * node->depth;
-    pieces->list.count = 0;
+    pieces_deinit(pieces);
+}
+
+/* The stacks are sorted, so what the first and the last share is common to all of them. */
+static uint32_t shared_depth(const struct stack_set *set, const struct tree_node *node)
+{
+    const struct merged_stack *first = &set->stacks.items[node->first];
+    const struct merged_stack *last = first + node->count - 1;
+    uint32_t depth = node->depth;
+
+    while (depth < first->depth && stack_frame(set, first, depth) == stack_frame(set, last, depth))
+        depth++;
+    return depth;
 }
 
 /* Prints what ends at the node and what is folded into it. The other children go to `later`. */
@@ -132,11 +157,11 @@ static void put_node(struct attempt *attempt, struct tree_node node, struct tree
 {
     const struct html_source *source = attempt->source;
     const struct merged_stack *stacks = source->set->stacks.items;
-    AUTO_VEC struct pieces pieces = {0};
+    AUTO_PIECES struct pieces pieces = {0};
 
     /* Not at the root, or a profile's only stack could never be folded. */
-    if (node.count == 1 && node.depth)
-        node.depth = stacks[node.first].depth;
+    if (node.depth)
+        node.depth = shared_depth(source->set, &node);
     if (node.count && stacks[node.first].depth == node.depth) {
         gather(source, &pieces, node.first, 1);
         put_stack(attempt, &node, false, &pieces);
