@@ -128,12 +128,11 @@ static void add_folded(struct profile *profile, const struct metrics *metrics)
     vec_push(&profile->samples, {.stack = profile->stacks.count, .metrics = *metrics});
     vec_push(&profile->stacks, {.first = profile->stack_locations.count, .depth = 1});
     vec_push(&profile->stack_locations, profile->locations.count);
-    vec_push(&profile->locations, {.module = profile->modules.count,
-                                   .address = 1,
-                                   .first_frame = profile->frames.count,
-                                   .frame_count = 1});
+    vec_push(
+        &profile->locations,
+        {.module = profile->modules.count, .first_frame = profile->frames.count, .frame_count = 1});
     vec_push(&profile->frames, {.function = name});
-    vec_push(&profile->modules, {.origin = MODULE_ANONYMOUS, .path = name, .end = 2});
+    vec_push(&profile->modules, {.origin = MODULE_ANONYMOUS, .path = name});
 }
 
 /* The largest stacks that fit the limits, and one sample for all the others. */
@@ -160,13 +159,27 @@ static struct profile *keep_largest(const struct profile *profile)
     return merger.to;
 }
 
-static void use_file_offsets(struct profile *profile)
+/* For a frame that has no address, as one of Python: a number that every scrape agrees on. */
+static uint64_t address_by_name(const struct profile *profile, struct profile_frame frame)
+{
+    uint64_t hash = frame.line;
+
+    for (const char *next = profile_text(profile, frame.function); *next; next++)
+        hash = hash_number(hash + (uint8_t)*next);
+    for (const char *next = profile_text(profile, frame.file); *next; next++)
+        hash = hash_number(hash + (uint8_t)*next);
+    return hash >> 24;
+}
+
+static void make_addresses_stable(struct profile *profile)
 {
     vec_each (location, &profile->locations) {
         const struct profile_module *module = &profile->modules.items[location->module];
 
         if (module->origin == MODULE_FILE)
             location->address -= module->start - module->file_offset;
+        else if (!location->address)
+            location->address = address_by_name(profile, location_frame(profile, location, 0));
     }
     vec_each (module, &profile->modules) {
         if (module->origin == MODULE_FILE) {
@@ -183,7 +196,7 @@ static int scrape_write(FILE *out, const struct profile *whole, enum pprof_form 
     CLEANUP(record_writer_deinit) struct record_writer writer;
     enum memory_kind kind = profile_first_kind(whole) >= KIND_SLAB ? KIND_SLAB : KIND_HEAP;
 
-    use_file_offsets(profile);
+    make_addresses_stable(profile);
     profile->kinds = 1U << kind;
     vec_each (stack, &profile->stacks)
         stack->kind = kind;

@@ -6,6 +6,7 @@
  */
 #include <sys/param.h>
 
+#include "profile/location.h"
 #include "profile/metric.h"
 #include "profile/moments.h"
 
@@ -95,8 +96,11 @@ static uint64_t hash_stack(const struct profile *profile, const struct profile_s
     for (uint32_t level = 0; level < stack->depth; level++) {
         const struct profile_location *location = profile_stack_location(profile, stack, level);
         uint64_t path = profile->modules.items[location->module].path;
+        /* A frame of Python has no address. */
+        struct profile_frame frame = location_frame(profile, location, 0);
 
-        hash = hash_number(hash ^ location->module_address) + (path << 32 | location->symbol);
+        hash = hash_number(hash ^ location->module_address) + (path << 32 | frame.function);
+        hash = hash_number(hash) + ((uint64_t)frame.file << 32 | frame.line);
     }
     return hash;
 }

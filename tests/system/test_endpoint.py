@@ -219,3 +219,19 @@ def test_a_scrape_keeps_within_pyroscopes_limits(padding):
     kept = [stack.bytes for stack in stacks if "branch" in stack.frames]
     assert max(kept) == 100 + 19999 // 100 and min(kept) > 100
     assert under(stacks, "[smaller stacks]")[0]
+
+
+def test_python_frames_are_told_apart_by_address_and_in_growth():
+    Path("job.py").write_text("import time\n"
+                              "kept, batch = [None] * 99999, []\n"
+                              "def leak(n): kept[n] = b'x' * (1000 + n % 2)\n"
+                              "def saw(n): batch[:] = [] if n % 50 == 0 else [b'x' * n * 999]\n"
+                              "for n in range(99999):\n"
+                              "    leak(n); saw(n % 200); time.sleep(0.002)\n")
+    service = Service("--duration", "3s", "--output", "saved", "--", "/usr/bin/python3", "job.py")
+    until(lambda: under(scraped(service, "/debug/pprof/heap", "alloc"), "saw")[0], "the loop")
+    raw = go("tool", "pprof", "-raw", "scraped").decode()
+    assert len(set(re.findall(r"(0x\w+) M=\d+ (?:leak|saw) ", raw))) == 2
+    service.finish()
+    memscope("export", "saved", "folded", "growth", "--metric", "growth")
+    assert under(folded("growth"), "leak")[0] > 0 == under(folded("growth"), "saw")[0]

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include <stddef.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "builder.h"
@@ -265,7 +266,8 @@ TEST(refusals_give_the_reason)
     assert_refused("folded", "not a pprof profile");
     assert_refused("/dev/zero", "not a pprof profile");
     assert_refused("absent", "No such file");
-    assert_refused("/", "Is a directory");
+    assert_int_equal(mkdir("folder", 0700), 0);
+    assert_refused("folder", "has no profiles");
 }
 
 TEST(the_pprof_part_names_frames_as_views_do)

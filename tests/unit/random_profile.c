@@ -3,6 +3,7 @@
 #include "unit.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "profile/file/schema.h"
 
@@ -72,5 +73,10 @@ struct profile *random_profile(size_t most_rows)
         type->header %= 17;
     vec_each (holder, &profile->holders)
         holder->parent %= holder - profile->holders.items + 1;
+    profile->moments.count = MIN(profile->moments.count, HISTORY_MOMENTS);
+    for (size_t i = 0; i < profile->moments.count; i++)
+        profile->moments.items[i] = (i ? profile->moments.items[i - 1] : 0) + number(50);
+    for (size_t i = 0; i < profile->history.count; i++)
+        profile->history.items[i].moment = i * profile->moments.count / profile->history.count;
     return profile;
 }

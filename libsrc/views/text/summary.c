@@ -404,7 +404,7 @@ char *summary_subject(const struct selection *selection)
 {
     const char *words = metric_table[selection->options->metric].subject;
     const char *kind = strstr(words, "KIND");
-    bool has_when = selection->options->has_when;
+    bool has_when = selection->options->has_when && metric_is_live(selection->options->metric);
 
     return xasprintf("%s%.*s%s%s%s%s", selection->profile->is_diff ? "change in " : "",
                      (int)(kind - words), words, memory_kind_names[selection->kind],
