@@ -132,6 +132,10 @@ static int check_combination(const struct arguments *arguments, const struct opt
     if (capture->user && !arguments->target.argv &&
         (arguments->mode != MODE_SESSION || arguments->target.pids.count))
         return fail(err, "--user is for a launched command; give one with -c or after --");
+    if (capture->python_objects && !arguments->target.argv &&
+        (arguments->mode != MODE_SESSION || arguments->target.pids.count))
+        return fail(err, "--python-objects is for a launched command; give one after --, or start "
+                         "the process with PYTHONMALLOC=malloc");
     return arguments->mode == MODE_RECORD ? check_record(arguments, err) : 0;
 }
 

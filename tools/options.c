@@ -88,6 +88,8 @@ const struct option_spec program_options[] = {
      FIELD(capture.user, set_text)},
     {"no-hold", 0, NULL, "Never use ptrace on a launched command, so that gdb can.",
      OURS(SCOPE_TARGET), FIELD(capture.no_hold, set_flag)},
+    {"python-objects", 0, NULL, "Count each object of a launched Python, and not its arenas.",
+     OURS(SCOPE_TARGET), FIELD(capture.python_objects, set_flag)},
     {"no-follow-children", 0, NULL, "Leave out a launched command's descendants.",
      .scope = SCOPE_TARGET, .rank = RANK_LATER, FIELD(capture, choose_children),
      .min = CHILDREN_NONE},

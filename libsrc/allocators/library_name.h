@@ -6,3 +6,6 @@
 /* Its value is an invitation in hexadecimal, or SESSION_OFF, with which the library stays inert. */
 #define SESSION_VARIABLE "MEMSCOPE_SESSION"
 #define SESSION_OFF "off"
+
+/* If this is set, the library makes Python take each object from malloc. */
+#define PYTHON_OBJECTS_VARIABLE "MEMSCOPE_PYTHON_OBJECTS"

@@ -69,6 +69,9 @@ enum {
 /* Gives HELD; or UNFIT, with nothing launched, if BPF is to serve; or -1. Takes the lock. */
 int launch_with_library(struct capture *capture, const struct launch *launch, struct error *err);
 
+/* The path of the library, if the command can load it. The caller frees it. */
+char *library_for_launch(const struct launch *launch, struct error *err);
+
 /* For attached processes, which may have changed since the last window. */
 int choose_for_window(struct capture *capture, struct error *err);
 

@@ -121,17 +121,24 @@ static int expect(struct capture *capture, struct error *err)
     return 0;
 }
 
-static int launch_held(struct capture *capture, struct launch launch, struct error *err)
+char *library_for_launch(const struct launch *launch, struct error *err)
 {
     uid_t uid = getuid();
     gid_t gid = getgid();
 
-    if (launch.user && find_user(launch.user, &uid, &gid, err))
+    if (launch->user && find_user(launch->user, &uid, &gid, err))
+        return NULL;
+    return preload_check_command(launch->argv[0], uid, gid, err);
+}
+
+static int launch_held(struct capture *capture, struct launch launch, struct error *err)
+{
+    if (launch.user && find_user(launch.user, &(uid_t){0}, &(gid_t){0}, err))
         return -1;
     if (preload_check_options(&capture->options, err))
         return UNFIT;
 
-    AUTO_FREE char *library = preload_check_command(launch.argv[0], uid, gid, err);
+    AUTO_FREE char *library = library_for_launch(&launch, err);
     AUTO_FREE char *invitation = NULL;
 
     if (!library)

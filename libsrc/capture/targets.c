@@ -1,6 +1,7 @@
 /* The half of capture.h that chooses targets and lets them go. */
 #include <signal.h>
 
+#include "allocators/library_name.h"
 #include "base/thread.h"
 #include "capture/capture_state.h"
 #include "ebpf/ebpf.h"
@@ -77,15 +78,28 @@ static char *join_words(char *const words[])
     return line;
 }
 
-static int launch_for_bpf(struct capture *capture, const struct launch *launch, struct error *err)
+static int launch_for_bpf(struct capture *capture, struct launch launch, struct error *err)
 {
+    AUTO_FREE char *library = NULL;
+
+    /* It records nothing then, and only changes Python's allocator. */
+    if (launch.python_objects) {
+        if (!(library = library_for_launch(&launch, err))) {
+            error_prefix(
+                err,
+                "--python-objects needs memscope's library; set PYTHONMALLOC=malloc in its place");
+            return -1;
+        }
+        launch.preload = library;
+        launch.invitation = SESSION_OFF;
+    }
     if (make_room_for_target(capture, true, err))
         return -1;
     pthread_mutex_lock(&capture->lock);
     capture->tracker.follow_children |=
         wants_children(&capture->options, true) && ebpf_can_follow_children();
     pthread_mutex_unlock(&capture->lock);
-    return launcher_init(&capture->launcher, launch, err);
+    return launcher_init(&capture->launcher, &launch, err);
 }
 
 int capture_launch(struct capture *capture, char *const argv[], bool own_session, struct error *err)
@@ -96,6 +110,7 @@ int capture_launch(struct capture *capture, char *const argv[], bool own_session
         .user = options->user,
         .own_session = own_session,
         .no_hold = options->no_hold,
+        .python_objects = options->python_objects,
         .follow_children = options->children == CHILDREN_ALL ||
                            (options->scan && options->children != CHILDREN_NONE),
         .loaded = follower_loaded,
@@ -106,7 +121,7 @@ int capture_launch(struct capture *capture, char *const argv[], bool own_session
     int status =
         make_room_for_target(capture, true, err) ?: launch_with_library(capture, &launch, err);
 
-    if (status < 0 || (status == UNFIT && launch_for_bpf(capture, &launch, err)))
+    if (status < 0 || (status == UNFIT && launch_for_bpf(capture, launch, err)))
         return -1;
     pthread_mutex_lock(&capture->lock);
     capture->state.launched = true;

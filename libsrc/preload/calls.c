@@ -26,8 +26,10 @@ uint32_t calls_name_stack(const struct ring_event *event, const struct read_stac
 
     if (!account || !member->space || !has_room_for_a_stack(account))
         return NO_STACK;
-    return stack_store_add(&account->stacks, &header, stack->frames, stack->depth, member->image,
-                           event->time);
+    return stack_store_add_mixed(
+        &account->stacks, &header,
+        (struct walked_stack){stack->frames, stack->depth, member->image, event->time},
+        &stack->python);
 }
 
 /* Threads. */

@@ -64,7 +64,7 @@ static struct settings settings_for(struct host *host, const struct greeting *gr
     settings.ring_words = is_small ? SMALL_RING_WORDS : EXACT_RING_WORDS;
     if (greeting->is_cramped)
         settings.ring_count = CRAMPED_RINGS;
-    while (settings.ring_words < 4 * (settings.max_depth + record_words[RECORD_MAPPING] + 1))
+    while (settings.ring_words < 4 * (2 * settings.max_depth + record_words[RECORD_MAPPING] + 1))
         settings.ring_words *= 2;
     return settings;
 }

@@ -195,6 +195,7 @@ static void count_problems(struct recorder *recorder, struct member *member)
                          "warning: a child of %s could not reach memscope, as from a sandbox",
                          member->image->name);
     }
+    recorder_lose(recorder, LOSS_PYTHON, added[PROBLEM_PYTHON]);
     /* A new state makes the library try again. */
     if (added[PROBLEM_DROPPED]) {
         recorder_lose(recorder, LOSS_GIVEN_UP, 1);

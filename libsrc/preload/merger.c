@@ -49,10 +49,12 @@ void merger_remove(struct merger *merger, struct channel_reader *channel)
     }
     vec_each (ring, &channel->rings) {
         free((*ring)->frames);
+        python_mirror_deinit(&(*ring)->python);
         free(*ring);
     }
     vec_deinit(&channel->rings);
     map_deinit(&channel->stacks);
+    python_codes_deinit(&channel->python_codes);
     free(channel);
 }
 
@@ -187,7 +189,7 @@ void merger_begin_round(struct merger *merger)
         sift_down(merger, i);
 }
 
-static uint32_t name_new_stack(struct merger *merger, const struct ring_reader *ring,
+static uint32_t name_new_stack(struct merger *merger, struct ring_reader *ring,
                                const struct ring_event *event, uint64_t key)
 {
     struct read_stack stack = {.depth = ring->depth, .end = event->flags & FLAG_STACK};
@@ -204,6 +206,9 @@ static uint32_t name_new_stack(struct merger *merger, const struct ring_reader *
     for (uint32_t i = 0; i < stack.depth; i++)
         frames[i] = ring->frames[ring->depth - i].pc;
     stack.frames = frames;
+    if (event->flags & FLAG_PYTHON)
+        stack.python = python_mirror_stack(&ring->python, &ring->channel->python_codes, ring->depth,
+                                           max_depth);
 
     uint32_t number = merger->name_stack(event, &stack, merger->context);
 
@@ -233,8 +238,9 @@ static inline bool read_stack(struct merger *merger, struct ring_reader *ring, u
     }
     ring->depth = header.kept + header.added;
 
-    uint64_t key =
-        hash + (header.flags & FLAG_STACK) + (header.type << 8) + (channel->code_version << 16);
+    uint64_t key = hash + (header.flags & FLAG_STACK) + (header.type << 8) +
+                   (channel->code_version << 16) +
+                   (header.flags & FLAG_PYTHON ? ring->python.hash : 0);
 
     if (key != ring->stack_key || ring->stack == NO_STACK) {
         const uint64_t *known = map_find(&channel->stacks, key);
@@ -264,11 +270,23 @@ static bool check_mapping(const struct merger *merger, const struct ring_reader 
            (!words[3] || is_range(words[2], words[3] == ALL_OF_MAPPING ? 0 : words[3]));
 }
 
+/* These make no event. They only prepare for the stack of a later record. */
+static bool read_python(struct ring_reader *ring, uint32_t mask, union record_header header)
+{
+    struct python_record record = {header, ring->words, mask, ring->tail + 2};
+    uint32_t size = record_words[header.type] + header.added;
+
+    if (size > ring->head - ring->tail)
+        return false;
+    ring->tail += size;
+    return python_mirror_read(&ring->python, &ring->channel->python_codes, &ring->channel->settings,
+                              record);
+}
+
 /* False if the record makes no sense. */
 static inline bool read_record(struct merger *merger, struct ring_reader *ring, uint32_t mask,
-                               struct ring_event *event)
+                               union record_header header, struct ring_event *event)
 {
-    union record_header header = {.word = word_at(ring, mask, ring->tail)};
     uint32_t fixed = header.type < RECORD_TYPES ? record_words[header.type] : 0;
     uint32_t end = ring->tail + fixed + header.added;
     uint64_t time = record_clock_ns(&merger->clock, ring->next_ticks);
@@ -331,12 +349,16 @@ static size_t read_run(struct merger *merger, struct ring_event *events, size_t 
     size_t count = 0;
 
     while (has_more && count < room && ring->next_ticks <= limit && !merger->asker) {
-        if (!read_record(merger, ring, mask, &events[count])) {
+        union record_header header = {.word = word_at(ring, mask, ring->tail)};
+        bool is_python = header.type == RECORD_PYTHON_STACK || header.type == RECORD_PYTHON_PART;
+
+        if (!(is_python ? read_python(ring, mask, header)
+                        : read_record(merger, ring, mask, header, &events[count]))) {
             dismiss(merger, ring->channel);
             has_more = false;
             break;
         }
-        if (events[count++].type >= RECORD_NEED_RULES)
+        if (!is_python && events[count++].type >= RECORD_NEED_RULES)
             merger->asker = ring;
         has_more = peek(merger, ring, mask);
     }

@@ -11,6 +11,7 @@
 #include "base/vec.h"
 #include "preload/clock.h"
 #include "preload/protocol.h"
+#include "preload/python_records.h"
 
 /* These follow the types of records. */
 enum {
@@ -46,6 +47,7 @@ struct ring_reader {
     struct mirrored_frame *frames; /* from index 1 */
     uint32_t depth, stack;
     uint64_t stack_key;
+    struct python_mirror python;
 };
 
 struct channel_reader {
@@ -59,12 +61,14 @@ struct channel_reader {
     uint32_t rings_unread;
     struct map stacks;
     uint64_t code_version;
+    struct python_codes python_codes;
 };
 
 struct read_stack {
     const uint64_t *frames; /* innermost first, some with FRAME_INTERRUPTED */
     uint32_t depth;
     uint8_t end; /* one of FLAG_STACK */
+    struct python_stack python;
 };
 
 /* Gives a stack its number. It is asked again about one for which it gave NO_STACK. */

@@ -18,6 +18,7 @@
 
 #include "allocators/library_name.h"
 #include "arch/arch.h"
+#include "python/interpreter.h"
 #include "unwind/frames.h"
 #include ARCH_IN_PROCESS_HEADER
 
@@ -196,7 +197,10 @@ enum record_type {
     RECORD_FREE,       /* address */
     RECORD_RESIZE,     /* address: it may be given out again before the resize has ended */
     RECORD_RESIZE_END,
-    RECORD_MAPPING, /* address, size, old address, old size, the time of the call's entry */
+    RECORD_MAPPING,      /* address, size, old address, old size, the time of the call's entry */
+    RECORD_PYTHON_STACK, /* enum python_end. Its time is 0. See FLAG_PYTHON. */
+    RECORD_PYTHON_PART,  /* the code's id, union python_piece, its first line; `added` words follow
+                          */
     /* The thread waits until memscope has read one of these. */
     RECORD_NEED_RULES, /* address */
     RECORD_NEW_CODE,
@@ -205,9 +209,10 @@ enum record_type {
 };
 
 static const uint8_t record_words[RECORD_TYPES] = {
-    [RECORD_THREAD] = 5,   [RECORD_THREAD_END] = 5, [RECORD_ALLOC] = 4,   [RECORD_FREE] = 3,
-    [RECORD_RESIZE] = 3,   [RECORD_RESIZE_END] = 2, [RECORD_MAPPING] = 7, [RECORD_NEED_RULES] = 3,
-    [RECORD_NEW_CODE] = 2, [RECORD_EXITING] = 2,
+    [RECORD_THREAD] = 5,  [RECORD_THREAD_END] = 5,   [RECORD_ALLOC] = 4,
+    [RECORD_FREE] = 3,    [RECORD_RESIZE] = 3,       [RECORD_RESIZE_END] = 2,
+    [RECORD_MAPPING] = 7, [RECORD_NEED_RULES] = 3,   [RECORD_NEW_CODE] = 2,
+    [RECORD_EXITING] = 2, [RECORD_PYTHON_STACK] = 3, [RECORD_PYTHON_PART] = 5,
 };
 
 enum record_flag {
@@ -217,6 +222,12 @@ enum record_flag {
     FLAG_STACK = 3,
     FLAG_TEMPORARY = 4, /* the thread has allocated nothing since this block */
     FLAG_RESIZED = 8,   /* the thread's resize has ended, and has freed its old block */
+    /*
+     * The stack has the frames of the ring's latest RECORD_PYTHON_STACK too. That is a change to
+     * the one before, like a native stack. But its frames come outermost first, and take two of the
+     * `added` words each. An anchor is its native frame's level from the root, or 0.
+     */
+    FLAG_PYTHON = 128,
 };
 
 /*
@@ -238,6 +249,20 @@ union record_header {
 static inline uint32_t stack_capacity(const struct settings *settings)
 {
     return 2 * settings->max_depth + 1;
+}
+
+/* A part of a code object comes in pieces, since it may be larger than a ring. */
+union python_piece {
+    struct {
+        uint32_t offset;
+        uint8_t part, minor, is_last;
+    };
+    uint64_t word;
+};
+
+static inline uint32_t python_piece_words(const struct settings *settings)
+{
+    return settings->ring_words / 8 < 1024 ? settings->ring_words / 8 : 1024;
 }
 
 /* The channel. */
@@ -274,6 +299,7 @@ enum problem {
     PROBLEM_DROPPED,        /* a record, after a wait that was given up */
     PROBLEM_CHILD_UNWANTED, /* a child was born, and the settings left it out */
     PROBLEM_CHILD_CUT_OFF,  /* a child or a new program could not reach memscope */
+    PROBLEM_PYTHON,         /* a walk of Python's frames has broken off */
     PROBLEM_COUNT
 };
 
@@ -285,6 +311,9 @@ struct channel {
     _Atomic uint32_t range_count;
     _Atomic uint32_t
         wants_maps; /* it may not read /proc/PID/maps, so questions are to bring that */
+    _Atomic uint32_t runs_python; /* the next two are filled in */
+    struct python_interpreter python;
+    uint64_t python_finalizing; /* the address of _PyRuntime._finalizing */
 
     /* The library's. */
     _Atomic uint32_t rings_used OWN_LINE;

@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "preload/recorder.h"
+#include "source/interpreters.h"
 
 enum {
     /* A stack with no rules can lead to any address. After so many, a gap is all that it can be. */
@@ -24,6 +25,18 @@ static int scan_copy(struct tracker *tracker, struct member *member, uint64_t ti
     return copy ? tracker_scan(tracker, member->image, time, copy) : -1;
 }
 
+static void share_interpreter(struct recorder *recorder, struct member *member)
+{
+    struct image_python found = interpreter_to_read(&recorder->context, member->image);
+    struct channel *channel = member->arrival.channel;
+
+    if (found.binary) {
+        channel->python = found.python;
+        channel->python_finalizing = found.finalizing;
+    }
+    atomic_store(&channel->runs_python, found.binary != NULL);
+}
+
 /* False if the library must first bring the memory map. */
 static bool scan(struct recorder *recorder, struct member *member, uint64_t time)
 {
@@ -37,6 +50,7 @@ static bool scan(struct recorder *recorder, struct member *member, uint64_t time
         scan_copy(tracker, member, time);
     }
     member->has_scanned = true;
+    share_interpreter(recorder, member);
     if (shared_rules_check(&member->rules, member->image)) {
         merger_forget_stacks(member->reader);
         member->gaps = 0;

@@ -45,7 +45,8 @@ struct capture_options {
     const struct source_ops *source_ops; /* a test's own, or NULL */
     bool lasts;   /* the window may stay open for weeks, so it lets go of what has ended early */
     bool no_hold; /* never use ptrace on a launched target */
-    bool trace_calls; /* -t */
+    bool trace_calls;    /* -t */
+    bool python_objects; /* a launched Python takes each object from malloc */
     bool verbose;
     bool scan; /* at the end of each window, and at the exit of each launched process */
     uint64_t max_pause_ns;

@@ -102,6 +102,8 @@ struct child_setup *child_setup_create(const struct launch *launch, struct error
         set_variable(setup, "LD_PRELOAD", list);
         set_variable(setup, SESSION_VARIABLE, launch->invitation);
     }
+    if (launch->python_objects)
+        set_variable(setup, PYTHON_OBJECTS_VARIABLE, "1");
     if (launch->user && choose_user(setup, launch->user, err)) {
         child_setup_destroy(setup);
         return NULL;

@@ -19,7 +19,7 @@ struct launch {
     char *const *argv;
     const char *user;                 /* may be NULL */
     const char *preload, *invitation; /* the library's path and its variable's value, or NULL */
-    bool own_session, no_hold, follow_children;
+    bool own_session, no_hold, follow_children, python_objects;
 
     /* These are called on the launcher's thread. */
     bool (*loaded)(pid_t pid, void *context); /* also for a new child; true to stay with it */

@@ -2,6 +2,22 @@
 
 #include "base/text.h"
 
+/* The library changes the allocator of an interpreter that is there, and exported, at the start. */
+static void check_objects(const struct source_context *context, const struct process_image *image,
+                          const struct binary *interpreter)
+{
+    if (!image->program || binary_has_symbol(image->program, "Py") ||
+        binary_has_symbol(image->program, "_Py"))
+        return;
+
+    AUTO_FREE char *path = text_safe(interpreter->path);
+
+    notices_say_once(context->notices,
+                     "warning: --python-objects may not reach %s, since the program is not linked "
+                     "to it; set PYTHONMALLOC=malloc as well",
+                     path);
+}
+
 struct image_python interpreter_to_read(const struct source_context *context,
                                         const struct process_image *image)
 {
@@ -11,6 +27,8 @@ struct image_python interpreter_to_read(const struct source_context *context,
 
     struct image_python found = image_python_find(image);
 
+    if (found.python.layout.minor && context->options->python_objects)
+        check_objects(context, image, found.binary);
     if (!found.binary || found.python.layout.minor)
         return found;
 

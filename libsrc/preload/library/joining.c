@@ -9,6 +9,7 @@
 
 #include "preload/library/loader.h"
 #include "preload/library/next.h"
+#include "preload/library/python_stack.h"
 #include "preload/library/rules.h"
 #include "preload/library/stack.h"
 
@@ -133,7 +134,7 @@ static bool map_session(struct session *session, const int fds[2])
         raw_syscall(SYS_munmap, session->memory, session->size);
     session->shared_size = page + channel;
     session->size = session->shared_size + page + cache + writers +
-                    settings->ring_count * last_stack_size(settings);
+                    settings->ring_count * (last_stack_size(settings) + last_python_size(settings));
     session->memory = map_zeros(NULL, session->size);
     if (!session->memory)
         return false;
@@ -146,6 +147,8 @@ static bool map_session(struct session *session, const int fds[2])
     session->rule_cache = (void *)(wiped + page);
     session->writers = (void *)(wiped + page + cache);
     session->stack_memory = wiped + page + cache + writers;
+    session->python_memory =
+        session->stack_memory + settings->ring_count * last_stack_size(settings);
     /* A core dump would touch every page, and a huge page would be mostly waste. */
     raw_syscall(SYS_madvise, session->memory, session->size, MADV_DONTDUMP);
     raw_syscall(SYS_madvise, wiped, session->size - session->shared_size, MADV_NOHUGEPAGE);

@@ -3,6 +3,7 @@
 
 #include "preload/library/children.h"
 #include "preload/library/next.h"
+#include "preload/library/python_stack.h"
 #include "preload/library/sandbox.h"
 #include "preload/library/stack.h"
 
@@ -24,6 +25,8 @@ static void begin(struct call *call)
 {
     uint32_t cpu;
 
+    if (call->number == SYS_munmap && thread.session && runs_python(thread.session))
+        python_memory_goes(thread.session, call->arguments[0], call->arguments[1]);
     if (thread.session)
         call->entered = record_time(thread.session, &cpu);
     if (call->number == SYS_brk)

@@ -6,6 +6,7 @@
 #include "preload/library/joining.h"
 #include "preload/library/loader.h"
 #include "preload/library/next.h"
+#include "preload/library/python_objects.h"
 #include "preload/library/sampling.h"
 
 __thread struct thread thread;
@@ -270,6 +271,7 @@ __attribute__((constructor)) static void construct(int argc, char **argv, char *
     (void)argc;
     (void)argv;
     start_if_possible(environ ?: environment);
+    prepare_python_objects(environ ?: environment);
 }
 
 /* AddressSanitizer would refuse to start behind this library, which passes every call on to it. */

@@ -19,7 +19,7 @@ struct session {
     const volatile bool *is_ours; /* in a page that fork wipes */
     struct cached_rule *rule_cache;
     struct writer *writers;
-    char *stack_memory;
+    char *stack_memory, *python_memory;
 
     _Atomic uint32_t owned_writers;
     _Atomic uint64_t given_up_at; /* the state in which a wait was given up */

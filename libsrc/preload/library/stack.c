@@ -6,13 +6,10 @@
  */
 #include "preload/library/stack.h"
 
+#include "preload/library/python_stack.h"
 #include "preload/library/rules.h"
 #include "preload/library/stack_reader.h"
 #include ARCH_STEP_HEADER
-
-struct stack_check {
-    uint64_t address, value;
-};
 
 enum {
     CHECKS_PER_FRAME = 3
@@ -20,20 +17,6 @@ enum {
 
 /* On a frame that a guess has led to, since that bears on the next step. It is not sent. */
 #define FRAME_IS_GUESSED (1ULL << 62)
-
-/* Of the last stack, outermost first. */
-struct known_frame {
-    uint64_t pc, sp, frame_pointer;
-    uint32_t checks_end;      /* the checks before this index lead from here to the root */
-    bool needs_frame_pointer; /* or else its value has no part in that */
-};
-
-/* Of this walk, innermost first. The addresses are 0 where the step read nothing. */
-struct walked_frame {
-    uint64_t pc, sp, frame_pointer, rule;
-    struct stack_check return_address, other;
-    uint64_t frame_pointer_at; /* where this frame has saved its caller's */
-};
 
 size_t last_stack_size(const struct settings *settings)
 {
@@ -208,6 +191,8 @@ void send_allocation(struct session *session, struct origin origin, uint8_t flag
 
     union record_header header = walk_stack(writer, origin);
 
+    if (runs_python(session))
+        header.flags |= send_python_stack(writer, header);
     header.type = RECORD_ALLOC;
     header.flags |= flags;
     if (draft_begin(&draft, writer, header)) {
@@ -231,6 +216,8 @@ void send_mapping(struct session *session, const struct origin *origin,
     union record_header header = origin ? walk_stack(writer, *origin) : (union record_header){0};
     uint32_t walked = header.added;
 
+    if (origin && runs_python(session))
+        header.flags |= send_python_stack(writer, header);
     header.type = RECORD_MAPPING;
     header.added += origin && call->function;
     if (draft_begin(&draft, writer, header)) {

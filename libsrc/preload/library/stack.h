@@ -3,6 +3,24 @@
 
 #include "preload/library/writer.h"
 
+struct stack_check {
+    uint64_t address, value;
+};
+
+/* Of the last stack, outermost first. */
+struct known_frame {
+    uint64_t pc, sp, frame_pointer;
+    uint32_t checks_end;      /* the checks before this index lead from here to the root */
+    bool needs_frame_pointer; /* or else its value has no part in that */
+};
+
+/* Of this walk, innermost first. The addresses are 0 where the step read nothing. */
+struct walked_frame {
+    uint64_t pc, sp, frame_pointer, rule;
+    struct stack_check return_address, other;
+    uint64_t frame_pointer_at; /* where this frame has saved its caller's */
+};
+
 #pragma GCC visibility push(hidden)
 
 /* The bytes that each writer needs for its struct last_stack. */
@@ -22,3 +40,11 @@ void send_mapping(struct session *session, const struct origin *origin,
                   const struct mapping_call *call);
 
 #pragma GCC visibility pop
+
+/* Of the latest walk, which gave `header`. Level 0 is its outermost frame. */
+INLINE uint64_t walked_stack_pointer(const struct writer *writer, union record_header header,
+                                     uint32_t level)
+{
+    return level < header.kept ? writer->stack.frames[level].sp
+                               : writer->stack.walked[header.kept + header.added - 1 - level].sp;
+}

@@ -19,6 +19,14 @@ struct last_stack {
     uint8_t end; /* one of FLAG_STACK */
 };
 
+/* The Python frames that the ring has last carried. */
+struct last_python {
+    struct python_frame *frames; /* outermost first, as they were sent */
+    struct python_frame *walked; /* of the present walk, innermost first */
+    uint32_t count, end;
+    _Atomic bool is_walking;
+};
+
 struct writer {
     _Atomic bool is_taken;
     int32_t tid; /* whose records the ring last carried */
@@ -28,6 +36,7 @@ struct writer {
     uint32_t mask, head;
     uint32_t checkpoint; /* up to here there is room, and no need to wake memscope */
     struct last_stack stack;
+    struct last_python python;
 } OWN_LINE;
 
 /* NULL if none could be had in time. */
