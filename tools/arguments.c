@@ -175,7 +175,8 @@ static int interpret(struct arguments *arguments, const struct option_parser *pa
         arguments->periodic.older_ms = 0;
     if (!arguments->capture.sample_every)
         arguments->capture.sample_every = 1;
-    arguments->capture.lasts = arguments->record.every_ns;
+    arguments->capture.lasts =
+        arguments->record.every_ns || arguments->record.listen || arguments->record.dump_above;
     if (arguments->record.listen && !option_given(parser, "output"))
         arguments->record.output = NULL;
     arguments->capture.as_memleak = arguments->mode == MODE_PERIODIC;

@@ -353,10 +353,13 @@ void account_end_space(struct account *account, uint32_t number, int wait_status
     space->ended = time;
     space->exited = wait_status != -1;
     end_share(account->gauges, &space->share);
-    if (space->exited && space->is_root && --spaces->roots_alive == 0) {
-        spaces->target_ended = time;
+    spaces->alive -= spaces->alive > 0;
+    if (space->exited && space->is_root && --spaces->roots_alive == 0)
         spaces->target_killed = WIFSIGNALED(wait_status);
-    }
+    /* A daemon that is followed runs on after the command that started it. */
+    if (space->exited && !spaces->roots_alive && !spaces->target_ended &&
+        (account->options->children != CHILDREN_ALL || spaces->target_killed || !spaces->alive))
+        spaces->target_ended = time;
     retire_blocks(account, space);
 }
 

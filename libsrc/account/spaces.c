@@ -8,6 +8,7 @@ void spaces_open(struct spaces *spaces, uint32_t number, pid_t pid, enum space_o
     struct address_space *space = spaces_at(spaces, number);
     struct process *process = tracker_find(spaces->tracker, pid);
 
+    spaces->alive++;
     space->pid = pid;
     space->since = time;
     space->first_private = origin == SPACE_EXECUTED ? 0 : -1;

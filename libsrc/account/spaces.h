@@ -22,9 +22,10 @@ struct address_space {
 struct spaces {
     struct tracker *tracker;
     VEC(struct address_space) all; /* by number */
-    uint32_t roots_alive;
+    uint32_t alive, roots_alive;
     uint32_t ended_count;  /* since the latest sweep */
-    uint64_t target_ended; /* when the last root exited, or 0 */
+    uint64_t target_ended; /* when the last root exited, or with --follow-children the last of all;
+                              or 0 */
     bool target_killed;    /* by a signal */
     /* Resident memory, as a check on what the window counts. These are as in struct profile. */
     int64_t resident_bytes, resident_peak, resident_growth;

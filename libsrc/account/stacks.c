@@ -169,6 +169,7 @@ uint32_t stack_store_copy(struct stack_store *store, const struct stack_store *f
         struct stack_module module =
             *(const struct stack_module *)pool_bytes(&from->modules, place.module);
 
+        map_insert(&store->binaries->roots_in_use, module.root_fd, NULL);
         if (module.binary)
             module.binary->is_in_use = true;
         if (module.binary && is_relative) {

@@ -355,6 +355,8 @@ void sweep_finish(struct account *account)
     stack_store_deinit(&account->stacks);
     account->stacks = sweeper.fresh;
     tracker_prune(account->spaces.tracker);
+    vec_each (process, &account->spaces.tracker->processes)
+        map_insert(&account->stacks.binaries->roots_in_use, process->image->root_fd, NULL);
     account->swept.stacks = MAX(pool_count(&account->stacks.stacks), account->stacks.by_id.count);
     account->swept.exited_threads = account->exited_threads;
     account->swept.last_binary = account->spaces.tracker->binaries->last_id;

@@ -48,6 +48,7 @@ void binary_cache_deinit(struct binary_cache *binaries)
     vec_deinit(&binaries->customs);
     map_deinit(&binaries->by_file);
     map_deinit(&binaries->root_fds);
+    map_deinit(&binaries->roots_in_use);
 }
 
 int binary_cache_root(struct binary_cache *binaries, pid_t tid)
@@ -175,6 +176,24 @@ void binary_cache_evict(struct binary_cache *binaries, size_t spared)
     binaries->by_file = kept;
 }
 
+static void close_unused_roots(struct binary_cache *binaries)
+{
+    struct map kept = {0};
+
+    vec_each (binary, &binaries->all)
+        if ((*binary)->module)
+            map_insert(&binaries->roots_in_use, (*binary)->module->root_fd, NULL);
+    map_each (entry, &binaries->root_fds) {
+        if (map_find(&binaries->roots_in_use, entry->value))
+            *map_insert(&kept, entry->key, NULL) = entry->value;
+        else
+            close(entry->value);
+    }
+    map_deinit(&binaries->root_fds);
+    map_deinit(&binaries->roots_in_use);
+    binaries->root_fds = kept;
+}
+
 void binary_cache_collect(struct binary_cache *binaries, void (*before_namer_goes)(void *context),
                           void *context)
 {
@@ -198,6 +217,7 @@ void binary_cache_collect(struct binary_cache *binaries, void (*before_namer_goe
         binary_destroy(binary);
     }
     binaries->all.count = kept;
+    close_unused_roots(binaries);
 }
 
 struct module *binary_for_naming(struct binary *binary)

@@ -42,12 +42,14 @@ struct binary_cache {
     VEC(struct binary *) all;
     uint32_t last_id;
     struct map by_file, root_fds;
+    struct map roots_in_use; /* descriptors: marks, as `is_in_use` is for a binary */
 };
 
 void binary_cache_init(struct binary_cache *binaries, const struct capture_options *options);
 void binary_cache_deinit(struct binary_cache *binaries);
 
-/* The root folder of a live thread, or -1. It stays open as long as the library. */
+/* The root folder of a live thread, or -1. It stays open until binary_cache_collect() finds no use
+ * for it. */
 int binary_cache_root(struct binary_cache *binaries, pid_t tid);
 
 /* NULL for code that no file backs. */
@@ -58,8 +60,8 @@ struct binary *binary_cache_find(struct binary_cache *binaries, pid_t pid, int r
 void binary_cache_evict(struct binary_cache *binaries, size_t spared);
 
 /*
- * Closes the evicted ones that are not marked as in use, and clears the marks. If the namer has
- * read one of them, it is replaced, and `before_namer_goes` is called first.
+ * Closes the evicted ones and the roots that are not marked as in use, and clears the marks. If the
+ * namer has read one of them, it is replaced, and `before_namer_goes` is called first.
  */
 void binary_cache_collect(struct binary_cache *binaries, void (*before_namer_goes)(void *context),
                           void *context);

@@ -167,6 +167,16 @@ TEST(once_the_target_has_exited_live_is_what_all_have_left)
     assert_int_equal(vec_last(&in_series->timeline)->live_bytes[KIND_HEAP], 1);
 }
 
+TEST(a_daemon_that_is_followed_is_the_target_until_it_exits)
+{
+    options.children = CHILDREN_ALL;
+    play_a_tree();
+    REPLAY({REPLAY_FORK, .space = 5}, MALLOC(16, 300, cache, .space = 5), {.what = REPLAY_EXIT});
+    RUN("assert live == 300", "assert at-exit == 41");
+    REPLAY({REPLAY_EXIT, .space = 5});
+    RUN("assert live == 341");
+}
+
 TEST(live_is_what_a_killed_target_held)
 {
     play_a_tree();
@@ -305,6 +315,7 @@ int main(void)
         WINDOW_TEST(each_stack_has_a_share_of_the_peak_and_a_peak_of_its_own),
         WINDOW_TEST(a_temporary_is_freed_by_its_thread_before_that_allocates_again),
         WINDOW_TEST(once_the_target_has_exited_live_is_what_all_have_left),
+        WINDOW_TEST(a_daemon_that_is_followed_is_the_target_until_it_exits),
         WINDOW_TEST(live_is_what_a_killed_target_held),
         WINDOW_TEST(lost_blocks_fail_a_budget),
         WINDOW_TEST(a_lost_stack_fails_only_a_budget_on_stacks),
