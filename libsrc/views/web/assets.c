@@ -11,6 +11,7 @@ EMBED_FILE(page_css, "views/web/assets/page.css");
 EMBED_FILE(page_html, "views/web/assets/page.html");
 EMBED_FILE(format_js, "views/web/assets/format.js");
 EMBED_FILE(model_js, "views/web/assets/model.js");
+EMBED_FILE(moments_js, "views/web/assets/moments.js");
 EMBED_FILE(timeline_js, "views/web/assets/timeline.js");
 EMBED_FILE(flame_js, "views/web/assets/flame.js");
 EMBED_FILE(tree_js, "views/web/assets/tree.js");
@@ -32,8 +33,8 @@ void asset_print(FILE *out, enum asset asset)
         [ASSET_PAGE_STYLE] = {page_css},
         [ASSET_PAGE_BODY] = {page_html},
         [ASSET_PAGE_SCRIPT] = {names_js, matching_js, address_js, format_js, stacks_js, model_js,
-                               place_js, search_js, summary_js, timeline_js, flame_js, tree_js,
-                               table_js, details_js, explorer_js, scan_js, page_js},
+                               place_js, search_js, summary_js, moments_js, timeline_js, flame_js,
+                               tree_js, table_js, details_js, explorer_js, scan_js, page_js},
     };
 
     for (const char *const *part = parts[asset]; *part; part++)

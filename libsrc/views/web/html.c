@@ -7,6 +7,7 @@
 #include "views/text/summary.h"
 #include "views/web/assets.h"
 #include "views/web/first_view.h"
+#include "views/web/html_history.h"
 #include "views/web/html_scan.h"
 #include "views/web/html_stacks.h"
 #include "views/web/html_table.h"
@@ -164,6 +165,9 @@ static void print_kind(FILE *out, struct section *section)
     }
     fputs("},\n", out);
     print_timeline(out, selection->profile, kind);
+    fputs("\"history\":", out);
+    html_print_history(out, selection);
+    fputs(",\n", out);
     print_metrics(out, selection, &section->options);
     html_print_stacks(out, selection, stacks_budget(selection));
     fputc('}', out);

@@ -52,7 +52,7 @@ class Explorer {
     tree(inverted) {
         const {kind, metric, report: {isDiff, isSampled}, address: {state}} = this;
         const source = (inverted && kind.up) || kind.down;
-        const stacksKey = JSON.stringify([kind.name, source === kind.up]);
+        const stacksKey = JSON.stringify([kind.name, kind.moment, source === kind.up]);
         const shape =
             {metric, inverted, isDiff, sizes: state.sizes !== "", types: state.types !== ""};
         return cached(this.trees, stacksKey + JSON.stringify(shape), () => {

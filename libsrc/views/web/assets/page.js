@@ -34,6 +34,7 @@ function firstState({kind, metric, sizes, types}) {
         kind,
         measure: METRICS[first].name,
         unit: metric === first ? "bytes" : "blocks",
+        when: "",
         tab: "flame",
         invert: "",
         sizes: sizes ? "on" : "",
@@ -52,9 +53,10 @@ class Page {
         this.metric = report.metric;
         /** @type {Map<TableData, SortableTable>} */
         this.tables = new Map();
+        this.timeline = new Timeline(byId("timeline"), report,
+                                     (when) => this.change({when, measure: METRICS[0].name}, true));
         this.addControls();
         this.readState();
-        this.timeline = new Timeline(byId("timeline"), report);
         this.explorer = new Explorer(report, this.address, this.kind, this.metric);
         this.listen();
         this.arrive();
@@ -154,6 +156,7 @@ class Page {
         const asked = METRICS.findIndex(({name}) => name === state.measure);
         const {first, last} = METRICS[this.kind.metrics[asked] ? asked : report.metric];
         this.metric = state.unit === "blocks" && this.kind.metrics[last] ? last : first;
+        this.kind = this.timeline.choose(this.kind, first === 0 ? state.when : "");
         if (!this.hasTab(state.tab)) state.tab = "flame";
     }
 
@@ -216,9 +219,10 @@ class Page {
         const data = this.tableData(state.tab);
         this.showControls();
         showSummary(kind, this.chosen());
-        showMeasures(kind.metrics.map((metric) => metric && metric.total), this.report.isDiff);
+        const metrics = this.timeline.kind.metrics.map((atEnd, at) => kind.metrics[at] || atEnd);
+        showMeasures(metrics.map((metric) => metric && metric.total), this.report.isDiff);
         byId("history").hidden = !kind.timeline.length;
-        if (kind.timeline.length) this.timeline.show(kind);
+        if (kind.timeline.length) this.timeline.show();
         byId("view").dataset.tab = data ? "table" : state.tab;
         showTooltip(null);
         if (data)

@@ -36,6 +36,8 @@
  * @property {Record<string, TableData | null>} tables
  * @property {[number, number]} peak its time and its bytes
  * @property {[number, number][]} timeline
+ * @property {HistoryData | null} history
+ * @property {number} [moment] if all the rest is of that moment, and not of the end
  * @property {(MetricData | null)[]} metrics
  * @property {StacksData} down
  * @property {StacksData | null} up
