@@ -223,7 +223,8 @@ static int add_main_arena(struct glibc *glibc, struct error *err)
     if (word_at(glibc, arena->address) & ARENA_NONCONTIGUOUS) {
         vec_each (vma, &space->vmas)
             if (vma->kind == VMA_ANONYMOUS && vma->writable)
-                add_stretches_in(glibc, vma->start, vma->end, space->page_size);
+                add_stretches_in(glibc, vma->start, vma->end,
+                                 strcmp(vma->path, "[heap]") ? space->page_size : CHUNK_ALIGNMENT);
         return 0;
     }
     if (arena->top < start || !address_space_is_anonymous(space, start, end))

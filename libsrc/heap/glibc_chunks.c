@@ -149,15 +149,22 @@ void glibc_sweep_between_areas(struct glibc *glibc, uint64_t start, uint64_t end
     }
 }
 
-/* glibc's parameters have the sum of those mappings, and then its highest value. */
+/*
+ * glibc's parameters have the sum of those mappings, and then its highest value. In 2.43 the sum
+ * creeps up with each realloc(), so it may be a little higher.
+ */
 static bool glibc_agrees_on(struct glibc *glibc, uint64_t sum)
 {
+    const uint64_t usual_threshold = 128 << 10;
     struct reader *reader = &glibc->sweep->reader;
+    const struct vma *globals = glibc->globals;
 
-    for (uint64_t at = glibc->globals->start; reader_seek(reader, &at, glibc->globals->end);
-         at += WORD_SIZE)
-        if (reader_word(reader, at) == sum && reader_word(reader, at + WORD_SIZE) >= sum)
+    for (uint64_t at = globals->start; reader_seek(reader, &at, globals->end); at += WORD_SIZE) {
+        uint64_t word = reader_word(reader, at);
+
+        if (word - sum < usual_threshold && reader_word(reader, at + WORD_SIZE) >= word)
             return true;
+    }
     return false;
 }
 

@@ -11,6 +11,8 @@ enum {
     GRANULE_SHIFT = 13
 };
 
+static const char allocator_root[] = "[allocator]";
+
 struct root_edge {
     uint32_t root;
     struct edge edge;
@@ -24,6 +26,7 @@ struct builder {
     struct map first_words; /* to 1 + an index into the graph's */
     VEC(struct root_edge) root_edges;
     size_t edge_count;
+    bool is_unsettled; /* a thread may have been stopped while it moved blocks into its cache */
 };
 
 static void builder_deinit(struct builder *builder)
@@ -125,6 +128,8 @@ static void add_outside_word(struct builder *builder, const struct word_cursor *
     const struct area *area = item_holding(&builder->graph->scan->dump.areas, word->place);
     uint64_t offset;
 
+    if (builder->is_unsettled && item_holding(&builder->graph->scan->dump.metadata, word->place))
+        add_root_edge(builder, root_named(&builder->roots, allocator_root), word->value, 0);
     if (area && area->kind != AREA_STACK && !item_holding(&builder->merge.pools, word->place))
         return;
     const struct loaded_module *module = item_holding(&builder->graph->scan->modules, word->place);
@@ -187,7 +192,7 @@ static void add_registers(struct builder *builder, uint32_t index)
 static void add_other_roots(struct builder *builder)
 {
     static const char *const holders[] = {
-        [HELD_BY_ALLOCATOR] = "[allocator]", [HELD_BY_EPOLL] = "[epoll]"};
+        [HELD_BY_ALLOCATOR] = allocator_root, [HELD_BY_EPOLL] = "[epoll]"};
     const struct graph *graph = builder->graph;
 
     for (uint32_t i = 0; i < graph->scan->dump.threads.count; i++)
@@ -196,7 +201,7 @@ static void add_other_roots(struct builder *builder)
         add_root_edge(builder, root_named(&builder->roots, holders[pointer->holder]),
                       pointer->value, 0);
     vec_each (block, &builder->merge.doubtful)
-        add_root_edge(builder, root_named(&builder->roots, holders[HELD_BY_ALLOCATOR]),
+        add_root_edge(builder, root_named(&builder->roots, allocator_root),
                       graph->blocks[*block].address, 0);
 }
 
@@ -238,6 +243,8 @@ int graph_init(struct graph *graph, struct scan *scan, const known_list *known, 
     graph->block_count = dump->blocks.count;
     graph->first_edge = xcalloc(graph->block_count + 1, sizeof(*graph->first_edge));
     graph->first_word_of = xcalloc(graph->block_count + 1, sizeof(*graph->first_word_of));
+    vec_each (thread, &dump->threads)
+        builder.is_unsettled |= modules_may_be_allocating(&scan->modules, &dump->space, thread);
     index_blocks(&builder);
     if (add_words(&builder, err))
         return -1;

@@ -9,9 +9,9 @@
 
 struct jemalloc_extent {
     uint64_t start, end;
-    uint64_t record;
+    uint64_t record, bits;            /* its address, and its first word */
     uint64_t first_block, block_size; /* both 0 if it is not in use */
-    uint32_t size_class, arena;
+    uint32_t size_class;
     bool is_slab;
 };
 
@@ -20,6 +20,7 @@ struct jemalloc {
     struct sweep *sweep;
     VEC(struct address_range) base;
     VEC(struct jemalloc_extent) extents; /* in order */
+    bool is_before_5_3;
 };
 
 void jemalloc_deinit(struct jemalloc *jemalloc);

@@ -68,7 +68,10 @@ static struct heap_block *cached_block(struct jemalloc *jemalloc, uint64_t item,
                                                                                             : NULL;
 }
 
-/* False, with nothing marked, unless every item is a block of its bin's class. */
+/*
+ * An item may have been freed already, if the thread was stopped while it flushed the bin. The old
+ * bins have little to be known by, so for those this is false unless there are items, all good.
+ */
 static bool mark_bins(struct jemalloc *jemalloc, uint64_t address, size_t count, bin_reader *read)
 {
     struct reader *reader = &jemalloc->sweep->reader;
@@ -78,13 +81,15 @@ static bool mark_bins(struct jemalloc *jemalloc, uint64_t address, size_t count,
     for (size_t i = 0; i < count; i++) {
         struct bin bin = read(reader, address + i * BIN_SIZE);
 
-        for (uint64_t item = bin.first; item < bin.end; item += WORD_SIZE) {
-            vec_push(&cached, cached_block(jemalloc, item, i));
-            if (!*vec_last(&cached))
+        for (uint64_t item = bin.first; item < bin.end && !reader->failed; item += WORD_SIZE) {
+            struct heap_block *block = cached_block(jemalloc, item, i);
+
+            if (block)
+                vec_push(&cached, block);
+            else if (read == read_old_bin)
                 return false;
         }
     }
-    /* An array of the program's may look like old bins, as long as they are empty. */
     if (read == read_old_bin && !cached.count)
         return false;
     vec_each (block, &cached)
@@ -96,19 +101,15 @@ static bool mark_bins(struct jemalloc *jemalloc, uint64_t address, size_t count,
 
 static void mark_cache_in(struct jemalloc *jemalloc, struct address_range range)
 {
-    static bin_reader *const readers[] = {read_new_bin, read_old_bin};
+    bin_reader *read = jemalloc->is_before_5_3 ? read_old_bin : read_new_bin;
     struct reader *reader = &jemalloc->sweep->reader;
 
     for (uint64_t at = range.start; reader_seek(reader, &at, range.end); at += WORD_SIZE) {
-        for (size_t i = 0; i < ARRAY_SIZE(readers); i++) {
-            size_t count = count_bins(jemalloc->sweep, at, range.end, readers[i]);
+        size_t count = count_bins(jemalloc->sweep, at, range.end, read);
 
-            if (count >= FEWEST_BINS &&
-                (!reader_in_time(reader) || mark_bins(jemalloc, at, count, readers[i]))) {
-                at += count * BIN_SIZE - WORD_SIZE;
-                break;
-            }
-        }
+        if (count >= FEWEST_BINS &&
+            (!reader_in_time(reader) || mark_bins(jemalloc, at, count, read)))
+            at += count * BIN_SIZE - WORD_SIZE;
     }
 }
 

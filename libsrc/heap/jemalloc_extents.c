@@ -72,18 +72,22 @@ static void find_base(struct jemalloc *jemalloc)
     }
 }
 
-static bool is_a_records_address(struct reader *reader, uint64_t place)
+/* As a record has it, before the size; or as a set of unused extents does, after a serial number.
+ */
+static bool is_an_extents_address(struct reader *reader, uint64_t place)
 {
-    uint64_t size = reader_word(reader, place - RECORD_ADDRESS + RECORD_SIZE);
+    uint64_t page = reader->space->page_size, next = reader_word(reader, place + WORD_SIZE);
 
-    return place % RECORD_ALIGNMENT == RECORD_ADDRESS && size >= reader->space->page_size &&
-           size <= MAX_BLOCK_SIZE;
+    if (place % RECORD_ALIGNMENT == RECORD_ADDRESS && next >= page && next <= MAX_BLOCK_SIZE)
+        return true;
+    return reader_word(reader, place) % page == 0 &&
+           reader_word(reader, place - WORD_SIZE) <= UINT32_MAX;
 }
 
 /*
  * Records of extents that have gone stay in the base, so only those that a leaf names count. No
  * plain pointer looks like a leaf. Pointers out of the base hold the blocks that jemalloc uses
- * itself, unless they are the addresses in records.
+ * itself, unless they are the addresses of extents.
  */
 static void read_base(struct jemalloc *jemalloc, const struct address_range *base)
 {
@@ -98,11 +102,10 @@ static void read_base(struct jemalloc *jemalloc, const struct address_range *bas
         if (word == TAKE_LEAVING(previous, word) || !sweep_may_be_pointer(sweep, target))
             continue;
         if (!item_holding(&jemalloc->base, target)) {
-            if (!size_class && !is_a_records_address(&sweep->reader, at))
+            if (!size_class && !is_an_extents_address(&sweep->reader, at))
                 vec_push(&sweep->dump->outside_pointers, {word, HELD_BY_ALLOCATOR});
         } else if ((size_class || word & LEAF_SLAB) && size_class <= UINT8_MAX) {
-            vec_push(&jemalloc->extents,
-                     {.record = target, .size_class = size_class, .is_slab = word & LEAF_SLAB});
+            vec_push(&jemalloc->extents, {.record = target, .size_class = size_class});
         }
     }
 }
@@ -120,17 +123,6 @@ static int by_start(const void *left, const void *right)
                    ((const struct jemalloc_extent *)right)->start);
 }
 
-/* The record has the class too: at bit 17 in 5.0, at 18 up to 5.2, and then at 20. */
-static bool record_agrees(const struct jemalloc_extent *extent, uint64_t bits)
-{
-    if (extent->size_class > LARGEST_CLASS)
-        return true;
-    return !(bits & BITS_SLAB) == !extent->is_slab &&
-           ((uint8_t)(bits >> 20) == extent->size_class ||
-            (uint8_t)(bits >> 18) == extent->size_class ||
-            (uint8_t)(bits >> 17) == extent->size_class);
-}
-
 static void read_records(struct jemalloc *jemalloc)
 {
     struct reader *reader = &jemalloc->sweep->reader;
@@ -141,23 +133,50 @@ static void read_records(struct jemalloc *jemalloc)
     vec_each (extent, &jemalloc->extents) {
         uint64_t record = extent->record;
 
-        if (record == previous || !reader_seek(reader, &record, record + READ_AHEAD) ||
-            record != extent->record)
+        if (record == TAKE_LEAVING(previous, record) ||
+            !reader_seek(reader, &record, record + READ_AHEAD) || record != extent->record)
             continue;
-        uint64_t bits = reader_word(reader, record + RECORD_BITS);
-
+        extent->bits = reader_word(reader, record + RECORD_BITS);
         extent->first_block = reader_word(reader, record + RECORD_ADDRESS);
         extent->start = extent->first_block / page * page;
         extent->end = extent->start + reader_word(reader, record + RECORD_SIZE) / page * page;
-        extent->arena = bits & BITS_ARENA_MASK;
-        if (record_agrees(extent, bits) && extent->end - extent->start <= MAX_BLOCK_SIZE &&
-            address_space_is_anonymous(reader->space, extent->start, extent->end)) {
+        if (extent->end - extent->start <= MAX_BLOCK_SIZE &&
+            address_space_is_anonymous(reader->space, extent->start, extent->end))
             jemalloc->extents.items[kept++] = *extent;
-            previous = record;
-        }
     }
     jemalloc->extents.count = kept;
     vec_sort(&jemalloc->extents, by_start);
+}
+
+/* Where a record's bits have the extent's state, 0 if it is in use, and after that its class. */
+static const struct record_layout {
+    unsigned state_shift, class_shift;
+} record_layouts[] = {
+    {17, 20}, /* 5.3 */
+    {16, 18}, /* 5.1 and 5.2 */
+    {15, 17}, /* 5.0 */
+};
+
+/* A leaf's class is the record's while the extent is in use, and may be stale afterwards. */
+static void read_classes(struct jemalloc *jemalloc)
+{
+    size_t agreeing[ARRAY_SIZE(record_layouts)] = {0}, best = 0;
+
+    for (size_t i = 0; i < ARRAY_SIZE(record_layouts); i++) {
+        vec_each (extent, &jemalloc->extents)
+            agreeing[i] +=
+                (uint8_t)(extent->bits >> record_layouts[i].class_shift) == extent->size_class;
+        best = agreeing[i] > agreeing[best] ? i : best;
+    }
+    struct record_layout layout = record_layouts[best];
+
+    jemalloc->is_before_5_3 = best > 0;
+    vec_each (extent, &jemalloc->extents) {
+        bool is_unused = extent->bits % (1U << layout.class_shift) >> layout.state_shift;
+
+        extent->size_class = is_unused ? UINT8_MAX : (uint8_t)(extent->bits >> layout.class_shift);
+        extent->is_slab = extent->bits & BITS_SLAB;
+    }
 }
 
 /* A slab is the fewest pages that its blocks fill without a rest. */
@@ -215,11 +234,12 @@ static void add_areas(struct jemalloc *jemalloc)
     vec_each (base, &jemalloc->base)
         vec_push(&dump->areas, {base->start, base->end, AREA_METADATA, .owner = NO_OWNER});
     vec_each (extent, &jemalloc->extents) {
-        uint64_t *index = map_insert(&arenas, extent->arena, &added);
+        uint32_t arena = extent->bits & BITS_ARENA_MASK;
+        uint64_t *index = map_insert(&arenas, arena, &added);
 
         if (added) {
             *index = dump->arenas.count;
-            vec_push(&dump->arenas, {ALLOCATOR_JEMALLOC, extent->arena});
+            vec_push(&dump->arenas, {ALLOCATOR_JEMALLOC, arena});
         }
         vec_push(&dump->areas, {extent->start, extent->end,
                                 extent->is_slab ? AREA_SLAB : AREA_EXTENT, .owner = *index});
@@ -232,6 +252,7 @@ int jemalloc_find_extents(struct jemalloc *jemalloc, struct error *err)
     vec_each (base, &jemalloc->base)
         read_base(jemalloc, base);
     read_records(jemalloc);
+    read_classes(jemalloc);
     if (set_block_sizes(jemalloc, err))
         return -1;
     if (jemalloc->extents.count)
