@@ -52,17 +52,8 @@ bool dump_sort_areas(struct dump *dump)
 
 struct heap_block *dump_block_at(const struct dump *dump, uint64_t address)
 {
-    size_t low = 0, high = dump->blocks.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (dump->blocks.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    struct heap_block *block = low ? &dump->blocks.items[low - 1] : NULL;
+    size_t started = count_up_to(&dump->blocks, address, address);
+    struct heap_block *block = started ? &dump->blocks.items[started - 1] : NULL;
 
     return block && address - block->address < MAX((uint64_t)block->size, 1) ? block : NULL;
 }

@@ -57,22 +57,18 @@ static uint32_t block_at(const struct builder *builder, uint64_t address)
 {
     const struct graph *graph = builder->graph;
     const uint64_t *granule = map_find(&builder->granules, address >> GRANULE_SHIFT);
-    uint32_t low = granule ? *granule >> 32 : 0;
-    uint32_t high = granule ? low + (uint32_t)*granule : graph->block_count;
+    uint32_t first = granule ? *granule >> 32 : 0;
+    struct {
+        const struct heap_block *items;
+        size_t count;
+    } near = {graph->blocks + first, granule ? (uint32_t)*granule : graph->block_count};
+    uint32_t started = first + count_up_to(&near, address, address), block = started - 1;
 
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-
-        if (graph->blocks[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low--)
+    if (!started)
         return NO_NODE;
-    uint64_t size = MIN(graph_block_size(graph, low), graph->blocks[low].size);
+    uint64_t size = MIN(graph_block_size(graph, block), graph->blocks[block].size);
 
-    return address - graph->blocks[low].address < MAX(size, 1) ? low : NO_NODE;
+    return address - graph->blocks[block].address < MAX(size, 1) ? block : NO_NODE;
 }
 
 static struct edge edge_to(const struct graph *graph, uint32_t target, uint64_t value,
@@ -262,5 +258,6 @@ void graph_deinit(struct graph *graph)
     free(graph->edges);
     free(graph->first_word_of);
     free(graph->reach);
+    free(graph->leader_of);
     free(graph->type_of);
 }

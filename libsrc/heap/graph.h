@@ -46,8 +46,9 @@ struct graph {
     uint32_t *first_word_of;
     VEC(uint64_t) first_words;
 
-    uint8_t *reach;    /* enum reach, for each block */
-    uint32_t *type_of; /* for each block, as in a sample of the scan's profile */
+    uint8_t *reach;      /* enum reach, for each block */
+    uint32_t *leader_of; /* for each indirect leak, the direct one that leads to it */
+    uint32_t *type_of;   /* for each block, as in a sample of the scan's profile */
 };
 
 /* Takes the dump's words. `known` is sorted, and its blocks are merged into the dump's. */
@@ -84,7 +85,7 @@ static inline uint64_t graph_block_size(const struct graph *graph, uint32_t bloc
 
 /* The steps of the analysis, in their order. */
 
-/* Sets `reach`. */
+/* Sets `reach` and `leader_of`. */
 void graph_find_leaks(struct graph *graph);
 
 /* Sets `type_of`, from vtables and, with `from_pointers`, from the types of pointers. */

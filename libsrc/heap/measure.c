@@ -38,7 +38,7 @@ static struct presence presence_of(struct measurer *measurer, uint64_t start, ui
     return address_space_presence(&measurer->dump->space, start, end, &measurer->run_cursor);
 }
 
-static struct metrics *metrics_of(struct measurer *measurer, uint32_t block)
+static uint32_t group_of(struct measurer *measurer, uint32_t block)
 {
     const struct graph *graph = measurer->graph;
     const struct known_block *known = graph_known(graph, block);
@@ -51,7 +51,36 @@ static struct metrics *metrics_of(struct measurer *measurer, uint32_t block)
         *index = graph->scan->groups.count;
         vec_push(&graph->scan->groups, {known ? known->group : UNTRACED, type, .size = size});
     }
-    return &graph->scan->groups.items[*index].metrics;
+    return *index;
+}
+
+/* The pointer holds until the next call. */
+static struct metrics *metrics_of(struct measurer *measurer, uint32_t block)
+{
+    uint32_t group = group_of(measurer, block);
+
+    return &measurer->graph->scan->groups.items[group].metrics;
+}
+
+static void link_leaks(struct measurer *measurer)
+{
+    const struct graph *graph = measurer->graph;
+    CLEANUP(map_deinit) struct map links = {0};
+
+    for (uint32_t block = 0; graph->known_of && block < graph->block_count; block++) {
+        if (graph->reach[block] != REACH_INDIRECT || !graph_known(graph, graph->leader_of[block]))
+            continue;
+        uint32_t leader = group_of(measurer, graph->leader_of[block]);
+        uint32_t group = group_of(measurer, block);
+        uint64_t *link = map_insert(&links, (uint64_t)leader << 32 | group, NULL);
+
+        if (!*link) {
+            vec_push(&graph->scan->links, {leader, .group = group});
+            *link = graph->scan->links.count;
+        }
+        amount_add(&graph->scan->links.items[*link - 1].amount,
+                   (struct amount){graph_block_size(graph, block), 1});
+    }
 }
 
 static struct metrics *count_block(struct measurer *measurer, uint32_t block)
@@ -137,21 +166,6 @@ static void count_heap_area(struct measurer *measurer, const struct area *area, 
         *map_insert(&measurer->free_tails, area->start, NULL) = tail;
 }
 
-static uint32_t first_block_from(const struct graph *graph, uint64_t address)
-{
-    uint32_t low = 0, high = graph->block_count;
-
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-
-        if (graph->blocks[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* glibc gives back only the last stretch of an arena, so a block there pins the earlier ones. */
 static void charge_free_tails(struct measurer *measurer)
 {
@@ -164,7 +178,7 @@ static void charge_free_tails(struct measurer *measurer)
         for (size_t steps = 0; area && steps < measurer->free_tails.count; steps++) {
             area = item_holding(&dump->areas, area->goes_on);
 
-            uint32_t block = area ? first_block_from(graph, area->start) : NO_NODE;
+            uint32_t block = area ? count_up_to(&dump->blocks, address, area->start) : NO_NODE;
 
             if (block < graph->block_count && graph->blocks[block].address < area->end) {
                 metrics_of(measurer, block)->pinned += tail->value;
@@ -304,6 +318,7 @@ void graph_measure(const struct graph *graph)
     struct measurer measurer = {graph, dump, .arenas = arenas};
 
     count_areas(&measurer);
+    link_leaks(&measurer);
     add_known_regions(&measurer);
     add_mapped_regions(&measurer);
     merge_regions(graph->scan->profile);

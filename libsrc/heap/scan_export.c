@@ -51,8 +51,8 @@ static uint32_t copy_type(struct export *export, uint32_t id)
     return *copy;
 }
 
-static void add_untraced(struct export *export, const struct block_group *group,
-                         struct metrics metrics)
+static struct profile_sample *add_untraced(struct export *export, const struct block_group *group,
+                                           struct metrics metrics)
 {
     struct profile *profile = export->profile;
     struct profile_sample sample = {.type = copy_type(export, group->type),
@@ -66,6 +66,7 @@ static void add_untraced(struct export *export, const struct block_group *group,
     }
     sample.stack = export->untraced_stack - 1;
     vec_push(&profile->samples, sample);
+    return vec_last(&profile->samples);
 }
 
 static struct profile_sample *known_sample(const struct export *export, uint32_t group)
@@ -91,9 +92,25 @@ void scan_clear_sample(const struct scan *scan, struct profile_sample *sample)
         sample->metrics.live = sample->metrics.at_exit = (struct amount){0};
 }
 
+/* `samples` has 1 + the index of each group's sample, or 0. */
+static void add_leak_links(struct export *export, const uint32_t *samples)
+{
+    const struct profile_sample *all = export->profile->samples.items;
+
+    vec_each (link, &export->scan->links) {
+        uint32_t leader = samples[link->leader], follower = samples[link->group];
+
+        if (leader && follower && all[leader - 1].stack != all[follower - 1].stack)
+            vec_push(&export->profile->leak_links,
+                     {all[leader - 1].stack, follower - 1, link->amount});
+    }
+}
+
 static void add_groups(struct export *export)
 {
     const struct scan *scan = export->scan;
+    struct profile *profile = export->profile;
+    AUTO_FREE uint32_t *samples = xcalloc(scan->groups.count + 1, sizeof(*samples)); /* 1 + each */
 
     vec_each (group, &scan->groups) {
         struct profile_sample *sample = known_sample(export, group->known_group);
@@ -109,8 +126,10 @@ static void add_groups(struct export *export)
         if (sample)
             metrics_add(&sample->metrics, &found);
         else if (!scan->untraced_is_inherited)
-            add_untraced(export, group, found);
+            sample = add_untraced(export, group, found);
+        samples[group - scan->groups.items] = sample ? sample - profile->samples.items + 1 : 0;
     }
+    add_leak_links(export, samples);
 }
 
 /* Known blocks go by their type, or else by the function that allocated them. */

@@ -41,6 +41,7 @@ void scan_destroy(struct scan *scan)
     vec_deinit(&scan->thread_names);
     profile_destroy(scan->profile);
     vec_deinit(&scan->groups);
+    vec_deinit(&scan->links);
     vec_deinit(&scan->holders);
     free(scan);
 }

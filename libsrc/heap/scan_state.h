@@ -15,6 +15,12 @@ struct block_group {
     struct metrics metrics;
 };
 
+/* As struct profile_leak_link, with indexes into the scan's groups. */
+struct group_link {
+    uint32_t leader, group;
+    struct amount amount;
+};
+
 struct holder_node {
     struct profile_holder holder; /* its name is 0 if it is that of a known group */
     uint32_t known_group;
@@ -31,6 +37,7 @@ struct scan {
     /* The answers. The profile has their texts, the types, the regions and the one scan. */
     struct profile *profile;
     VEC(struct block_group) groups;
+    VEC(struct group_link) links;
     VEC(struct holder_node) holders;
     bool had_window;
     bool untraced_is_inherited; /* by a child that exits, so that it is counted in the parent */

@@ -125,6 +125,7 @@ static void copy_scans(const struct side *side)
     __auto_type scans = COPIES(side, scans);
     __auto_type regions = COPIES(side, regions);
     __auto_type holders = COPIES(side, holders);
+    __auto_type links = COPIES(side, leak_links);
 
     vec_each (scan, &scans) {
         scan->process += side->processes;
@@ -144,6 +145,11 @@ static void copy_scans(const struct side *side)
         holder->name = text_of(side, holder->name);
         holder->retained.bytes *= sign;
         holder->retained.count *= sign;
+    }
+    vec_each (link, &links) {
+        link->stack += side->stacks;
+        link->sample += side->to->samples.count - side->from->samples.count;
+        link->amount = (struct amount){sign * link->amount.bytes, sign * link->amount.count};
     }
 }
 

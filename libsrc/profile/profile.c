@@ -60,6 +60,7 @@ void profile_destroy(struct profile *profile)
     vec_deinit(&profile->scans);
     vec_deinit(&profile->regions);
     vec_deinit(&profile->holders);
+    vec_deinit(&profile->leak_links);
     free(profile);
 }
 

@@ -292,6 +292,7 @@ struct profile {
     VEC(struct profile_scan) scans;
     VEC(struct profile_region) regions;
     VEC(struct profile_holder) holders;
+    VEC(struct profile_leak_link) leak_links;
 };
 
 struct profile *profile_create(void);

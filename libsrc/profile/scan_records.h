@@ -53,3 +53,10 @@ struct profile_holder {
     text_id name;
     struct amount retained; /* all that would be unreachable without it, itself included */
 };
+
+/* Indirect leaks, by the direct leak that leads to them. Suppressing that one takes these too. */
+struct profile_leak_link {
+    uint32_t stack;  /* of the direct leak */
+    uint32_t sample; /* of the indirect ones, which has another stack */
+    struct amount amount;
+};

@@ -121,10 +121,35 @@ static int check_entry(const struct suppressions *list, struct valgrind_entry en
     return fail(err, "the entry needs a line with fun:, obj: or src:");
 }
 
+static int read_leak_kinds(char *words, unsigned *kinds, struct error *err)
+{
+    static const struct {
+        const char *name;
+        unsigned kinds;
+    } known[] = {
+        {"definite", LEAK_DIRECT}, {"indirect", LEAK_INDIRECT}, {"possible", LEAK_HELD},
+        {"reachable", LEAK_HELD},  {"all", LEAK_ANY_KIND},      {"none", 0},
+    };
+
+    *kinds = 0;
+    for (char *rest, *word = strtok_r(words, ", \t", &rest); word;
+         word = strtok_r(NULL, ", \t", &rest)) {
+        size_t i = 0;
+
+        while (i < ARRAY_SIZE(known) && strcasecmp(word, known[i].name) != 0)
+            i++;
+        if (i == ARRAY_SIZE(known))
+            return fail(err,
+                        "not a kind of leak; write definite, indirect, possible, reachable or all");
+        *kinds |= known[i].kinds;
+    }
+    return 0;
+}
+
 /* Reads what follows a {: the entry's name, its kind, its frames, and a }. */
 static int add_valgrind_entry(struct suppressions *list, struct reader *reader, struct error *err)
 {
-    struct valgrind_entry entry = {.first = list->frame_patterns.count};
+    struct valgrind_entry entry = {.first = list->frame_patterns.count, .kinds = LEAK_ANY_KIND};
     char *line = next_line(reader) ? next_line(reader) : NULL;
 
     if (!line || !strchr(line, ':') || value_of(line, "fun") || value_of(line, "match-leak-kinds"))
@@ -132,13 +157,12 @@ static int add_valgrind_entry(struct suppressions *list, struct reader *reader, 
     bool applies = is_about_leaks(line);
 
     while ((line = next_line(reader)) && strcmp(line, "}") != 0 && strcmp(line, "{") != 0) {
-        const char *leak_kinds = value_of(line, "match-leak-kinds");
+        char *leak_kinds = value_of(line, "match-leak-kinds");
 
-        /* A profile does not tell lost blocks from reachable ones, so any kind means all. */
-        if (leak_kinds)
-            applies &= strcasecmp(leak_kinds, "none") != 0;
-        else if (applies && add_frame_pattern(list, line, err))
+        if (leak_kinds ? read_leak_kinds(leak_kinds, &entry.kinds, err)
+                       : applies && add_frame_pattern(list, line, err))
             return -1;
+        applies &= entry.kinds != 0;
     }
     if (!line || *line == '{')
         return fail(err, "an entry is not closed; end it with a line of }");

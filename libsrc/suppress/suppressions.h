@@ -21,9 +21,19 @@ struct frame_pattern {
     bool is_wrapper; /* valgrind's own setenv; libc's leaves no frame, since it ends in a jump */
 };
 
+/* What a suppression takes of the blocks that a scan has told apart. */
+enum leak_kind {
+    LEAK_DIRECT = 1,
+    LEAK_INDIRECT = 2,
+    LEAK_HELD = 4, /* a block that is held: reachable, or to valgrind possibly lost */
+    LEAK_ANY_KIND = 7,
+    LEAK_FOLLOWERS = 8, /* the indirect leaks that these blocks lead to, as LeakSanitizer has it */
+};
+
 /* A run of frame patterns, which must match the innermost frames of a stack. */
 struct valgrind_entry {
     uint32_t first, count;
+    unsigned kinds; /* enum leak_kind, from match-leak-kinds */
 };
 
 /* All zeros is an empty list. */

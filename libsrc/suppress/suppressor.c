@@ -222,24 +222,33 @@ static bool meets_stack(const struct suppressor *suppressor, struct valgrind_ent
     return false;
 }
 
-static bool valgrind_takes(struct suppressor *suppressor, int called, bool is_new)
+static bool entry_takes(struct suppressor *suppressor, struct valgrind_entry entry, int called,
+                        bool is_new)
 {
+    if (called >= 0)
+        return matches_after(suppressor, entry, called, ALLOCATOR_FRAMES);
+    /* Not knowing the allocator's function, we trust an entry that names its callers. */
+    if (!meets_stack(suppressor, entry))
+        return false;
+    for (int guess = 0; guess < ALLOCATOR_FUNCTIONS; guess++)
+        if ((*allocator_functions[guess].symbol == '_') == is_new &&
+            matches_after(suppressor, entry, guess, ALLOCATOR_FRAMES))
+            return true;
+    return false;
+}
+
+static unsigned valgrind_takes(struct suppressor *suppressor, int called, bool is_new)
+{
+    unsigned kinds = 0;
+
     suppressor->serial++;
     for (size_t i = ALLOCATOR_FRAMES; i < suppressor->frames.count; i++)
         vec_each (pattern, &verdict_at(suppressor, i)->frame_patterns)
             suppressor->met[*pattern] = suppressor->serial;
-    vec_each (entry, &suppressor->list->entries) {
-        if (called >= 0 && matches_after(suppressor, *entry, called, ALLOCATOR_FRAMES))
-            return true;
-        /* Not knowing the allocator's function, we trust an entry that names its callers. */
-        if (called >= 0 || !meets_stack(suppressor, *entry))
-            continue;
-        for (int guess = 0; guess < ALLOCATOR_FUNCTIONS; guess++)
-            if ((*allocator_functions[guess].symbol == '_') == is_new &&
-                matches_after(suppressor, *entry, guess, ALLOCATOR_FRAMES))
-                return true;
-    }
-    return false;
+    vec_each (entry, &suppressor->list->entries)
+        if (entry->kinds & ~kinds && entry_takes(suppressor, *entry, called, is_new))
+            kinds |= entry->kinds;
+    return kinds;
 }
 
 /* All that is known of a call that came through operator new is that function's own frame. */
@@ -257,8 +266,8 @@ static bool lsan_takes_new(const struct suppressor *suppressor,
     return false;
 }
 
-bool suppressor_takes(struct suppressor *suppressor, const struct profile_stack *stack,
-                      uint32_t site)
+unsigned suppressor_takes(struct suppressor *suppressor, const struct profile_stack *stack,
+                          uint32_t site)
 {
     const struct profile *profile = suppressor->profile;
     text_id callee = site < stack->depth ? profile_stack_location(profile, stack, site)->callee : 0;
@@ -270,10 +279,10 @@ bool suppressor_takes(struct suppressor *suppressor, const struct profile_stack 
     vec_grow(&suppressor->frames, ALLOCATOR_FRAMES);
     for (uint32_t level = site; level < stack->depth; level++)
         if (push_frames(suppressor, profile_stack_location(profile, stack, level)))
-            return true;
+            return LEAK_ANY_KIND | LEAK_FOLLOWERS;
     if (called >= 0 ? suppressor->verdicts.items[called].lsan
                     : is_new && lsan_takes_new(suppressor,
                                                profile_stack_location(profile, stack, site - 1)))
-        return true;
+        return LEAK_ANY_KIND | LEAK_FOLLOWERS;
     return valgrind_takes(suppressor, called, is_new);
 }

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import kernel
 import service
+import scan_cost
 import slowdown
 import tool
 from profilers import scene
 
 USUAL = [slowdown.calls, slowdown.programs, tool.startup, tool.reports, tool.views,
-         service.scraped, service.scrape, kernel.syscalls, kernel.kmem]
+         service.scraped, service.scrape, scan_cost.scans, kernel.syscalls, kernel.kmem]
 PARTS = {part.__name__: part for part in [*USUAL, kernel.phantom]}
 
 

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/../.."
 corpus=build/fuzz/corpus
-mkdir -p $corpus/{commands,elf,profiles,rings,suppressions}
+mkdir -p $corpus/{commands,elf,heap,profiles,rings,suppressions}
 
 cp tools/demo/*.memscope tools/examples/* $corpus/commands/
 # Each command and each option on a line of its own, since a mutation seldom spells one.
@@ -24,6 +24,11 @@ for level in 0 2; do
     gcc -O$level -fPIC -shared -nostdlib -fno-builtin -Wl,-z,noseparate-code,-z,norelro \
         tests/fuzz/targets/allocator.c -o $corpus/elf/O$level
 done
+
+# heap_fuzz runs this, and its input says how to damage a copy of the heap.
+gcc -O2 -pthread -D_GNU_SOURCE -fno-builtin tests/system/targets/owners.c -o build/fuzz/owners
+head -c 49 /dev/zero >$corpus/heap/glibc
+printf '\x01%048d' 0 >$corpus/heap/jemalloc
 
 # profile NAME OPTION...: unpacked, so that a mutation does not just break the compression.
 profile() {

@@ -9,9 +9,9 @@ from support import TOOL, Process
 class Window:
     """Opens a window on running processes; leaving the block stops it and runs the commands."""
 
-    def __init__(self, pids, commands, flags=(), start="start"):
+    def __init__(self, pids, commands, flags=(), start="start", end="stop"):
         os.mkfifo("finished")
-        lines = [start, "shell touch started && cat finished", "stop", *commands]
+        lines = [start, "shell touch started && cat finished", end, *commands]
         self.tool = Process(TOOL, *flags, *(word for pid in pids for word in ("-p", pid)),
                             *(word for line in lines for word in ("-e", line)))
 

@@ -152,6 +152,12 @@ static const struct stored_column history[] = {
 };
 #undef ROW
 
+#define ROW struct profile_leak_link
+static const struct stored_column leak_links[] = {
+    INDEX(stack, STORED_STACKS), INDEX(sample, STORED_SAMPLES), AMOUNT(amount),
+};
+#undef ROW
+
 #define LAYOUT(vec)                                                                                \
     {#vec, offsetof(struct profile, vec), sizeof(*((struct profile *)0)->vec.items), vec,          \
      ARRAY_SIZE(vec)}
@@ -179,6 +185,7 @@ const struct stored_layout stored_layouts[STORED_COUNT] = {
     [STORED_HOLDERS] = LAYOUT(holders),
     [STORED_MOMENTS] = LAYOUT(moments),
     [STORED_HISTORY] = LAYOUT(history),
+    [STORED_LEAK_LINKS] = LAYOUT(leak_links),
 };
 
 struct stored_rows stored_rows(const struct profile *profile, enum stored_table table)

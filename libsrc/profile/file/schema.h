@@ -30,6 +30,7 @@ enum stored_table {
     STORED_HOLDERS,
     STORED_MOMENTS,
     STORED_HISTORY,
+    STORED_LEAK_LINKS,
     STORED_COUNT
 };
 

@@ -179,7 +179,7 @@ static unsigned match_location(struct filter *filter, uint32_t id, uint32_t firs
     return matches;
 }
 
-enum verdict filter_judge(struct filter *filter, const struct profile_stack *stack)
+enum verdict filter_judge(struct filter *filter, const struct profile_stack *stack, uint8_t *kinds)
 {
     const struct profile *profile = filter->profile;
     unsigned matches = 0;
@@ -200,12 +200,11 @@ enum verdict filter_judge(struct filter *filter, const struct profile_stack *sta
             filter->locations[id] = MATCH_TRIED | match_location(filter, id, 0);
         matches |= filter->locations[id];
     }
+    *kinds = filter->suppressor ? suppressor_takes(filter->suppressor, stack, site.level) : 0;
     filter->found_focus |= (matches & MATCH_FOCUS) != 0;
     if (matches & MATCH_IGNORE || (filter->focus.count && !(matches & MATCH_FOCUS)))
         return VERDICT_LEFT_OUT;
-    if (filter->suppressor && suppressor_takes(filter->suppressor, stack, site.level))
-        return VERDICT_SUPPRESSED;
-    return VERDICT_KEPT;
+    return *kinds ? VERDICT_SUPPRESSED : VERDICT_KEPT;
 }
 
 bool filter_found_focus(const struct filter *filter)

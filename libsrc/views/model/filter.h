@@ -15,7 +15,8 @@ struct filter *filter_create(const struct profile *profile, const struct view_op
                              struct error *err);
 void filter_destroy(struct filter *filter);
 
-enum verdict filter_judge(struct filter *filter, const struct profile_stack *stack);
+/* `kinds` gets what the suppressions take, as enum leak_kind, even of a stack that is left out. */
+enum verdict filter_judge(struct filter *filter, const struct profile_stack *stack, uint8_t *kinds);
 
 /* Whether --focus matched a frame of any stack judged so far. */
 bool filter_found_focus(const struct filter *filter);

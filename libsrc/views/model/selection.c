@@ -2,6 +2,7 @@
 
 #include "profile/moments.h"
 #include "views/model/filter.h"
+#include "views/model/leak_kinds.h"
 #include "views/model/numbers.h"
 
 static int check_lacks(const struct profile *profile, const struct view_options *options,
@@ -129,6 +130,7 @@ static int choose_stacks(struct selection *selection, struct error *err)
     if (!filter)
         return -1;
     AUTO_FREE uint8_t *verdicts = xcalloc(profile->stacks.count, sizeof(*verdicts));
+    AUTO_FREE uint8_t *kinds = xcalloc(profile->stacks.count, sizeof(*kinds));
 
     selection->passes = xcalloc(profile->stacks.count, sizeof(bool));
     for (size_t i = 0; i < profile->stacks.count; i++) {
@@ -137,11 +139,14 @@ static int choose_stacks(struct selection *selection, struct error *err)
         if (!selection->process_passes[stack->process])
             verdicts[i] = VERDICT_LEFT_OUT;
         else if (filter_is_asked(selection->options))
-            verdicts[i] = filter_judge(filter, stack);
+            verdicts[i] = filter_judge(filter, stack, &kinds[i]);
+        if (verdicts[i] == VERDICT_SUPPRESSED && leak_kinds_spare_some(selection, stack, kinds[i]))
+            verdicts[i] = VERDICT_KEPT;
         selection->passes[i] = verdicts[i] == VERDICT_KEPT;
     }
     selection->found_focus = filter_found_focus(filter);
     filter_destroy(filter);
+    leak_kinds_suppress(selection, kinds);
     add_totals(selection, verdicts);
     return 0;
 }
@@ -168,6 +173,7 @@ void selection_destroy(struct selection *selection)
     free(selection->passes);
     free(selection->process_passes);
     free(selection->live);
+    free(selection->suppressed_parts);
     free(selection);
 }
 
@@ -183,5 +189,8 @@ struct metrics selection_metrics(const struct selection *selection,
 
     if (selection->live)
         metrics.live = selection->live[sample - selection->profile->samples.items];
+    if (selection->suppressed_parts)
+        metrics_subtract(&metrics,
+                         &selection->suppressed_parts[sample - selection->profile->samples.items]);
     return metrics;
 }

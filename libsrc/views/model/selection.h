@@ -12,10 +12,11 @@ struct selection {
     struct metrics suppressed;         /* of this kind */
     bool found_focus;                  /* --focus matched some frame */
 
-    bool *passes;         /* for each stack, of whatever kind */
-    bool *process_passes; /* for each process */
-    struct amount *live;  /* for each sample, with --older or --when; else NULL */
-    uint64_t when_ns;     /* with --when: the moment that was nearest */
+    bool *passes;                     /* for each stack, of whatever kind */
+    bool *process_passes;             /* for each process */
+    struct amount *live;              /* for each sample, with --older or --when; else NULL */
+    uint64_t when_ns;                 /* with --when: the moment that was nearest */
+    struct metrics *suppressed_parts; /* for each sample, if suppressions take only some blocks */
 };
 
 struct selection *selection_create(const struct profile *profile,

@@ -66,6 +66,11 @@ FRAME void lose_records(void)
         USE(calloc(1, 200));
 }
 
+FRAME void *new_head(void)
+{
+    return calloc(1, sizeof(struct link));
+}
+
 FRAME void *new_link(void)
 {
     return calloc(1, sizeof(struct link));
@@ -73,7 +78,7 @@ FRAME void *new_link(void)
 
 FRAME void lose_list(void)
 {
-    struct link *head = calloc(1, sizeof(*head)), *last = head;
+    struct link *head = new_head(), *last = head;
 
     for (int i = 1; i < 503; i++)
         last = last->next = new_link();
