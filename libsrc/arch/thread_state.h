@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "arch/arch.h"
 #include "base/vec.h"
 
 enum {
@@ -35,9 +36,6 @@ struct address_range thread_block_range(uint64_t thread_pointer, uint64_t tls_si
 
 /* Whether glibc's record of a thread may begin at `address`, given the first words there. */
 bool thread_record_begins(uint64_t address, const uint64_t words[static 3]);
-
-/* A pointer without the tag that the CPU ignores. */
-extern const uint64_t pointer_address_mask;
 
 /* A saved return address without its signature. */
 uint64_t code_address(uint64_t return_address);

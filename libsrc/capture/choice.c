@@ -149,6 +149,7 @@ static int launch_held(struct capture *capture, struct launch launch, struct err
     launch.invitation = invitation;
     launch.no_hold = true;
     launch.follow_children = false;
+    launch.exiting = NULL; /* the library tells of exits */
     if (launcher_init(&capture->launcher, &launch, err) || expect(capture, err) ||
         launcher_exec(&capture->launcher, err))
         return -1;

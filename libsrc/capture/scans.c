@@ -257,7 +257,8 @@ static void serve_exit(struct capture *capture)
     run_anywhere(&job, launched);
     keep_in_window(&job);
     pthread_mutex_lock(&capture->lock);
-    capture->source->ops->let_exit(capture->source, job.request.pid);
+    if (capture->source && capture->source->ops->let_exit)
+        capture->source->ops->let_exit(capture->source, job.request.pid);
 }
 
 static void serve_window_end(struct capture *capture)

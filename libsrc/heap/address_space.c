@@ -34,7 +34,7 @@ static enum vma_kind kind_of(const struct vma *vma)
                                                 "/memfd:",   "[anon_shmem:", "/anon_hugepage"};
     const char *path = vma->path;
 
-    if (starts_with(path, "/memfd:memscope") || strstr(path, "/libmemscope"))
+    if (starts_with(path, "/memfd:memscope"))
         return VMA_MEMSCOPE;
     for (size_t i = 0; i < ARRAY_SIZE(shared_memory); i++)
         if (starts_with(path, shared_memory[i]) && vma->shared)
@@ -68,8 +68,25 @@ static void add_vma(struct address_space *space, const char *line)
     vec_push(&space->vmas, vma);
 }
 
-static void read_field(struct vma *vma, const char *line)
+/* The library's private memory is the two mappings after its channel, which no core dump has. */
+static bool is_librarys_own(const struct address_space *space, const char *flags)
 {
+    const struct vma *vma = vec_last(&space->vmas);
+
+    if (vma->kind != VMA_ANONYMOUS || !strstr(flags, " dd"))
+        return false;
+    for (int back = 0; back < 2 && vma > space->vmas.items; back++) {
+        if (vma[-1].end != vma->start || vma[-1].kind != VMA_MEMSCOPE)
+            return false;
+        if (starts_with((--vma)->path, "/memfd:memscope-channel"))
+            return true;
+    }
+    return false;
+}
+
+static void read_field(struct address_space *space, const char *line)
+{
+    struct vma *vma = vec_last(&space->vmas);
     uint64_t *size = starts_with(line, "Rss:")         ? &vma->resident
                      : starts_with(line, "Anonymous:") ? &vma->anonymous
                      : starts_with(line, "Swap:")      ? &vma->swapped
@@ -80,6 +97,8 @@ static void read_field(struct vma *vma, const char *line)
         *size += strtoull(strchr(line, ':') + 1, NULL, 10) << 10;
     else if (starts_with(line, "VmFlags:") && (strstr(line, " io") || strstr(line, " pf")))
         vma->kind = VMA_DEVICE;
+    else if (starts_with(line, "VmFlags:") && is_librarys_own(space, line))
+        vma->kind = VMA_MEMSCOPE;
 }
 
 static void forget_vmas(struct address_space *space)
@@ -113,7 +132,7 @@ static int read_vmas(struct address_space *space, const char *name, struct error
         if (*line < 'A' || *line > 'Z')
             add_vma(space, line);
         else if (space->vmas.count)
-            read_field(vec_last(&space->vmas), line);
+            read_field(space, line);
     }
     errno = ESRCH;
     return space->vmas.count ? 0 : cannot_read(space, err);

@@ -15,7 +15,7 @@ enum vma_kind {
     VMA_FILE,
     VMA_SHARED_MEMORY,
     VMA_DEVICE,   /* and the kernel's own pages, as the vDSO. Never read. */
-    VMA_MEMSCOPE, /* the preloaded library and its rings. Never read. */
+    VMA_MEMSCOPE, /* the rings and the state of the preloaded library. Never read. */
 };
 
 /* A line of /proc/PID/maps, with the sizes that smaps gives. */

@@ -1,6 +1,8 @@
 #include "heap/dump.h"
 
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "heap/glibc.h"
 #include "heap/jemalloc.h"
@@ -12,6 +14,8 @@ enum {
     MEMORY_AT_LEAST = 8 << 20,
     MEMORY_PER_BLOCK = 52,
     MEMORY_PER_WORD = 16,
+
+    WORTH_RESERVING = 16 << 20,
 };
 
 const char *const allocator_names[ALLOCATOR_JEMALLOC + 1] = {"glibc", "jemalloc"};
@@ -65,7 +69,7 @@ void dump_mark_metadata(struct dump *dump, struct heap_block *block)
     block_mark_free(block);
 }
 
-static void remove_marked_blocks(struct dump *dump)
+void dump_remove_marked_blocks(struct dump *dump)
 {
     size_t kept = 0;
 
@@ -136,14 +140,42 @@ static int walk(struct walkers *walkers, struct error *err)
         return -1;
     glibc_finish_areas(&walkers->glibc);
     jemalloc_find_cached_blocks(&walkers->jemalloc);
-    remove_marked_blocks(dump);
     return 0;
+}
+
+/*
+ * Room for the most that there can be, which costs nothing until it is used. Huge pages save the
+ * page faults that would otherwise be a fifth of the pause. Without the room, an array just grows.
+ */
+static void *reserve(size_t *capacity, size_t count, size_t item_size)
+{
+    void *items = count * item_size >= WORTH_RESERVING ? malloc(count * item_size) : NULL;
+    size_t page = getpagesize();
+
+    if (items)
+        madvise((char *)items - (uintptr_t)items % page, count * item_size, MADV_HUGEPAGE);
+    *capacity = items ? count : 0;
+    return items;
+}
+
+static void reserve_arrays(struct dump *dump, uint64_t readable, uint64_t memory)
+{
+    __auto_type words = &dump->words.entries;
+
+    words->items =
+        reserve(&words->capacity, MIN(readable / WORD_SIZE, memory / MEMORY_PER_WORD), WORD_SIZE);
+    dump->blocks.items =
+        reserve(&dump->blocks.capacity, MIN(readable / CHUNK_MIN_SIZE, memory / MEMORY_PER_BLOCK),
+                sizeof(struct heap_block));
 }
 
 int dump_read(struct dump *dump, struct scan_limits *limits, struct error *err)
 {
     struct sweep *sweep = sweep_create(dump, limits);
     CLEANUP(walkers_deinit) struct walkers walkers = {sweep, {.sweep = sweep}, {.sweep = sweep}};
+
+    reserve_arrays(dump, sweep->reader.total, limits->memory);
+
     int result = walk(&walkers, err);
 
     /* A reader that has failed gives zeros, which look like damage. */

@@ -115,7 +115,7 @@ static inline void dump_add_block(struct dump *dump, uint64_t address, uint64_t 
 /* The block that holds the address, or NULL. It finds one that is marked as free by its start. */
 struct heap_block *dump_block_at(const struct dump *dump, uint64_t address);
 
-/* Marks a block that only looks used, as one in a thread's cache does. dump_read() removes it. */
+/* Marks a block that only looks used, as one in a thread's cache does. */
 static inline void block_mark_free(struct heap_block *block)
 {
     block->size = 0;
@@ -123,3 +123,6 @@ static inline void block_mark_free(struct heap_block *block)
 
 /* The same for one that holds the allocator's own state. */
 void dump_mark_metadata(struct dump *dump, struct heap_block *block);
+
+/* Once the process runs again. */
+void dump_remove_marked_blocks(struct dump *dump);

@@ -16,7 +16,7 @@ static void read_watched(struct dump *dump, const char *descriptor)
 
     while (file && fgets(line, sizeof(line), file))
         if (sscanf(line, "tfd: %*d events: %*x data: %" SCNx64, &data) == 1)
-            vec_push(&dump->outside_pointers, {data & pointer_address_mask, HELD_BY_EPOLL});
+            vec_push(&dump->outside_pointers, {data & ARCH_POINTER_MASK, HELD_BY_EPOLL});
 }
 
 void epoll_find_pointers(struct dump *dump, struct scan_limits *limits)

@@ -128,9 +128,7 @@ static void add_outside_word(struct builder *builder, const struct word_cursor *
         add_root_edge(builder, root_named(&builder->roots, allocator_root), word->value, 0);
     if (area && area->kind != AREA_STACK && !item_holding(&builder->merge.pools, word->place))
         return;
-    const struct loaded_module *module = item_holding(&builder->graph->scan->modules, word->place);
-
-    if (!(module && module->file->is_memscopes) && block_at(builder, word->value) != NO_NODE) {
+    if (block_at(builder, word->value) != NO_NODE) {
         uint32_t root = root_of_place(&builder->roots, word->place, area, &offset);
 
         add_root_edge(builder, root, word->value, offset);
@@ -177,9 +175,9 @@ static void add_registers(struct builder *builder, uint32_t index)
     add_root_edge(builder, root, thread->stack_pointer, 0);
     add_root_edge(builder, root, thread->thread_pointer, 0);
     vec_each (word, &thread->vector_words)
-        add_root_edge(builder, root, *word & pointer_address_mask, 0);
+        add_root_edge(builder, root, *word & ARCH_POINTER_MASK, 0);
     for (size_t i = 0; i < ARRAY_SIZE(thread->general); i++) {
-        add_root_edge(builder, root, thread->general[i] & pointer_address_mask, 0);
+        add_root_edge(builder, root, thread->general[i] & ARCH_POINTER_MASK, 0);
         if (in_malloc)
             add_root_edge(builder, root, thread->general[i] + CHUNK_HEADER, 0);
     }

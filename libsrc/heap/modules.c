@@ -77,7 +77,7 @@ static struct module_file *file_of(struct module_cache *cache, pid_t tid, int ro
         file->relocations.module = file->module = binary->module;
         file->name = base_name(binary->path);
         file->image = image_create(binary->module);
-        file->is_memscopes = vma->kind == VMA_MEMSCOPE;
+        file->is_memscopes = fnmatch("libmemscope*", file->name, 0) == 0;
         file->allocator = file->is_memscopes ? NULL : allocator_of(file);
         *known = (uintptr_t)file;
     }
@@ -115,8 +115,7 @@ void modules_find(module_list *modules, struct module_cache *cache,
     vec_each (vma, &space->vmas) {
         uint64_t taken = modules->count ? vec_last(modules)->end : 0;
 
-        if ((vma->kind != VMA_FILE && vma->kind != VMA_MEMSCOPE) || !vma->executable ||
-            vma->start < taken)
+        if (vma->kind != VMA_FILE || !vma->executable || vma->start < taken)
             continue;
         struct module_file *file = file_of(cache, space->tid, root_fd, vma);
         struct loaded_module module = file ? place_module(file, vma) : (struct loaded_module){0};

@@ -74,6 +74,7 @@ int scan_analyse(struct scan *scan, known_list *known, struct progress *progress
     scan->limits.progress = progress;
     known = known ?: &none;
     vec_sort(known, by_address);
+    dump_remove_marked_blocks(&scan->dump);
     name_allocators(scan);
     if (graph_init(&graph, scan, known, err) || analyse(&graph, err))
         return -1;

@@ -2,15 +2,6 @@
 
 #include <sys/param.h>
 
-enum {
-    SLOT_SHIFT = 21
-};
-
-static size_t slot_of(uint64_t value)
-{
-    return (value >> SLOT_SHIFT) % FILTER_SLOTS;
-}
-
 /* Blocks are in anonymous memory, unless the window knows better, and vtables are in files. */
 static bool may_be_pointed_to(const struct vma *vma)
 {
@@ -28,12 +19,12 @@ struct sweep *sweep_create(struct dump *dump, struct scan_limits *limits)
     vec_each (vma, &dump->space.vmas) {
         if (!may_be_pointed_to(vma))
             continue;
-        uint64_t slots = ((vma->end - 1) >> SLOT_SHIFT) - (vma->start >> SLOT_SHIFT) + 1;
+        uint64_t slots = ((vma->end - 1) >> FILTER_SHIFT) - (vma->start >> FILTER_SHIFT) + 1;
 
         sweep->lowest = sweep->lowest ?: vma->start;
         sweep->span = vma->end - sweep->lowest;
         for (uint64_t i = 0; i < MIN(slots, FILTER_SLOTS); i++)
-            sweep->slots[slot_of(vma->start + (i << SLOT_SHIFT))] = true;
+            sweep->slots[filter_slot(vma->start + (i << FILTER_SHIFT))] = true;
     }
     return sweep;
 }
@@ -42,11 +33,6 @@ void sweep_destroy(struct sweep **sweep)
 {
     reader_deinit(&(*sweep)->reader);
     free(TAKE(*sweep));
-}
-
-bool sweep_may_be_pointer(const struct sweep *sweep, uint64_t value)
-{
-    return value - sweep->lowest < sweep->span && sweep->slots[slot_of(value)];
 }
 
 void sweep_check_memory(struct sweep *sweep)
@@ -63,7 +49,7 @@ static void keep_pointers(struct sweep *sweep, uint64_t place, const uint64_t *w
 {
     struct word_list *list = &sweep->dump->words;
     __auto_type entries = &list->entries;
-    const uint64_t lowest = sweep->lowest, span = sweep->span, mask = pointer_address_mask;
+    const uint64_t lowest = sweep->lowest, span = sweep->span;
     uint64_t last = list->last_place;
 
     if (entries->capacity - entries->count < count + 1) {
@@ -72,11 +58,11 @@ static void keep_pointers(struct sweep *sweep, uint64_t place, const uint64_t *w
     }
     uint64_t *out = entries->items + entries->count;
 
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t i = 0; i < count; i++) {
-        uint64_t value = words[i] & mask;
+        uint64_t value = words[i] & ARCH_POINTER_MASK;
 
-        if (__builtin_expect(value - lowest >= span, 1) || !sweep->slots[slot_of(value)])
+        if (__builtin_expect(value - lowest >= span, 1) || !sweep->slots[filter_slot(value)])
             continue;
         uint64_t gap = (place + i * WORD_SIZE - last) / WORD_SIZE;
 

@@ -4,7 +4,8 @@
 #include "heap/dump.h"
 
 enum {
-    FILTER_SLOTS = 1 << 15
+    FILTER_SLOTS = 1 << 15,
+    FILTER_SHIFT = 21,
 };
 
 struct sweep {
@@ -18,7 +19,15 @@ struct sweep {
 struct sweep *sweep_create(struct dump *dump, struct scan_limits *limits);
 void sweep_destroy(struct sweep **sweep);
 
-bool sweep_may_be_pointer(const struct sweep *sweep, uint64_t value);
+static inline size_t filter_slot(uint64_t value)
+{
+    return (value >> FILTER_SHIFT) % FILTER_SLOTS;
+}
+
+static inline bool sweep_may_be_pointer(const struct sweep *sweep, uint64_t value)
+{
+    return value - sweep->lowest < sweep->span && sweep->slots[filter_slot(value)];
+}
 
 /* Ranges must come in rising order. `limit`, at or after `end`, is how far it may read ahead. */
 void sweep_range(struct sweep *sweep, uint64_t start, uint64_t end, uint64_t limit);

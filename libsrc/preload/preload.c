@@ -1,7 +1,9 @@
 #include "preload/preload.h"
 
+#include <linux/futex.h>
 #include <sys/param.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "preload/recorder.h"
@@ -37,6 +39,7 @@ static int begin_session(struct recorder *recorder, bool is_launch, struct error
         .most_naps = is_launch ? UINT32_MAX : SERVICE_MOST_NAPS,
         .counts_cycles = cycle_counter_is_sound(),
         .wants_children = recorder->context.tracker->follow_children,
+        .scans_at_exit = options->scan,
     };
 
     recorder->host = host_create(&settings, recorder->context.wake_fd, err);
@@ -272,6 +275,16 @@ static void close_window(struct source *source)
         host_want(recorder->host, WANT_NOTHING);
 }
 
+static void let_exit(struct source *source, pid_t pid)
+{
+    const struct member *member = member_find((struct recorder *)source, pid);
+
+    if (!member || !member->arrival.channel)
+        return;
+    atomic_store(&member->arrival.channel->holds_exit, false);
+    syscall(SYS_futex, &member->arrival.channel->holds_exit, FUTEX_WAKE, INT32_MAX);
+}
+
 static void print_status(struct source *source, FILE *out)
 {
     const struct recorder *recorder = (struct recorder *)source;
@@ -299,5 +312,6 @@ const struct source_ops preload_source_ops = {
     .read = read_window,
     .sweep = sweep,
     .close = close_window,
+    .let_exit = let_exit,
     .print_status = print_status,
 };

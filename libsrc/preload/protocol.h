@@ -135,6 +135,7 @@ struct settings {
     uint32_t silent_naps, most_naps;
     uint8_t counts_cycles; /* times are the cycle counter's, and not CLOCK_MONOTONIC's */
     uint8_t wants_children;
+    uint8_t scans_at_exit;
     uint8_t holds; /* wait for one more byte. If the socket closes instead, exit. */
 };
 
@@ -314,6 +315,8 @@ struct channel {
     _Atomic uint32_t runs_python; /* the next two are filled in */
     struct python_interpreter python;
     uint64_t python_finalizing; /* the address of _PyRuntime._finalizing */
+
+    _Atomic uint32_t holds_exit; /* a futex: the answer to RECORD_EXITING is to wait for a scan */
 
     /* The library's. */
     _Atomic uint32_t rings_used OWN_LINE;

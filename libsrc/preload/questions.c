@@ -128,6 +128,9 @@ void answer_question(struct recorder *recorder, struct member *member,
         share_rules(recorder, member, event->words[0], event->time);
     else if (event->type == RECORD_EXITING)
         measure_member(recorder, member);
+    if (event->type == RECORD_EXITING &&
+        recorder->context.exiting(member->pid, recorder->context.capture))
+        atomic_store(&member->arrival.channel->holds_exit, true);
     /* musl's loader tells the library of nothing, so what it has loaded is looked for at the end.
      */
     if (event->type != RECORD_NEED_RULES && scan(recorder, member, event->time))

@@ -21,7 +21,7 @@ enum memory_part {
     PART_ANONYMOUS, /* all other private memory */
     PART_FILE,
     PART_SHARED,
-    PART_MEMSCOPE, /* the preloaded library and its rings */
+    PART_MEMSCOPE, /* the preloaded library's rings and state */
     PART_COUNT
 };
 

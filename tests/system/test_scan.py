@@ -64,7 +64,8 @@ def test_other_arenas_and_ended_threads(owners):
     assert (found["leaked"], found["leaked-count"]) == (7000, 1)
     assert found["pinned"] == pytest.approx(1009 * 80016, rel=0.01)
     assert re.search(r"Cause: .* is heap-free", page)
-    assert re.search(r" 77\.\d MiB .* glibc arena 1\n", memscope("table", "scan.pb.gz", "resident").out)
+    arenas = memscope("table", "scan.pb.gz", "resident").out
+    assert re.search(r" 77\.\d MiB .* glibc arena 1\n", arenas)
 
 
 def test_blocks_with_a_mapping_of_their_own(owners):
@@ -210,7 +211,8 @@ def test_the_target_runs_on_whatever_happens_to_memscope(blow):
 
 def test_past_the_longest_pause_the_target_runs_on():
     target = working(build("owners.c"), "threads")
-    assert "--max-pause" in memscope("scan", "-p", target.pid, "--max-pause", "0.01ms", status=1).err
+    refusal = memscope("scan", "-p", target.pid, "--max-pause", "0.01ms", status=1).err
+    assert "raise --max-pause" in refusal
     assert_runs_on(target)
 
 

@@ -16,9 +16,9 @@ pytestmark = pytest.mark.bpf
 SAVE = "save scan.pb.gz"
 
 
-@pytest.fixture(params=["bpf"])
+@pytest.fixture(params=["bpf", "preload"])
 def flags(request):
-    return ["--scan"]
+    return ["--scan", "--source", request.param]
 
 
 def stacks(metric, *options):
@@ -54,15 +54,16 @@ def test_leaks_at_exit(flags, wrapper):
     assert "leaked is" in failure.err and losses() == {}
     assert leaks("--process", "owners") == EXPECTED
     indirect = stacks("indirect")
-    assert (under(indirect, "lose_list")[0], under(indirect, "lose_cycles")[0]) == (502 * 104, 101 * 56)
+    assert [under(indirect, name)[0] for name in LOST] == [0, 502 * 104, 101 * 56]
 
 
 @pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4",
                                      "libmimalloc.so.2", "musl"])
 def test_other_allocators(flags, library):
-    program = build("owners.c", compiler="musl-gcc" if library == "musl" else None)
-    preload = [] if library == "musl" else ["env", f"LD_PRELOAD={library}"]
-    whole_run([SAVE], *preload, program, "owners", flags=flags)
+    program = (build("owners.c", compiler="musl-gcc") if library == "musl"
+               else build("owners.c", "-Wl,--no-as-needed", f"-l:{library}"))
+    whole_run([SAVE], program, "owners", flags=flags)
+    # tcmalloc leaks a block of its own.
     assert leaks("--focus", "^owners$") == EXPECTED
 
 
@@ -89,7 +90,8 @@ def test_real_programs_agree_with_valgrind(flags, command):
 
 
 def test_a_process_that_was_not_scanned_is_a_loss(flags):
-    done = whole_run([SAVE, "assert leaked == 0"], build("owners.c"), "killed", flags=flags, status=3)
+    done = whole_run([SAVE, "assert leaked == 0"], build("owners.c"), "killed", flags=flags,
+                     status=3)
     assert "data was lost (unscanned)" in done.err and losses()["unscanned"] == 1
 
 
@@ -146,9 +148,9 @@ def test_a_launched_process_is_scanned_while_it_runs(flags):
     assert leaks() == EXPECTED
 
 
-def test_stop_at_ends_with_a_scan(flags):
+def test_stop_at_ends_with_a_scan():
     whole = ["start", "stop --at lose_list", "run", "wait", SAVE]
-    script(whole, build("owners.c"), "owners", flags=flags)
+    script(whole, build("owners.c"), "owners", flags=["--scan"])
     assert under(stacks("leaked"), "lose_records")[0] == 211 * 200
     assert under(stacks("leaked"), "lose_cycles")[0] == 0 and losses() == {}
 

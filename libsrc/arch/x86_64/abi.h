@@ -8,6 +8,8 @@
 
 /* A program's addresses fit in this many bits. */
 #define ARCH_ADDRESS_BITS 47
+/* The bits of a pointer that are no tag, which the CPU would ignore. */
+#define ARCH_POINTER_MASK (~0ULL)
 
 #define ARCH_SYSTEM_CALL_CODE "\x0f\x05"
 

@@ -7,8 +7,6 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-#include "arch/arch.h"
-
 enum {
     CODE_SEGMENT_64 = 0x33,
     RED_ZONE = 128,
@@ -18,7 +16,6 @@ enum {
     XSAVE_VECTORS_END = 2688,
 };
 
-const uint64_t pointer_address_mask = UINT64_MAX;
 const uint32_t preserved_registers = 1 << ARCH_DWARF_RBX | 1 << ARCH_DWARF_RBP | 0xf << 12;
 const int stack_pointer_register = ARCH_DWARF_RSP;
 

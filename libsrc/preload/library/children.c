@@ -332,13 +332,45 @@ long fork_by_syscall(uintptr_t flags, uintptr_t c, uintptr_t d, uintptr_t e)
 
 /* The end. */
 
-__attribute__((destructor)) void note_exit(void)
+/* NULL if nobody wants to hear of it. */
+static struct session *session_for_exit(void)
 {
     struct session *session =
         has_session() && raw_syscall(SYS_getpid) == process_id ? current_session() : NULL;
 
-    if (session && thread.wanted != WANT_NOTHING)
-        ask_in(session, RECORD_EXITING);
+    return session && thread.wanted != WANT_NOTHING ? session : NULL;
+}
+
+void note_exit(void)
+{
+    struct session *session = session_for_exit();
+    struct patience patience = {0};
+
+    if (!session)
+        return;
+    ask_in(session, RECORD_EXITING);
+    while (load_acquire(&session->channel->holds_exit) && keep_waiting(session, &patience))
+        nap_on(&session->channel->holds_exit, true);
+}
+
+static void note_exit_last(void *unused)
+{
+    (void)unused;
+    note_exit();
+}
+
+/*
+ * Other libraries' destructors are still to run, and a scan must see what they lose. glibc calls a
+ * handler that is registered now once they have. musl would never call it.
+ */
+__attribute__((destructor)) static void destruct(void)
+{
+    const struct session *session = session_for_exit();
+    bool is_glibc = next.__register_atfork;
+
+    if (!session || !session->settings.scans_at_exit || !is_glibc ||
+        next.__cxa_atexit(note_exit_last, NULL, NULL))
+        note_exit();
 }
 
 EXPORT void _exit(int status)

@@ -26,11 +26,14 @@
 #define LIBC_FUNCTIONS(ROW) \
     ROW(dl_iterate_phdr) ROW(clock_gettime) ROW(sched_getcpu) ROW(__register_atfork) \
     ROW(pthread_atfork) ROW(pthread_key_create) ROW(pthread_setspecific) ROW(pthread_attr_init) \
-    ROW(pthread_attr_getstack) ROW(pthread_attr_getstacksize) ROW(pthread_attr_getguardsize)
+    ROW(pthread_attr_getstack) ROW(pthread_attr_getstacksize) ROW(pthread_attr_getguardsize) \
+    ROW(__cxa_atexit)
 /* clang-format on */
 
 /* glibc's pthread_atfork is a static stub around this, which musl lacks. */
 int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *dso);
+
+int __cxa_atexit(void (*handler)(void *), void *argument, void *dso);
 
 struct next_functions {
 #define ROW(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */

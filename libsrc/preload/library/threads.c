@@ -67,6 +67,7 @@ static void *begin_thread(void *context)
 
     void *(*run)(void *) = handoff->run, *argument = handoff->argument;
 
+    handoff->argument = NULL; /* or a scan would find it held */
     thread.counted_stack = handoff->stack;
     thread.counted_stack_size = handoff->size;
     store_release(&handoff->state, HANDOFF_FREE);

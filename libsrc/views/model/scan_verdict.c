@@ -28,7 +28,7 @@ const char *memory_part_meaning(enum memory_part part)
         [PART_ANONYMOUS] = "other private memory",
         [PART_FILE] = "code and mapped files",
         [PART_SHARED] = "shared memory",
-        [PART_MEMSCOPE] = "memscope's library and rings",
+        [PART_MEMSCOPE] = "memscope's own rings",
     };
 
     return meanings[part];
