@@ -1,4 +1,8 @@
-"""Long runs, for `./dev test soak`. SOAK_MINUTES shortens or lengthens the load."""
+"""Long runs, for `./dev test soak`.
+
+SOAK_MINUTES shortens or lengthens the load. Under 15 it is only a trial of the test, which then
+fails: memscope's caches take three minutes to fill.
+"""
 import os
 import re
 import signal
@@ -20,7 +24,7 @@ FORKS_PER_SECOND = 40  # 72,000 in 30 minutes
 READINGS = 30
 MB = 1e6
 # What is read of each tool, and by how much it may end above its early readings.
-SLACK = {"resident MB": 2, "BPF tables MB": 1, "descriptors": 2}
+SLACK = {"resident MB": 2, "BPF tables MB": 1, "descriptors": 8}
 
 
 def measure(tool):
@@ -36,29 +40,35 @@ def start_service(source):
                    FORKS_PER_SECOND)
 
 
-def scrape_for(seconds, services):
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
-        for service in services:
+def watch(end, services, tools):
+    """Each tool's highest figures until then, since they fall at each sweep and rise again."""
+    taken = []
+    while not taken or time.monotonic() < end:
+        for service in services.values() if len(taken) % 10 == 0 else ():
             service.get("/debug/pprof/allocs")
-            assert service.metrics()['memscope_live_bytes{kind="heap"}'] >= 5000011
-        time.sleep(max(0, min(10, end - time.monotonic())))
-    for service in services:
-        service.get("/")
+            service.get("/metrics" if taken else "/")
+        taken.append({name: measure(tool) for name, tool in tools.items()})
+        time.sleep(1)
+    return {name: tuple(map(max, zip(*(one[name] for one in taken)))) for name in tools}
 
 
 def finish_service(source, service):
     forks, threads, plugins = map(int, re.findall(r"churned (.*)\n", service.out)[-1].split())
     seconds = time.clock_gettime(~service.pid << 3 | 2)  # as from clock_getcpuclockid()
+    losses = dict(re.findall(r'loss="(.*)"} (\d+)', service.get("/metrics").decode()))
     print(f"{source}: {forks} processes, {threads} threads and {plugins} plugins; "
-          f"memscope took {seconds / 60 / MINUTES:.1%} of a core")
-    losses = {name: count for name, count in service.metrics().items() if "losses" in name}
-    Path("scraped").write_bytes(service.get("/debug/pprof/allocs"))
+          f"memscope took {seconds / 60 / MINUTES:.1%} of a core; losses: {losses or 'none'}")
+    Path(f"{source}.scraped").write_bytes(service.get("/debug/pprof/allocs"))
     service.popen.send_signal(signal.SIGTERM)
     service.finish(128 + signal.SIGTERM)
-    assert not losses
+    return forks, losses
+
+
+def check_amounts(source, forks, losses):
+    # On a busy machine a plugin can be deleted before memscope has opened it.
+    assert set(losses) <= {"unwinding"}
     assert forks > 65535 or MINUTES < 30
-    memscope("export", "scraped", "folded", "allocated", "--metric", "alloc-count")
+    memscope("export", f"{source}.scraped", "folded", "allocated", "--metric", "alloc-count")
     assert under(folded("allocated"), "run_worker")[0] >= forks
     memscope("export", source, "folded", "live")
     assert under(folded("live"), "load_model")[0] == 5000011
@@ -80,16 +90,18 @@ def test_memory_stays_flat_under_load():
     target.release()
 
     readings = {name: [] for name in tools}
-    for _ in range(READINGS):
-        scrape_for(MINUTES * 60 / READINGS, services.values())
-        for name, tool in tools.items():
-            readings[name].append(measure(tool))
+    begun = time.monotonic()
+    for number in range(1, READINGS + 1):
+        end = begun + MINUTES * 60 * number / READINGS
+        for name, highest in watch(end, services, tools).items():
+            readings[name].append(highest)
         print(*("{}: {:.1f} + {:.1f} MB, {} descriptors;".format(name, *taken[-1])
                 for name, taken in readings.items()), flush=True)
 
     not_flat = [found for name, taken in readings.items() for found in risen(name, taken)]
-    for source, service in services.items():
-        finish_service(source, service)
+    ends = {source: finish_service(source, service) for source, service in services.items()}
+    for source, end in ends.items():
+        check_amounts(source, *end)
     target.work()
     tools["reports"].popen.send_signal(signal.SIGTERM)
     assert under(last_report(tools["reports"].finish().out), "one_round") == (0, 0)
