@@ -31,7 +31,7 @@ def scrape_time(service: Service) -> float:
     return time.perf_counter() - begun
 
 
-def scraped_redis(source: str) -> list[object]:
+def scraped_redis(source: str, count: int) -> list[object]:
     Process(*redis("untraced"))
     service = Service(*SOURCES[source], "--sample-bytes", "512K", "--", *redis(source))
     names, loaded, scrapes = ["untraced", source], [0.0], []
@@ -51,7 +51,7 @@ def scraped_redis(source: str) -> list[object]:
         loaded[0] += taken * (name == source)
         return taken
 
-    taken = rounds(301, names, measure)
+    taken = rounds(count, names, measure)
     support.end_spawned()
     for name in names:
         Path(f"{name}.socket").unlink()
@@ -62,8 +62,9 @@ def scraped_redis(source: str) -> list[object]:
 
 def scraped() -> None:
     """redis, sampled at 512 KiB and scraped every 10 s"""
+    # A few percent shows only over many rounds.
     table(["times the untraced time", "median round", "all rounds", "scrapes"],
-          [scraped_redis(source) for source in SOURCES])
+          [scraped_redis("preload", 301), scraped_redis("bpf", 11)])
 
 
 def scrape() -> None:

@@ -129,9 +129,9 @@ static int64_t sampled_growth(uint64_t *seed, double blocks_per_moment, size_t l
                               int64_t *last)
 {
     int64_t held[HISTORY_MOMENTS] = {0};
+    double time = 0;
 
-    for (double time = -log(uniform(seed, 1e-6, 1)) / blocks_per_moment; time < HISTORY_MOMENTS;
-         time -= log(uniform(seed, 1e-6, 1)) / blocks_per_moment)
+    while ((time -= log(uniform(seed, 1e-6, 1)) / blocks_per_moment) < HISTORY_MOMENTS)
         for (size_t i = (size_t)time; i < HISTORY_MOMENTS && i < (size_t)time + lifetime; i++)
             held[i] += 512 << 10;
     *last = held[HISTORY_MOMENTS - 1];
