@@ -129,6 +129,9 @@ static int check_combination(const struct arguments *arguments, const struct opt
         return fail(err, "--scan is for a process's heap; name a process, and leave out --kernel");
     if (capture->scan && arguments->mode == MODE_PERIODIC)
         return fail(err, "periodic reports cannot show a scan; use record --scan, or scan -p PID");
+    if (capture->scan && capture->lasts && !arguments->record.every_ns)
+        return fail(err, "--scan with --listen or --dump-above needs --every, since scans are kept "
+                         "until a period's file has them");
     if (capture->user && !arguments->target.argv &&
         (arguments->mode != MODE_SESSION || arguments->target.pids.count))
         return fail(err, "--user is for a launched command; give one with -c or after --");

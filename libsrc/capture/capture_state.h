@@ -39,8 +39,7 @@ struct capture {
     int wake_fd;           /* the follower's */
     struct source *source; /* NULL until it is needed */
 
-    bool is_scanning; /* for the `scan` command, until its profile is made */
-    bool is_naming;   /* a snapshot is using the binaries, without the lock */
+    bool is_naming; /* a snapshot is using the binaries, without the lock */
     struct window window;
     uint64_t windows_opened;
 };

@@ -2,14 +2,31 @@
 #include "capture/capture_state.h"
 #include "profile/metric.h"
 
-static void add_loss(struct profile *profile, int64_t count)
+void scans_count_losses(struct capture *capture)
+{
+    struct account *account = capture->window.account;
+
+    /* What a program held when it called exec is gone, and is no leak. */
+    vec_each (space, &account->spaces.all)
+        if (capture->options.scan && space->pid && !space->is_stub &&
+            (space->ended ? space->exited : account->phase == PHASE_CLOSED))
+            account->losses[LOSS_UNSCANNED] += !TAKE_LEAVING(space->has_last_scan, true);
+}
+
+/* Those that still run are a loss of this one profile, and not of the window. */
+static void add_running_unscanned(struct profile *profile, const struct spaces *spaces,
+                                  const bool *is_scanned)
 {
     const struct loss_text *text = &loss_texts[LOSS_UNSCANNED];
+    int64_t count = 0;
 
+    vec_each (space, &spaces->all)
+        count += space->pid && !space->is_stub && !space->ended && !space->has_last_scan &&
+                 !is_scanned[space - spaces->all.items];
     if (count)
         vec_push(&profile->losses,
                  {profile_intern(profile, text->key), profile_intern(profile, text->what),
-                  profile_intern(profile, text->remedy), count});
+                  profile_intern(profile, "end the window, or `scan` again"), count});
 }
 
 scan_list scans_for_profile(struct capture *capture, const scan_list *fresh,
@@ -18,31 +35,21 @@ scan_list scans_for_profile(struct capture *capture, const scan_list *fresh,
     const struct window *window = &capture->window;
     struct spaces *spaces = &window->account->spaces;
     AUTO_FREE bool *is_scanned = xcalloc(spaces->all.count + 1, sizeof(*is_scanned));
-    bool is_last = capture->options.scan && window->account->phase == PHASE_CLOSED;
-    scan_list all = {0}, scans = {0};
-    int64_t unscanned = 0;
+    const scan_list *lists[] = {&window->scans, fresh};
+    scan_list scans = {0};
 
-    vec_append(&all, window->scans.items, window->scans.count);
-    vec_append(&all, fresh->items, fresh->count);
-    vec_each (scan, &all) {
-        if (scan->space >= spaces->all.count || TAKE_LEAVING(is_scanned[scan->space], true))
-            continue;
-        if (profile->is_period && scan->was_in_a_period)
-            continue;
-        scan->counts_as_live = spaces_held(spaces, scan->space) || profile->live_is_left;
-        vec_push(&scans, *scan);
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+        vec_each (scan, lists[i]) {
+            if (scan->space >= spaces->all.count || TAKE_LEAVING(is_scanned[scan->space], true))
+                continue;
+            scan->counts_as_live = spaces_held(spaces, scan->space) || profile->live_is_left;
+            vec_push(&scans, *scan);
+        }
     }
-    vec_deinit(&all);
-    vec_each (scan, &window->scans)
-        scan->was_in_a_period |= profile->is_period;
-    if (!scans.count && !is_last)
-        return scans;
-    /* What a program held when it called exec is gone, and is no leak. */
-    vec_each (space, &spaces->all)
-        unscanned += space->pid && !space->is_stub && !is_scanned[space - spaces->all.items] &&
-                     (!space->ended || (space->exited && capture->options.scan));
-    add_loss(profile, unscanned);
-    profile->lacks &= ~LACKS_SCAN;
+    if (scans.count || (capture->options.scan && window->account->phase == PHASE_CLOSED)) {
+        add_running_unscanned(profile, spaces, is_scanned);
+        profile->lacks &= ~LACKS_SCAN;
+    }
     return scans;
 }
 
@@ -113,25 +120,13 @@ static int check_can_scan(struct capture *capture, struct error *err)
     return 0;
 }
 
-static void set_scanning(struct capture *capture, bool is_scanning)
-{
-    LOCKED(&capture->lock);
-
-    capture->is_scanning = is_scanning;
-}
-
 struct profile *capture_scan(struct capture *capture, const struct snapshot_request *request,
                              struct error *err)
 {
     CLEANUP(scan_list_deinit) scan_list scans = {0};
-    struct profile *profile = NULL;
 
-    if (check_can_scan(capture, err))
+    if (check_can_scan(capture, err) || scans_take(capture, &scans, request->progress, err))
         return NULL;
-    set_scanning(capture, true);
-    if (scans_take(capture, &scans, request->progress, err) == 0)
-        profile = scans.items->space ? window_profile(capture, request, &scans, err)
-                                     : profile_without_window(&scans);
-    set_scanning(capture, false);
-    return profile;
+    return scans.items->space ? window_profile(capture, request, &scans, err)
+                              : profile_without_window(&scans);
 }

@@ -15,8 +15,21 @@ void scans_deinit(struct scans *scans)
     scanner_destroy(scans->scanner);
 }
 
+static void unpin(struct process_scan *scan)
+{
+    if (scan->pins)
+        --*TAKE(scan->pins);
+}
+
+void scan_list_unpin(const scan_list *scans)
+{
+    vec_each (scan, scans)
+        unpin(scan);
+}
+
 static void process_scan_deinit(struct process_scan *scan)
 {
+    unpin(scan);
     scan_destroy(TAKE(scan->scan));
     vec_deinit(&scan->sample_keys);
 }
@@ -86,6 +99,8 @@ static int read_known_blocks(void *context, struct error *err)
     if (!process || !window_is_recording(&capture->window))
         return 0;
     job->result.space = process->space;
+    job->result.pins = &capture->scans.pins;
+    capture->scans.pins++;
     job->window = capture->windows_opened;
     if (take_tally(capture, (struct tally_request){.blocks = true}, &tally, err))
         return -1;
@@ -137,12 +152,9 @@ static void run_anywhere(struct job *job, bool launched)
         run(job);
 }
 
-static bool has_scan(const struct window *window, uint32_t space)
+static bool *has_last_scan(struct capture *capture, uint32_t space)
 {
-    vec_each (scan, &window->scans)
-        if (scan->space == space)
-            return true;
-    return false;
+    return &spaces_at(&capture->window.account->spaces, space)->has_last_scan;
 }
 
 static void keep_in_window(struct job *job)
@@ -154,7 +166,7 @@ static void keep_in_window(struct job *job)
         notices_say(&capture->notices, "warning: pid %d was not scanned: %s", job->request.pid,
                     job->error.message);
     else if (capture->window.account && job->window == capture->windows_opened &&
-             !has_scan(&capture->window, job->result.space))
+             !TAKE_LEAVING(*has_last_scan(capture, job->result.space), true))
         vec_push(&capture->window.scans, job->result);
     else
         process_scan_deinit(&job->result);
@@ -212,7 +224,7 @@ static bool wants_exit(struct capture *capture, pid_t pid)
     const struct process *process = tracker_find(&capture->tracker, pid);
 
     return capture->options.scan && window_is_recording(&capture->window) && process &&
-           !process->is_stub && !has_scan(&capture->window, process->space);
+           !process->is_stub && !*has_last_scan(capture, process->space);
 }
 
 void scans_catch_exit(pid_t pid, void *context)

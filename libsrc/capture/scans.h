@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "account/raw_profile.h"
 #include "heap/scan.h"
@@ -12,7 +13,7 @@ struct process_scan {
     struct scan *scan;
     uint32_t space;            /* in the window that was open; 0 if none was */
     VEC(uint64_t) sample_keys; /* for each group of known blocks, as in struct raw_profile */
-    bool was_in_a_period;      /* so it is in no later file of the series */
+    atomic_uint *pins; /* the count of scans that use the account's numbers, if this is one */
 
     /* Set for each profile that it goes into. */
     bool counts_as_live;
@@ -20,11 +21,14 @@ struct process_scan {
 
 typedef VEC(struct process_scan) scan_list;
 
+/* Once a raw profile has taken over the numbers that these refer to. */
+void scan_list_unpin(const scan_list *scans);
 void scan_list_deinit(scan_list *scans);
 
 struct scans {
     pthread_mutex_t lock; /* over the scanner. It is taken before the capture's */
     struct scanner *scanner;
+    atomic_uint pins; /* a sweep would change the numbers of spaces and stacks, so it waits for 0 */
 
     /* The thread that scans when the target asks for it. Under the capture's lock. */
     pthread_t thread;
@@ -41,7 +45,10 @@ void scans_deinit(struct scans *scans);
 /* Under --scan, starts the thread if it does not run yet. */
 int scans_start(struct capture *capture, struct error *err);
 
-/* The window's own scans, as a list that borrows them, and the loss of those that are missing. */
+/* Under --scan, counts the processes that have ended unscanned. */
+void scans_count_losses(struct capture *capture);
+
+/* The window's own scans and the fresh ones, as a list that borrows them. */
 scan_list scans_for_profile(struct capture *capture, const scan_list *fresh,
                             struct profile *profile);
 

@@ -68,11 +68,12 @@ static void replace_typer(void *context)
     capture->typer = typer_create();
 }
 
-static void sweep(struct capture *capture)
+static void sweep_if_due(struct capture *capture)
 {
-    /* Scans refer to spaces and stacks by the numbers that a sweep changes. */
-    if (capture->options.scan || capture->is_scanning)
+    if (!capture->source->ops->sweep || !sweep_is_due(capture->window.account) ||
+        capture->scans.pins)
         return;
+    scans_count_losses(capture);
     sweep_begin(capture->window.account);
     capture->source->ops->sweep(capture->source);
     sweep_finish(capture->window.account);
@@ -96,8 +97,7 @@ int window_tick(struct capture *capture)
         capture->window.measured = now;
     }
 
-    if (capture->source->ops->sweep && sweep_is_due(account))
-        sweep(capture);
+    sweep_if_due(capture);
     /* memleak's reports have no use for a history, and a window's start has nothing to read. */
     if (!capture->options.as_memleak && now >= MAX(account->history.due, opened + FIRST_MOMENT_NS))
         add_moment(capture);
@@ -222,12 +222,25 @@ int capture_stop(struct capture *capture, const char *at, struct error *err)
     return window_enter(capture, PHASE_CLOSED, at, err);
 }
 
+struct snapshot {
+    struct raw_profile raw;
+    scan_list scans; /* borrowed */
+    scan_list ended; /* a period takes those of the exits in it out of the window */
+};
+
+static void snapshot_deinit(struct snapshot *snapshot)
+{
+    raw_profile_deinit(&snapshot->raw);
+    vec_deinit(&snapshot->scans);
+    scan_list_deinit(&snapshot->ended);
+}
+
 /* The quick part of a snapshot, which is all that needs the lock. */
 static int read_window(struct capture *capture, const struct snapshot_request *request,
-                       const scan_list *fresh, struct raw_profile *raw, scan_list *scans,
-                       struct error *err)
+                       const scan_list *fresh, struct snapshot *snapshot, struct error *err)
 {
     LOCKED(&capture->lock);
+    struct raw_profile *raw = &snapshot->raw;
     CLEANUP(tally_deinit) struct tally tally = {0};
     struct tally_request asked = {request->blocks, request->ends_period, request->held,
                                   .min_age_ns = request->min_age_ns};
@@ -235,6 +248,7 @@ static int read_window(struct capture *capture, const struct snapshot_request *r
     if (!capture->window.account)
         return fail(err, "there is no window; start one first");
     follower_catch_up(capture);
+    scans_count_losses(capture);
     if (take_tally(capture, asked, &tally, err))
         return -1;
     raw_profile_init(raw, capture->window.account, &tally);
@@ -243,26 +257,31 @@ static int read_window(struct capture *capture, const struct snapshot_request *r
     raw->profile->source = profile_intern(raw->profile, capture->source->ops->name);
     raw->profile->ended = capture->state.ended;
     capture->is_naming = true;
-    *scans = scans_for_profile(capture, fresh, raw->profile);
+    snapshot->scans = scans_for_profile(capture, fresh, raw->profile);
+    if (request->ends_period && capture->options.scan && window_is_recording(&capture->window)) {
+        snapshot->ended = TAKE_LEAVING(capture->window.scans, (scan_list){0});
+        scan_list_unpin(&snapshot->ended);
+        scan_list_unpin(fresh);
+        sweep_if_due(capture);
+    }
     return 0;
 }
 
 struct profile *window_profile(struct capture *capture, const struct snapshot_request *request,
                                const scan_list *fresh, struct error *err)
 {
-    CLEANUP(raw_profile_deinit) struct raw_profile raw = {0};
-    AUTO_VEC scan_list scans = {0};
+    CLEANUP(snapshot_deinit) struct snapshot snapshot = {0};
 
-    if (read_window(capture, request, fresh, &raw, &scans, err))
+    if (read_window(capture, request, fresh, &snapshot, err))
         return NULL;
-    name_profile(capture->binaries.namer, capture->typer, &raw,
+    name_profile(capture->binaries.namer, capture->typer, &snapshot.raw,
                  request->source ? NAMES_SOURCE : NAMES_SYMBOLS, request->progress);
-    scans_export(&scans, &raw);
+    scans_export(&snapshot.scans, &snapshot.raw);
 
     LOCKED(&capture->lock);
 
     capture->is_naming = false;
-    return TAKE(raw.profile);
+    return TAKE(snapshot.raw.profile);
 }
 
 struct profile *capture_snapshot(struct capture *capture, const struct snapshot_request *request,

@@ -1,5 +1,5 @@
 /* The second step of a scan, for which the process need not be stopped, nor even alive. */
-#include "heap/graph.h"
+#include "heap/graph/graph.h"
 
 static int by_address(const void *left, const void *right)
 {

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "heap/epoll.h"
-#include "heap/exit_frames.h"
+#include "heap/dump/epoll.h"
+#include "heap/dump/exit_frames.h"
 #include "heap/scan_state.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* What the files that implement scan.h share. */
 #pragma once
 
-#include "heap/dump.h"
-#include "heap/modules.h"
+#include "heap/dump/dump.h"
+#include "heap/loaded_modules.h"
 #include "heap/scan.h"
 
 #define UNTRACED UINT32_MAX

@@ -1,4 +1,6 @@
 import os
+import re
+from pathlib import Path
 
 import pytest
 
@@ -21,3 +23,26 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
     support.end_spawned()
+
+
+@pytest.fixture
+def small_cgroup():
+    """A memory cgroup of 32 MiB below our own."""
+    lines = Path("/proc/self/cgroup").read_text()
+    if version_1 := re.search(r":memory:(.*)", lines):
+        parent = "/sys/fs/cgroup/memory" + version_1[1]
+        limits = {"memory.limit_in_bytes": "32M", "memory.swappiness": "0"}
+    else:
+        parent = "/sys/fs/cgroup" + re.search(r"0::(.*)", lines)[1]
+        limits = {"memory.max": "32M", "memory.swap.max": "0"}
+    cgroup = Path(parent) / f"memscope-test-{os.getpid()}"
+    try:
+        cgroup.mkdir()
+        for name, limit in limits.items():
+            (cgroup / name).write_text(limit)
+    except OSError as error:
+        if cgroup.exists():
+            cgroup.rmdir()
+        pytest.skip(f"no memory cgroup can be made here: {error}")
+    yield cgroup
+    cgroup.rmdir()

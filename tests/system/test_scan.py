@@ -216,6 +216,14 @@ def test_past_the_longest_pause_the_target_runs_on():
     assert_runs_on(target)
 
 
+def test_it_refuses_before_its_cgroup_runs_out(small_cgroup):
+    target = working(build("owners.c"), "many")
+    enter = f'echo $$ >{small_cgroup}/cgroup.procs; exec "$@"'
+    refused = Process("sh", "-c", enter, "sh", TOOL, "scan", "-p", target.pid).finish(1)
+    assert "the scan needs more than" in refused.err
+    assert_runs_on(target)
+
+
 def test_a_corrupt_heap_is_an_error():
     target = working(build("owners.c"), "overflow")
     refusal = memscope("scan", "-p", target.pid, status=1).err

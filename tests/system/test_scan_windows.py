@@ -2,14 +2,16 @@
 import json
 import os
 import re
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from scans import LOST, LOST_BYTES, table, totals
 from session import Window
-from support import Target, build, folded, memscope, script, under, whole_run
+from support import TOOL, Process, Target, build, folded, memscope, script, under, whole_run
 
 pytestmark = pytest.mark.bpf
 
@@ -45,9 +47,10 @@ def scan_after(scenario, flags=()):
         target.work()
 
 
-@pytest.mark.guest
-@pytest.mark.parametrize("wrapper", [[], ["timeout", "60"], ["sh", "-c", '"$@"; true', "sh"]],
-                         ids=["alone", "timeout", "sh"])
+@pytest.mark.parametrize("wrapper", [
+    pytest.param([], id="alone"), pytest.param(["sh", "-c", '"$@"; true', "sh"], id="sh"),
+    pytest.param(["timeout", "60"], id="timeout", marks=pytest.mark.guest),
+])
 def test_leaks_at_exit(flags, wrapper):
     failure = whole_run([SAVE, "assert leaked == 0"], *wrapper, build("owners.c"), "owners",
                         flags=flags, status=3)
@@ -105,6 +108,30 @@ def test_leaksanitizer_and_gdb_work_in_the_tree(flags):
     done = whole_run([SAVE], "sh", "-c", line, flags=flags)
     assert "LeakSanitizer: detected memory leaks" in done.err and "exited normally" in done.out
     assert leaks()[0] == EXPECTED[0]
+
+
+def test_an_ordinary_user_can_check_for_leaks():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        tool, _, program = (shutil.copy(path, folder) for path in (
+            TOOL, Path(TOOL).with_name("libmemscope_sampler.so"), build("owners.c")))
+        lines = ["start", "run", "wait --success", f"assert leaked == {LOST_BYTES}"]
+        Process("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs",
+                "--bounding-set=-all", tool, "--scan", "-e", "\n".join(lines), "--", "timeout", 60,
+                program, "owners", cwd=folder).finish()
+
+
+def test_each_file_of_a_series_has_a_scan():
+    target = Target(build("owners.c"), "owners")
+    os.mkdir("series")
+    tool = Process(TOOL, "record", "--scan", "--every", "100ms", "-o", "series", "-p", target.pid)
+    tool.wait_for(lambda: "recording" in tool.err, "the window")
+    target.work()
+    before = len(tool.out.split())
+    tool.wait_for(lambda: len(tool.out.split()) > before + 2, "two more files")
+    for path in tool.out.split()[before + 1:before + 3]:
+        shutil.copy(path, "scan.pb.gz")
+        assert leaks() == EXPECTED
 
 
 def test_a_scan_while_the_window_is_open():
@@ -172,6 +199,7 @@ def test_suppressions_take_the_kinds_that_they_name():
     assert left("leak:^new_head$\n") == {**EXPECTED[0], "lose_list": 0}
 
 
-@pytest.mark.parametrize("words", [["--scan", "-p", "1"], ["record", "--scan", "--kernel"]])
+@pytest.mark.parametrize("words", [["--scan", "-p", "1"], ["record", "--scan", "--kernel"],
+                                   ["record", "--scan", "--listen", "socket", "-p", "1"]])
 def test_where_a_scan_cannot_be_shown_it_is_refused(words):
     assert "scan" in memscope(*words, status=2).err

@@ -107,29 +107,6 @@ def test_a_second_interrupt_kills_a_target_that_will_not_end():
     assert "so it is killed" in tool.finish(1).err and not is_running(pid)
 
 
-@pytest.fixture
-def small_cgroup():
-    """A memory cgroup of 32 MiB below our own."""
-    lines = Path("/proc/self/cgroup").read_text()
-    if version_1 := re.search(r":memory:(.*)", lines):
-        parent = "/sys/fs/cgroup/memory" + version_1[1]
-        limits = {"memory.limit_in_bytes": "32M", "memory.swappiness": "0"}
-    else:
-        parent = "/sys/fs/cgroup" + re.search(r"0::(.*)", lines)[1]
-        limits = {"memory.max": "32M", "memory.swap.max": "0"}
-    cgroup = Path(parent) / f"memscope-test-{os.getpid()}"
-    try:
-        cgroup.mkdir()
-        for name, limit in limits.items():
-            (cgroup / name).write_text(limit)
-    except OSError as error:
-        if cgroup.exists():
-            cgroup.rmdir()
-        pytest.skip(f"no memory cgroup can be made here: {error}")
-    yield cgroup
-    cgroup.rmdir()
-
-
 def test_a_kill_for_lack_of_memory_is_told_from_another(small_cgroup):
     def record(*argv):
         enter = f'echo $$ >{small_cgroup}/cgroup.procs; exec "$@"'

@@ -7,7 +7,8 @@ from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 
 from profiles import FORMAT_1, HOSTILE_NAMES, write_pprof
-from support import memscope, script
+from scans import scan, working
+from support import build, memscope, script
 from web_browser import share, write_diff
 
 pytest_plugins = ["web_browser"]
@@ -213,3 +214,12 @@ def test_the_last_block_of_a_range_has_its_own_size(browser):
     browser.click("#measure-2", "#sizes")
     assert "[1 × 100003 B]" in browser.frames()
     assert ["100003 B", "1 ×", "97.7 KiB"] in browser.rows("#details")
+
+
+def test_a_scan_has_its_section(browser):
+    scan(working(build("owners.c"), "owners"))
+    browser.export("scan.pb.gz", "html")
+    assert browser.find("#scan p").text.startswith("Cause: ")
+    assert any(row[0].startswith("heap-used: ") for row in browser.rows("#scan"))
+    assert browser.each(".holders > details > .holder .code")[:2] == ["[leaked]", "settings"]
+    assert "103.3 KiB" in browser.each("#measures :not([hidden]) b")

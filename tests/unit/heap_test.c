@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
-#include "heap/dominators.h"
-#include "heap/jemalloc.h"
+#include "heap/dump/jemalloc.h"
+#include "heap/graph/dominators.h"
 #include "heap_image.h"
 #include "profile/metric.h"
 #include "scratch.h"

@@ -278,6 +278,16 @@ FRAME void shares_with_child(void)
         park();
 }
 
+FRAME void many(void)
+{
+    for (int i = 0; i < 1000003; i++) {
+        void **block = malloc(8);
+
+        *block = first_sharer;
+        first_sharer = block;
+    }
+}
+
 FRAME void overflow(void)
 {
     pins[0] = malloc(200);
@@ -411,6 +421,6 @@ FRAME void killed(void)
 
 SCENARIOS(SCENARIO(owners), SCENARIO(threads), SCENARIO(mapped), SCENARIO(own_sbrk),
           SCENARIO(blocked_brk), SCENARIO(in_epoll), SCENARIO(fragments), SCENARIO(trimmed),
-          SCENARIO(untouched), SCENARIO(shares_with_child), SCENARIO(overflow), SCENARIO(busy),
-          SCENARIO(waits), SCENARIO(signals), SCENARIO(exit_on_litter), SCENARIO(exit_in_thread),
-          SCENARIO(forks), SCENARIO(killed))
+          SCENARIO(untouched), SCENARIO(shares_with_child), SCENARIO(overflow), SCENARIO(many),
+          SCENARIO(busy), SCENARIO(waits), SCENARIO(signals), SCENARIO(exit_on_litter),
+          SCENARIO(exit_in_thread), SCENARIO(forks), SCENARIO(killed))
