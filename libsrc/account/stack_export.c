@@ -1,5 +1,7 @@
 #include "account/stack_export.h"
 
+#include "base/text.h"
+
 void stack_export_deinit(struct stack_export *export)
 {
     map_deinit(&export->stacks);
@@ -46,6 +48,12 @@ static text_id build_id_text(struct profile *profile, const struct module *modul
     return profile_intern(profile, text);
 }
 
+/* And no program that embeds it. What it allocates are Python's objects, whatever C calls them. */
+static bool is_python_itself(const struct binary *binary)
+{
+    return binary && binary->python.is_interpreter && strstr(base_name(binary->path), "python");
+}
+
 static uint32_t export_module(struct stack_export *export, uint32_t stored)
 {
     const struct stack_module *module = pool_bytes(&export->account->stacks.modules, stored);
@@ -65,7 +73,8 @@ static uint32_t export_module(struct stack_export *export, uint32_t stored)
                                          build_id_text(profile, file), module->start, module->end,
                                          module->offset, 0});
         vec_push(&export->raw->sources,
-                 (struct name_source){file, module->root_fd, module->inner_pid});
+                 (struct name_source){file, module->root_fd, module->inner_pid,
+                                      is_python_itself(module->binary)});
     }
     return index;
 }

@@ -293,7 +293,8 @@ struct rule_range {
     uint64_t start, end;
     uint64_t base; /* the address that rows count from */
     uint32_t first_row, row_count;
-    uint32_t is_code;
+    uint16_t is_code;
+    uint16_t has_gaps_left; /* where a row has RULE_NONE, memscope is to be asked again */
 };
 
 enum problem {

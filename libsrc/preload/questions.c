@@ -103,7 +103,9 @@ static void share_rules(struct recorder *recorder, struct member *member, uint64
     }
     if (mapping)
         shared_rules_add(&member->rules, mapping,
-                         mapping->binary ? binary_rules(mapping->binary) : NULL, place);
+                         mapping->binary ? binary_rules_at(mapping->binary, place - mapping->bias)
+                                         : NULL,
+                         place);
     else
         share_gap(member, place);
 }

@@ -23,15 +23,15 @@ static void take_back(struct shared_rules *shared)
 }
 
 static void publish(struct shared_rules *shared, struct shared_range own, uint64_t base,
-                    const struct rule_row *rows, uint32_t count)
+                    const struct rule_row *rows, uint32_t count, bool has_gaps_left)
 {
     if (shared->ranges.count == MAX_RANGES || shared->rows_used + count > shared->settings.max_rows)
         take_back(shared);
     if (count)
         memcpy(channel_rows(shared->channel, &shared->settings) + shared->rows_used, rows,
                count * sizeof(*rows));
-    shared->channel->ranges[shared->ranges.count] =
-        (struct rule_range){own.start, own.end, base, shared->rows_used, count, own.is_code};
+    shared->channel->ranges[shared->ranges.count] = (struct rule_range){
+        own.start, own.end, base, shared->rows_used, count, own.is_code, has_gaps_left};
     shared->rows_used += count;
     vec_push(&shared->ranges, own);
     atomic_store(&shared->channel->range_count, shared->ranges.count);
@@ -47,7 +47,7 @@ void shared_rules_add(struct shared_rules *shared, const struct mapping *mapping
 
     if (!count || place < base) {
         range.end = count ? MIN(range.end, base) : range.end;
-        publish(shared, range, 0, NULL, 0);
+        publish(shared, range, 0, NULL, 0, false);
         return;
     }
 
@@ -58,12 +58,13 @@ void shared_rules_add(struct shared_rules *shared, const struct mapping *mapping
     range.start = MAX(range.start, base + rows[first].address);
     if (first + ROWS_PER_RANGE < count)
         range.end = MIN(range.end, base + rows[first + ROWS_PER_RANGE].address);
-    publish(shared, range, base, rows + first, MIN(count - first, ROWS_PER_RANGE));
+    publish(shared, range, base, rows + first, MIN(count - first, ROWS_PER_RANGE),
+            rules->has_gaps_left);
 }
 
 void shared_rules_add_gap(struct shared_rules *shared, uint64_t start, uint64_t end)
 {
-    publish(shared, (struct shared_range){.start = start, .end = end}, 0, NULL, 0);
+    publish(shared, (struct shared_range){.start = start, .end = end}, 0, NULL, 0, false);
 }
 
 static bool still_holds(const struct shared_range *range, const struct process_image *image)

@@ -231,12 +231,25 @@ struct module *binary_for_naming(struct binary *binary)
     return binary->for_naming;
 }
 
-const struct rules *binary_rules(struct binary *binary)
+static void read_described_rules(struct binary *binary)
 {
     if (!binary->has_rules && binary->module)
-        rules_read(&binary->rules, binary->module);
+        rules_read_described(&binary->rules, binary->module);
     binary->has_rules = true;
+}
+
+const struct rules *binary_rules(struct binary *binary)
+{
+    read_described_rules(binary);
+    if (binary->module)
+        rules_infer_rest(&binary->rules, binary->module);
     return &binary->rules;
+}
+
+const struct rules *binary_rules_at(struct binary *binary, uint64_t address)
+{
+    read_described_rules(binary);
+    return rules_find(&binary->rules, address) == RULE_NONE ? binary_rules(binary) : &binary->rules;
 }
 
 const struct python_build *binary_python(struct binary *binary)

@@ -70,6 +70,8 @@ void binary_cache_collect(struct binary_cache *binaries, void (*before_namer_goe
 struct module *binary_for_naming(struct binary *binary);
 
 const struct rules *binary_rules(struct binary *binary);
+/* Complete at that address of the file, but perhaps with gaps left elsewhere. */
+const struct rules *binary_rules_at(struct binary *binary, uint64_t address);
 const struct python_build *binary_python(struct binary *binary);
 const struct module_sites *binary_sites(struct binary_cache *binaries, struct binary *binary);
 

@@ -4,7 +4,8 @@
  *
  * The includer defines `struct python_reader`, and two ways to read memory that never fault:
  * python_word() gives a word, or 0. python_view() gives the address of up to 255 bytes or
- * of a copy of them, which holds until the next view; or NULL.
+ * of a copy of them, which holds until the next view; or NULL. It also defines python_recall(),
+ * which gives a code object's id if that is known for sure without a look at its parts, or 0.
  */
 #pragma once
 
@@ -22,9 +23,10 @@ struct python_walk {
     uint64_t cframe;            /* up to 3.11: of the evaluator that runs the frame */
     uint64_t outer_cframe;      /* of the next one */
     uint64_t outer_frame;       /* in 3.11, the innermost frame that the next one runs */
-    uint64_t code_address;      /* of the latest frame; these two describe it */
+    uint64_t code_address;      /* of the latest frame; the rest describe it */
     uint64_t first_instruction; /* the offset before which a frame is still being set up */
     struct python_code code;
+    bool is_recalled; /* so only its id is filled in */
 };
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
@@ -143,6 +145,10 @@ static inline bool python_read_code(struct python_walk *walk, struct python_read
         return false;
     walk->code_address = address;
     walk->first_instruction = 2ULL * python_field(uint32_t, object, layout->code_first_traceable);
+    code->id = python_recall(reader, address);
+    walk->is_recalled = code->id;
+    if (walk->is_recalled)
+        return true;
     code->parts[PYTHON_NAME] = python_field(uint64_t, object, layout->code_name);
     code->parts[PYTHON_FILE] = python_field(uint64_t, object, layout->code_file);
     code->parts[PYTHON_LINES] = python_field(uint64_t, object, layout->code_lines);

@@ -18,6 +18,7 @@ struct name_source {
     struct module *module; /* NULL for the kernel, a JIT, or a file that could not be opened */
     int root_fd;           /* a JIT: the process's root folder, or -1 */
     int pid;               /* a JIT: the process's own idea of its pid, which names its perf map */
+    bool has_no_types;     /* none of its allocations has a type that is worth looking for */
 };
 
 enum name_detail {

@@ -214,7 +214,8 @@ static struct image **images_of(struct symbolizer *symbolizer, const struct prof
     struct image **images = xcalloc(profile->modules.count + 1, sizeof(*images));
 
     for (size_t i = 0; i < profile->modules.count; i++)
-        if (profile->modules.items[i].origin == MODULE_FILE && sources[i].module)
+        if (profile->modules.items[i].origin == MODULE_FILE && sources[i].module &&
+            !sources[i].has_no_types)
             images[i] = symbolizer_image(symbolizer, sources[i].module);
     return images;
 }

@@ -264,7 +264,7 @@ static void add_debug_frame(struct eh_frame *frame, const struct module *module)
     module_close(file);
 }
 
-void rules_read(struct rules *rules, const struct module *module)
+void rules_read_described(struct rules *rules, const struct module *module)
 {
     struct eh_frame frame;
 
@@ -285,8 +285,20 @@ void rules_read(struct rules *rules, const struct module *module)
     cover_clone(rules, module);
     mark_idioms(rules, module, between);
     mark_entry(rules, module, &frame);
-    inferred_fill_gaps(rules, module);
     eh_frame_deinit(&frame);
+    rules->has_gaps_left = true;
+}
+
+void rules_infer_rest(struct rules *rules, const struct module *module)
+{
+    if (TAKE_LEAVING(rules->has_gaps_left, false))
+        inferred_fill_gaps(rules, module);
+}
+
+void rules_read(struct rules *rules, const struct module *module)
+{
+    rules_read_described(rules, module);
+    rules_infer_rest(rules, module);
 }
 
 void rules_deinit(struct rules *rules)

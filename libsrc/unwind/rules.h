@@ -14,10 +14,16 @@ struct rule_row {
 struct rules {
     uint64_t base; /* as the ELF file numbers it */
     VEC(struct rule_row) rows;
+    bool has_gaps_left; /* RULE_NONE may yet give way to an inferred rule */
 };
 
 /* Damaged CFI gives fewer rules, never an error. The first row, if there is any, is at 0. */
 void rules_read(struct rules *rules, const struct module *module);
+
+/* The same in two steps. The second takes a second for OpenBLAS, whose kernels never allocate. */
+void rules_read_described(struct rules *rules, const struct module *module);
+void rules_infer_rest(struct rules *rules, const struct module *module);
+
 void rules_deinit(struct rules *rules);
 
 /* `address` is as the ELF file numbers it. */

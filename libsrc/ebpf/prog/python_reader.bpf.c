@@ -17,3 +17,6 @@ static inline const u8 *python_view(struct python_reader *reader, u64 address, u
     opaque(view);
     return view;
 }
+
+/* Nothing tells BPF that a code object has died. */
+#define python_recall(reader, address) 0

@@ -62,7 +62,7 @@ enum {
 #define SCRATCH_SIZE(depth) (1456 + 12 * (depth))
 #define CALL_SIZE 96
 #define THREAD_SIZE(depth) (216 + ((depth) ? SCRATCH_SIZE(depth) : 0))
-#define PYTHON_THREAD_SIZE(depth) (512 + 20 * (depth))
+#define PYTHON_THREAD_SIZE(depth) (528 + 20 * (depth))
 
 /* The entries of a table of walkers. */
 enum walker_slot {

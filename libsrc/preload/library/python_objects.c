@@ -15,10 +15,23 @@ enum python_domain {
 };
 
 struct python_allocator {
-    void *context, *malloc, *calloc, *realloc, *free;
+    void *context;
+    void *(*malloc)(void *context, size_t size);
+    void *calloc, *realloc, *free;
 };
 
 typedef void allocator_access(enum python_domain domain, struct python_allocator *allocator);
+
+_Atomic bool python_objects_use_malloc;
+static void *(*raw_malloc)(void *context, size_t size);
+
+/* PYTHONMALLOC or -X dev may put another allocator in our place, so only a call tells. */
+static void *allocate_object(void *context, size_t size)
+{
+    if (!load_relaxed(&python_objects_use_malloc))
+        store_relaxed(&python_objects_use_malloc, true);
+    return raw_malloc(context, size);
+}
 
 static allocator_access *find_access(const struct loaded_module *module, const char *name)
 {
@@ -42,6 +55,8 @@ static void switch_to_malloc(const struct loaded_module *module, void *context)
         return;
     get(DOMAIN_RAW, &raw);
     set(DOMAIN_MEM, &raw);
+    raw_malloc = raw.malloc;
+    raw.malloc = allocate_object;
     set(DOMAIN_OBJECT, &raw);
 }
 

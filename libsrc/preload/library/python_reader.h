@@ -7,13 +7,42 @@
 #include "preload/library/stack_reader.h"
 
 enum {
-    READABLE_PAGES = 4096
+    READABLE_PAGES = 4096,
+    RECALLED_BITS = 12,
 };
 
-/* The numbers of pages that are known to be readable, plus 1, each at the index of its low bits. */
-struct python_reader {
-    _Atomic uint64_t pages[READABLE_PAGES];
+/*
+ * While every object's allocation is recorded, as under --python-objects, the id of the code at an
+ * address holds until that address is given out again. Threads share these with no lock.
+ */
+struct recalled_code {
+    _Atomic uint64_t id, check; /* the second is the id, the address and the epoch, XORed */
 };
+
+struct python_reader {
+    /* The numbers of pages that are known to be readable, plus 1, by their low bits. */
+    _Atomic uint64_t pages[READABLE_PAGES];
+    struct recalled_code codes[1 << RECALLED_BITS];
+};
+
+/* Changes whenever allocations may have gone unseen. */
+INLINE uint64_t recall_epoch(void)
+{
+    return (thread.seen + thread.session_number) * 0x9e3779b97f4a7c15;
+}
+
+INLINE struct recalled_code *recalled_at(struct python_reader *reader, uint64_t address)
+{
+    return &reader->codes[address * 0x9e3779b97f4a7c15 >> (64 - RECALLED_BITS)];
+}
+
+INLINE uint64_t python_recall(struct python_reader *reader, uint64_t address)
+{
+    const struct recalled_code *code = recalled_at(reader, address);
+    uint64_t id = load_relaxed(&code->id);
+
+    return (load_relaxed(&code->check) ^ id ^ address) == recall_epoch() ? id : 0;
+}
 
 static NOINLINE bool learn_page(struct python_reader *reader, uint64_t page)
 {

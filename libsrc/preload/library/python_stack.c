@@ -1,11 +1,13 @@
 #include "preload/library/python_stack.h"
 
+#include "preload/library/python_objects.h"
 #include "preload/library/python_reader.h"
 #include "preload/library/stack.h"
 #include "python/frame_walk.h"
 
 enum {
-    MOST_NAPS = 50
+    MOST_NAPS = 50,
+    DEBUG_HEADER = 16, /* what Python's debug hooks put before an object */
 };
 
 static struct python_reader reader;
@@ -56,18 +58,31 @@ static bool send_part(struct writer *writer, const struct python_code *code, enu
     return true;
 }
 
-static NOINLINE bool send_code(struct writer *writer, const struct python_code *code)
+/* Sends it, unless that has been done. */
+static NOINLINE bool make_known(struct writer *writer, const struct python_walk *walk)
 {
-    for (enum python_part part = 0; part < PYTHON_PARTS; part++)
-        if (!send_part(writer, code, part))
-            return false;
-    store_release(&known_codes[code->id >> (64 - PYTHON_KNOWN_BITS)], code->id);
+    const struct python_code *code = &walk->code;
+    _Atomic uint64_t *known = &known_codes[code->id >> (64 - PYTHON_KNOWN_BITS)];
+
+    if (load_acquire(known) != code->id) {
+        for (enum python_part part = 0; part < PYTHON_PARTS; part++)
+            if (!send_part(writer, code, part))
+                return false;
+        store_release(known, code->id);
+    }
+    if (!writer->session->settings.period && load_relaxed(&python_objects_use_malloc)) {
+        struct recalled_code *recalled = recalled_at(&reader, walk->code_address);
+
+        store_release(&recalled->id, code->id);
+        store_release(&recalled->check, code->id ^ walk->code_address ^ recall_epoch());
+    }
     return true;
 }
 
-INLINE bool is_known(uint64_t id)
+INLINE void forget_code_at(uint64_t address)
 {
-    return load_acquire(&known_codes[id >> (64 - PYTHON_KNOWN_BITS)]) == id;
+    if (unlikely(python_recall(&reader, address)))
+        store_relaxed(&recalled_at(&reader, address)->id, 0);
 }
 
 /* Frames. */
@@ -76,11 +91,11 @@ INLINE bool is_known(uint64_t id)
 static uint32_t walk_frames(struct writer *writer, enum python_end *end)
 {
     const struct session *session = writer->session;
-    const struct python_interpreter *python = &session->channel->python;
+    const struct python_interpreter copy = session->channel->python, *python = &copy;
     uint64_t state = python_thread_state(&reader, python, thread_pointer());
     uint64_t finalizer = state ? python_word(&reader, session->channel->python_finalizing) : 0;
     struct python_frame *walked = writer->python.walked;
-    struct python_walk walk;
+    struct python_walk walk = {0};
     uint32_t count = 0;
 
     /* The thread that ends the interpreter frees the frames of all others, as they run on. */
@@ -94,8 +109,7 @@ static uint32_t walk_frames(struct writer *writer, enum python_end *end)
         }
         *end = python_walk_step(&walk, &reader, python, session->number, &walked[count]);
         if (unlikely(*end == PYTHON_BROKEN ||
-                     (walked[count].code && !is_known(walked[count].code) &&
-                      !send_code(writer, &walk.code)))) {
+                     (walked[count].code && !walk.is_recalled && !make_known(writer, &walk)))) {
             *end = PYTHON_BROKEN;
             count_problem(session, PROBLEM_PYTHON);
             break;
@@ -167,7 +181,7 @@ static bool send_frames(struct writer *writer, uint32_t kept, uint32_t count, en
     return true;
 }
 
-uint8_t send_python_stack(struct writer *writer, union record_header native)
+uint8_t send_python_stack(struct writer *writer, union record_header native, uint64_t block)
 {
     const struct session *session = writer->session;
     struct last_python *last = &writer->python;
@@ -178,6 +192,8 @@ uint8_t send_python_stack(struct writer *writer, union record_header native)
                                 (writer - session->writers) * last_python_size(&session->settings));
         last->walked = last->frames + session->settings.max_depth;
     }
+    forget_code_at(block);
+    forget_code_at(block + DEBUG_HEADER);
     store_relaxed(&last->is_walking, true);
     signal_fence();
 

@@ -17,7 +17,7 @@ static uint64_t search_rows(struct session *session, struct rule_range range, ui
     for (; count > 1; count -= count / 2)
         if (rows[low + count / 2].address <= place - range.base)
             low += count / 2;
-    return rows[low].rule;
+    return range.has_gaps_left && rows[low].rule == RULE_NONE ? RULE_UNKNOWN : rows[low].rule;
 }
 
 static uint64_t search_ranges(struct session *session, uint64_t place)

@@ -192,7 +192,7 @@ void send_allocation(struct session *session, struct origin origin, uint8_t flag
     union record_header header = walk_stack(writer, origin);
 
     if (runs_python(session))
-        header.flags |= send_python_stack(writer, header);
+        header.flags |= send_python_stack(writer, header, address);
     header.type = RECORD_ALLOC;
     header.flags |= flags;
     if (draft_begin(&draft, writer, header)) {
@@ -217,7 +217,7 @@ void send_mapping(struct session *session, const struct origin *origin,
     uint32_t walked = header.added;
 
     if (origin && runs_python(session))
-        header.flags |= send_python_stack(writer, header);
+        header.flags |= send_python_stack(writer, header, 0);
     header.type = RECORD_MAPPING;
     header.added += origin && call->function;
     if (draft_begin(&draft, writer, header)) {
