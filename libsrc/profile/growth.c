@@ -45,45 +45,58 @@ static void find_envelope(struct envelope *envelope, const int64_t *held, size_t
     envelope->has_stopped = pause > PAUSE_FACTOR * longest_pause && pause > count / STRETCHES / 2;
 }
 
-static int64_t gain_between(const struct envelope *envelope, size_t from, size_t to)
+struct stretch {
+    int64_t gain;
+    double length, rate; /* in ns, and in bytes for each */
+};
+
+/* The moments of a busy machine are far from even, so stretches are compared by their rates. */
+static struct stretch stretch_between(const struct envelope *envelope, const uint64_t *times,
+                                      size_t from, size_t to)
 {
-    return MIN(envelope->floor[to] - envelope->floor[from],
-               envelope->ceiling[to] - envelope->ceiling[from]);
+    int64_t gain = MIN(envelope->floor[to] - envelope->floor[from],
+                       envelope->ceiling[to] - envelope->ceiling[from]);
+    double length = (double)MAX(times[to] - times[from], 1);
+
+    return (struct stretch){gain, length, (double)gain / length};
 }
 
-static int by_value(const void *left, const void *right)
+static int by_rate(const void *left, const void *right)
 {
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+    return COMPARE(((const struct stretch *)left)->rate, ((const struct stretch *)right)->rate);
 }
 
-int64_t steady_growth(const int64_t *held, size_t count, bool is_sampled)
+int64_t steady_growth(const int64_t *held, const uint64_t *times, size_t count, bool is_sampled)
 {
     struct envelope envelope = {0};
-    int64_t gains[STRETCHES], sum = 0, mean = 0;
+    struct stretch rises[STRETCHES];
     size_t rising = 0, last = count - 1;
 
     if (count <= FEWEST_RISING)
         return 0;
     find_envelope(&envelope, held, count);
     for (size_t i = 0; i < STRETCHES; i++) {
-        gains[rising] = gain_between(&envelope, last * i / STRETCHES, last * (i + 1) / STRETCHES);
-        rising += gains[rising] > 0;
+        rises[rising] =
+            stretch_between(&envelope, times, last * i / STRETCHES, last * (i + 1) / STRETCHES);
+        rising += rises[rising].gain > 0;
     }
     if (rising < FEWEST_RISING || envelope.has_stopped)
         return 0;
-    qsort(gains, rising, sizeof(*gains), by_value);
-    int64_t usual = gains[(rising - 1) / 2], lately = gain_between(&envelope, last * 3 / 4, last);
+    qsort(rises, rising, sizeof(*rises), by_rate);
+    struct stretch lately = stretch_between(&envelope, times, last * 3 / 4, last);
+    double usual = rises[(rising - 1) / 2].rate, mean = 0;
+    int64_t sum = 0;
 
-    for (size_t i = 0; i < rising; i++) {
-        sum += gains[i] / STEP_FACTOR > usual ? usual : gains[i];
-        mean += MIN(gains[i] / STEP_FACTOR, usual) * STEP_FACTOR / (int64_t)rising;
+    for (const struct stretch *rise = rises; rise < rises + rising; rise++) {
+        sum += rise->rate > STEP_FACTOR * usual ? (int64_t)(usual * rise->length) : rise->gain;
+        mean += MIN(rise->rate, STEP_FACTOR * usual) / (double)rising;
     }
     /* What levels off is a cache that fills. What is small beside the falls is luck. */
-    if (lately < mean / 2 || sum <= envelope.deepest_fall / 2)
+    if (lately.rate < mean / 4 || sum <= envelope.deepest_fall / 2)
         return 0;
     /* The estimate of a constant amount wanders, as far up as it is seen to fall. */
     if (is_sampled &&
-        (lately <= envelope.deepest_fall || sum / WANDER_FACTOR <= envelope.deepest_fall))
+        (lately.gain <= envelope.deepest_fall || sum / WANDER_FACTOR <= envelope.deepest_fall))
         return 0;
     return sum;
 }
@@ -157,8 +170,8 @@ static void judge_stack(struct profile *profile, struct rise *rises, size_t coun
     /* A table that only ever grew is a leak, though the program frees it on its way out. */
     if (profile->ended.how == ENDED_BY_EXIT && held[moments - 1] < held[moments - 2])
         moments--;
-    int64_t growth =
-        steady_growth(held, moments, profile->sample_bytes || profile->sample_every > 1);
+    int64_t growth = steady_growth(held, profile->moments.items, moments,
+                                   profile->sample_bytes || profile->sample_every > 1);
 
     if (growth)
         share_out(profile, growth, rises, count, moments);

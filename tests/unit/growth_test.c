@@ -64,14 +64,15 @@ static int64_t growth_of(struct shape shape, uint64_t *seed)
 {
     int64_t held[HISTORY_MOMENTS];
     size_t count = 64 + next_random(seed) % 65;
-    uint64_t first = next_random(seed);
+    uint64_t first = next_random(seed), times[HISTORY_MOMENTS];
 
     for (size_t i = 0; i < count; i++) {
         double place = (double)i + (i + 1 < count ? history_jitter(first + i) : 1);
 
+        times[i] = (uint64_t)(place * 1e9);
         held[i] = (int64_t)shape.held(&shape, place / (double)count);
     }
-    return steady_growth(held, count, false);
+    return steady_growth(held, times, count, false);
 }
 
 TEST(a_leak_is_found_with_its_size)
@@ -81,6 +82,16 @@ TEST(a_leak_is_found_with_its_size)
 
         assert_in_range(growth_of(shape, &seed), leak(&shape, 1) * 0.9, leak(&shape, 1));
     }
+}
+
+TEST(a_long_wait_between_two_moments_is_no_step)
+{
+    static const uint64_t times[] = {0, 50, 100, 900, 950, 1000, 1050, 2000, 2050};
+    int64_t held[ARRAY_SIZE(times)];
+
+    for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+        held[i] = 7 * (int64_t)times[i];
+    assert_int_equal(steady_growth(held, times, ARRAY_SIZE(times), false), 7 * 2050);
 }
 
 TEST(a_larger_step_in_the_same_stack_is_left_out)
@@ -129,13 +140,16 @@ static int64_t sampled_growth(uint64_t *seed, double blocks_per_moment, size_t l
                               int64_t *last)
 {
     int64_t held[HISTORY_MOMENTS] = {0};
+    uint64_t times[HISTORY_MOMENTS];
     double time = 0;
 
+    for (size_t i = 0; i < HISTORY_MOMENTS; i++)
+        times[i] = i;
     while ((time -= log(uniform(seed, 1e-6, 1)) / blocks_per_moment) < HISTORY_MOMENTS)
         for (size_t i = (size_t)time; i < HISTORY_MOMENTS && i < (size_t)time + lifetime; i++)
             held[i] += 512 << 10;
     *last = held[HISTORY_MOMENTS - 1];
-    return steady_growth(held, HISTORY_MOMENTS, true);
+    return steady_growth(held, times, HISTORY_MOMENTS, true);
 }
 
 TEST(sampling_noise_is_no_growth_and_hides_few_leaks)
@@ -161,6 +175,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_leak_is_found_with_its_size),
+        cmocka_unit_test(a_long_wait_between_two_moments_is_no_step),
         cmocka_unit_test(a_larger_step_in_the_same_stack_is_left_out),
         cmocka_unit_test(a_leak_shows_through_a_sawtooth_in_the_same_stack),
         cmocka_unit_test(steps_rings_and_caches_do_not_grow),
