@@ -56,6 +56,9 @@ static void index_blocks(struct builder *builder)
 static uint32_t block_at(const struct builder *builder, uint64_t address)
 {
     const struct graph *graph = builder->graph;
+
+    if (!graph->block_count)
+        return NO_NODE;
     const uint64_t *granule = map_find(&builder->granules, address >> GRANULE_SHIFT);
     uint32_t first = granule ? *granule >> 32 : 0;
     struct {
