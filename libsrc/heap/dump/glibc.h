@@ -81,5 +81,5 @@ void glibc_note_cache_part(struct glibc *glibc, uint64_t block, uint64_t size);
 
 enum {
     LARGEST_FAST_CHUNK = CHUNK_MIN_SIZE + (FASTBIN_COUNT - 1) * CHUNK_ALIGNMENT,
-    LARGEST_TCACHE_CHUNK = 0x300,
+    LARGEST_TCACHE_CHUNK = 0x300 + CHUNK_ALIGNMENT,
 };

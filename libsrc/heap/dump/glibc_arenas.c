@@ -129,8 +129,8 @@ static int add_heaps(struct glibc *glibc, uint32_t index, struct error *err)
     const struct address_space *space = &glibc->sieve->dump->space;
     uint64_t header = arena->address % space->page_size; /* the arena follows the first one */
     uint64_t left = arena->system_mem, later = 0;
-    size_t most = glibc->sieve->dump->areas.count + 2 * space->runs.count + 2 * space->vmas.count +
-                  glibc->sieve->reader.total / space->page_size;
+    /* Each stretch has a written page and two areas, so more than this can only be a cycle. */
+    size_t most = 2 * glibc->sieve->reader.total / space->page_size;
 
     for (uint64_t heap = heap_of_top(glibc, arena); heap && header <= HEAP_MAX_HEADER;
          heap = word_at(glibc, heap + HEAP_PREVIOUS)) {

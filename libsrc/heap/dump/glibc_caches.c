@@ -15,9 +15,9 @@ static const struct tcache_layout {
     unsigned bins, count_bits;
     bool counts_free_slots;
 } tcache_layouts[] = {
-    {0x250, SMALL_BINS, 8, false},                     /* 2.26 to 2.29 */
-    {0x290, SMALL_BINS, 16, false},                    /* to 2.41 */
-    {LARGEST_TCACHE_CHUNK, SMALL_BINS + 12, 16, true}, /* with bins for large chunks */
+    {0x250, SMALL_BINS, 8, false},      /* 2.26 to 2.29 */
+    {0x290, SMALL_BINS, 16, false},     /* to 2.41 */
+    {0x300, SMALL_BINS + 12, 16, true}, /* with bins for large chunks */
 };
 
 struct tcache {
@@ -26,10 +26,11 @@ struct tcache {
     uint64_t address;
 };
 
+/* A chunk is a little larger than was asked for if the rest was too small to split off. */
 static struct tcache tcache_at(struct glibc *glibc, uint64_t block, uint64_t size)
 {
     for (size_t i = 0; i < ARRAY_SIZE(tcache_layouts); i++)
-        if (tcache_layouts[i].chunk_size == size)
+        if (size - tcache_layouts[i].chunk_size <= CHUNK_ALIGNMENT)
             return (struct tcache){glibc, &tcache_layouts[i], block};
     return (struct tcache){0};
 }
