@@ -92,6 +92,13 @@ def test_real_programs_agree_with_valgrind(flags, command):
     assert totals()["indirect"] == pytest.approx(indirect, rel=0.01)
 
 
+def test_sampling_leaves_the_total_exact(flags):
+    whole_run([SAVE, f"assert leaked == {LOST_BYTES}"], build("owners.c"), "owners",
+              flags=[*flags, "--sample-bytes", "4K"])
+    found = stacks("leaked")
+    assert 0 < under(found, "owners")[0] < under(found, "[untraced]")[0]
+
+
 def test_a_process_that_was_not_scanned_is_a_loss(flags):
     done = whole_run([SAVE, "assert leaked == 0"], build("owners.c"), "killed", flags=flags,
                      status=3)

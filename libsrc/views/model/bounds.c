@@ -3,6 +3,8 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "views/model/filter.h"
+
 /* How many standard errors count as proof. One side fails about once in 700. */
 #define PROOF 3.0
 
@@ -203,12 +205,23 @@ static struct bounds peak_bounds(const struct side *side)
     return bounds;
 }
 
+/* A scan that walks the heap counts every block, whichever of them the window sampled. */
+static bool scan_is_exact(const struct selection *selection, enum metric metric)
+{
+    vec_each (scan, &selection->profile->scans)
+        if (scan->unwalked)
+            return false;
+    return metric_is_of_scan(metric) && !filter_is_asked(selection->options);
+}
+
 struct bounds bounds_of(const struct selection *selection, enum metric metric)
 {
     bool is_peak = metric_first(metric) == METRIC_PEAK;
     int64_t total = metric_value(metric, &selection->totals[selection->kind]);
 
     if (!selection_is_sampled(selection) && !(is_peak && selection_is_partial(selection)))
+        return (struct bounds){total, total};
+    if (scan_is_exact(selection, metric))
         return (struct bounds){total, total};
     __auto_type side_bounds = is_peak ? peak_bounds : total_bounds;
     struct bounds after = side_bounds(&(struct side){selection, metric, false});
