@@ -10,7 +10,6 @@ target_compile_options(memscope_core PRIVATE -Wa,-I${CMAKE_CURRENT_SOURCE_DIR})
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   readline libdw libelf capstone liblzma zlib libprotobuf-c jansson libmicrohttpd)
 find_library(IBERTY iberty REQUIRED)
-# libbcc brings libedit, which has functions of the same names: readline must come first.
 target_link_libraries(memscope_core PUBLIC
   PkgConfig::LIBRARIES memscope_libbcc ${IBERTY} Threads::Threads ${CMAKE_DL_LIBS} m)
 

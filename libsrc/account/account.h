@@ -46,6 +46,7 @@ struct pointer_account {
 struct account {
     const struct capture_options *options;
     bool keeps_pointers; /* start --pointers */
+    bool is_unsweepable; /* the source refers to it in ways that a sweep would break */
     enum phase phase;
     uint64_t entered[PHASE_COUNT]; /* when; 0 for a phase that has not come */
 

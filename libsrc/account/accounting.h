@@ -141,7 +141,8 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 
 static inline uint64_t totals_key(uint64_t stack, uint64_t size, uint64_t gauge)
 {
-    return hash_mix(hash_mix(gauge + 1, stack), size);
+    /* `stack` may be a small index, which the gauge must not be able to cancel. */
+    return hash_mix(hash_mix((gauge + 1) << 56, stack), size);
 }
 
 /* Of the blocks of one thread, or at one address. */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "account/accounting.h"
-#include "account/blocks.h"
+#include "account/block_table.h"
 #include "process/tracker.h"
 
 struct address_space {

@@ -1,7 +1,14 @@
 #include "account/stacks.h"
 
+enum {
+    KNOWN_PLACE_BITS = 16
+};
+
+#define NO_PLACE UINT32_MAX
+
 void stack_store_deinit(struct stack_store *store)
 {
+    free(TAKE(store->known_places));
     map_deinit(&store->by_id);
     map_deinit(&store->kernel_names);
     pool_deinit(&store->texts);
@@ -86,32 +93,49 @@ static bool add_python_frames(struct stack_store *store, struct kept_stack *stac
     return *next > first;
 }
 
+/* NO_PLACE for a frame of the preloaded library's. */
+static uint32_t native_place(struct stack_store *store, const struct walked_stack *walked,
+                             uint64_t frame)
+{
+    store->known_places =
+        store->known_places ?: xcalloc(1 << KNOWN_PLACE_BITS, sizeof(*store->known_places));
+
+    struct known_place *known = &store->known_places[hash_number(frame) >> (64 - KNOWN_PLACE_BITS)];
+
+    if (known->frame == frame && known->image_version == walked->image->version &&
+        known->since <= walked->time)
+        return known->place;
+
+    struct stack_place place = {frame & ~FRAME_INTERRUPTED, .interrupted = frame >> 63};
+    const struct mapping *mapping =
+        process_image_find(walked->image, place.address - !place.interrupted, walked->time);
+    uint32_t index = NO_PLACE;
+
+    if (!mapping || !mapping->binary ||
+        !binary_sites(store->binaries, mapping->binary)->is_our_library) {
+        place.module = module_index(store, walked->image, mapping);
+        index = pool_add(&store->places, &place, sizeof(place), NULL);
+    }
+    if (mapping && !mapping->until && mapping->since <= walked->time)
+        *known = (struct known_place){frame, walked->image->version, mapping->since, index};
+    return index;
+}
+
 static void add_program_frames(struct stack_store *store, struct kept_stack *stack,
                                const struct walked_stack *walked, const python_call_list *calls)
 {
     size_t first =
         stack->kind == KIND_MMAP ? judge_mapping(store, stack, walked) : stack->kernel_depth;
-    const struct mapping *previous = NULL;
-    uint32_t module = 0;
     size_t next_call = 0;
 
     for (size_t i = first; i < walked->depth; i++) {
         if (add_python_frames(store, stack, calls, &next_call, i))
             continue;
 
-        struct stack_place place = {walked->frames[i] & ~FRAME_INTERRUPTED,
-                                    .interrupted = walked->frames[i] >> 63};
-        const struct mapping *mapping =
-            process_image_find(walked->image, place.address - !place.interrupted, walked->time);
+        uint32_t place = native_place(store, walked, walked->frames[i]);
 
-        if (mapping && mapping->binary &&
-            binary_sites(store->binaries, mapping->binary)->is_our_library)
-            continue;
-        if (!mapping || mapping != previous)
-            module = module_index(store, walked->image, mapping);
-        previous = mapping;
-        place.module = module;
-        add_place(store, stack, place);
+        if (place != NO_PLACE)
+            stack->places[stack->depth++] = place;
     }
     add_python_frames(store, stack, calls, &next_call, walked->depth);
 }

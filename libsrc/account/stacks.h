@@ -35,9 +35,17 @@ struct kept_stack {
     uint32_t places[];
 };
 
+/* Stacks have most of their frames in common, so each frame's place is remembered. */
+struct known_place {
+    uint64_t frame, image_version;
+    uint64_t since; /* when its code was mapped */
+    uint32_t place;
+};
+
 struct stack_store {
     struct binary_cache *binaries;
     struct pool modules, places, stacks, texts;
+    struct known_place *known_places;
     struct map by_id;        /* for a source that has ids of its own for stacks: their indexes */
     struct map kernel_names; /* a return address: the kernel's own text for it, in `texts` */
 };

@@ -38,7 +38,8 @@ bool sweep_is_due(const struct account *account)
     const struct spaces *spaces = &account->spaces;
 
     /* The kernel's blocks outlive their process, and totals by address refer to every stack. */
-    if (account->options->kernel_kinds || account->keeps_pointers || spaces->target_ended)
+    if (account->options->kernel_kinds || account->keeps_pointers || account->is_unsweepable ||
+        spaces->target_ended)
         return false;
     if (account->options->lasts)
         return spaces->ended_count > LASTING_ENDED_SPACES || sweep_is_crowded(account) ||

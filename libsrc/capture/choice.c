@@ -21,7 +21,7 @@ static bool tries_library(const struct capture *capture)
 
     if (options->source_ops || options->source != SOURCE_AUTO)
         return !options->source_ops && options->source == SOURCE_PRELOAD;
-    return options->sample_bytes || (!options->as_memleak && !ebpf_is_allowed());
+    return !options->as_memleak || options->sample_bytes;
 }
 
 /* The message says why the library will not do. */
@@ -40,7 +40,7 @@ static int fall_back(struct capture *capture, struct error *err)
 
 void choice_explain(const struct capture *capture, struct error *err)
 {
-    if (capture->why_bpf && !capture->options.kernel_kinds && !ebpf_is_allowed())
+    if (capture->why_bpf && !capture->options.kernel_kinds && !ebpf_source_ops.is_allowed())
         error_prefix(err, "%s, so BPF is needed", capture->why_bpf);
 }
 

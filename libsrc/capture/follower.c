@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "capture/capture_state.h"
+#include "ebpf/ebpf.h"
 #include "source/diagnosis.h"
 
 enum {
@@ -145,10 +146,26 @@ int follower_start(struct capture *capture, struct error *err)
     return -1;
 }
 
+/* A wrapper may have moved the command into a cgroup. */
+static void note_program(pid_t pid, void *context)
+{
+    struct capture *capture = context;
+
+    if (pid == capture->oom.pid)
+        oom_watch_set(&capture->oom, pid);
+}
+
 int follower_start_source(struct capture *capture, struct error *err)
 {
-    struct source_context context = {&capture->options, &capture->tracker,  &capture->notices,
-                                     capture->wake_fd,  scans_request_exit, capture};
+    struct source_context context = {
+        &capture->options,
+        &capture->tracker,
+        &capture->notices,
+        capture->wake_fd,
+        scans_request_exit,
+        note_program,
+        capture,
+        .helper = capture->options.source == SOURCE_AUTO ? &ebpf_source_ops : NULL};
 
     if (capture->source)
         return 0;
@@ -192,8 +209,7 @@ bool follower_loaded(pid_t pid, void *context)
     capture->tracker.held = pid;
     follower_catch_up(capture);
     capture->tracker.held = 0;
-    if (pid == capture->oom.pid)
-        oom_watch_set(&capture->oom, pid);
+    note_program(pid, capture);
 
     const struct process *process = tracker_find(&capture->tracker, pid);
 

@@ -97,7 +97,7 @@ static int launch_for_bpf(struct capture *capture, struct launch launch, struct 
         return -1;
     pthread_mutex_lock(&capture->lock);
     capture->tracker.follow_children |=
-        wants_children(&capture->options, true) && ebpf_can_follow_children();
+        wants_children(&capture->options, true) && ebpf_source_ops.can_follow();
     pthread_mutex_unlock(&capture->lock);
     return launcher_init(&capture->launcher, &launch, err);
 }

@@ -201,7 +201,8 @@ static bool publish(struct code_ranges *ranges, struct published_code *published
 {
     uint32_t number = published->space;
     struct space *shared = &ranges->tables->spaces[number];
-    bool stale = publish_image(ranges, published, process->is_stub ? NULL : process->image);
+    bool stale = publish_image(ranges, published,
+                               process->is_stub || ranges->walks_nothing ? NULL : process->image);
 
     /* A child stops sharing its parent's ranges, and its part of the cache. */
     if (__atomic_exchange_n(&shared->code, number, __ATOMIC_SEQ_CST) != number || stale) {

@@ -31,6 +31,7 @@ struct code_ranges {
     struct spaces *spaces;
     struct tables *tables;
     struct rule_store *store;
+    bool walks_nothing;
     VEC(struct published_code) published; /* in the order of their birth */
 };
 

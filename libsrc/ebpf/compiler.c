@@ -4,6 +4,7 @@
 #include <stdint.h>
 /* After those, which it needs and does not include. */
 #include <bcc/bcc_common.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -19,6 +20,8 @@
 
 EMBED_FILE(bpf_kconfig, "ebpf/prog/kconfig.h");
 
+#define LIBBCC_SONAME "libbcc.so.0"
+
 enum {
     RESULT_FD = 3,
     NOBODY = 65534,
@@ -28,6 +31,30 @@ struct record {
     char name[sizeof(((struct compiled_program *)0)->name)];
     size_t instructions; /* 0 in the last record */
 };
+
+/* clang-format off */
+#define BCC_FUNCTIONS(ROW) \
+    ROW(bpf_module_create_c_from_string) ROW(bpf_num_functions) ROW(bpf_function_name) \
+    ROW(bpf_function_size_id) ROW(bpf_function_start_id)
+/* clang-format on */
+
+/* libbcc brings LLVM, which would cost every run 20 ms and 15 MB if it were linked. */
+static struct {
+#define ROW(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
+    BCC_FUNCTIONS(ROW)
+#undef ROW
+} bcc;
+
+static int load_bcc(struct error *err)
+{
+    void *library = dlopen(LIBBCC_SONAME, RTLD_LAZY);
+    bool is_whole = library;
+
+#define ROW(name) is_whole = is_whole && (bcc.name = dlsym(library, #name));
+    BCC_FUNCTIONS(ROW)
+#undef ROW
+    return is_whole ? 0 : fail(err, "cannot load libbcc: %s; install it", dlerror());
+}
 
 /* libbcc insists on these, but needs nothing from any but the first. */
 static const char *const headers[] = {
@@ -113,17 +140,17 @@ static void compile_in_child(const char *source)
     /* As root, libbcc reads all of kallsyms, which takes as long as the compiling. */
     bool lowered = geteuid() == 0 && seteuid(NOBODY) == 0;
     void *module =
-        bpf_module_create_c_from_string(source, 0, flags, ARRAY_SIZE(flags), false, NULL);
+        bcc.bpf_module_create_c_from_string(source, 0, flags, ARRAY_SIZE(flags), false, NULL);
 
     if (!lowered || seteuid(0) == 0)
         remove_folder(folder);
-    for (size_t i = 0; module && i < bpf_num_functions(module); i++) {
-        size_t size = bpf_function_size_id(module, i);
+    for (size_t i = 0; module && i < bcc.bpf_num_functions(module); i++) {
+        size_t size = bcc.bpf_function_size_id(module, i);
         struct record record = {.instructions = size / sizeof(struct bpf_insn)};
 
-        snprintf(record.name, sizeof(record.name), "%s", bpf_function_name(module, i));
+        snprintf(record.name, sizeof(record.name), "%s", bcc.bpf_function_name(module, i));
         if (!write_all(RESULT_FD, &record, sizeof(record)) ||
-            !write_all(RESULT_FD, bpf_function_start_id(module, i), size))
+            !write_all(RESULT_FD, bcc.bpf_function_start_id(module, i), size))
             return;
     }
     if (module)
@@ -134,6 +161,8 @@ int compiler_start(struct compiler *compiler, const char *source, struct error *
 {
     sigset_t all, before;
 
+    if (load_bcc(err))
+        return -1;
     *compiler = (struct compiler){.result_fd = memfd_create("programs", MFD_CLOEXEC),
                                   .log_fd = memfd_create("log", MFD_CLOEXEC)};
     /* Ctrl+C must not stop the child before it has removed its files. */

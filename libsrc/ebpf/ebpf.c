@@ -52,12 +52,8 @@ struct ebpf_source {
     struct ebpf_window *window;
 };
 
-bool ebpf_is_allowed(void)
-{
-    return kernel_allows_bpf();
-}
-
-bool ebpf_can_follow_children(void)
+/* It takes the right to define probes in tracefs, since only those are inherited. */
+static bool can_follow(void)
 {
     AUTO_CLOSE int tracefs = tracefs_open();
 
@@ -96,6 +92,7 @@ static struct source *create(const struct source_context *context, struct error 
         *context,
         program_shape_of(context->options, has_target, context->tracker->follow_children),
         .rules.fd = -1};
+    ebpf->shape.relays = context->role == ROLE_RELAY;
     if (feed_init(&ebpf->feed, context->wake_fd, has_target, err) == 0)
         return &ebpf->source;
     destroy(&ebpf->source);
@@ -168,9 +165,11 @@ static int open_window(struct source *source, struct account *account, struct er
 
     *window = (struct ebpf_window){
         .account = account,
-        .coverage = {context->tracker, context->notices, &window->tables},
-        .ranges = {&account->spaces, &window->tables, &ebpf->rules},
-        .events = {account, &window->tables, &window->coverage, &window->ranges, &ebpf->page_names},
+        .coverage = {context->tracker, context->notices, &window->tables, context->role},
+        .ranges = {&account->spaces, &window->tables, &ebpf->rules,
+                   .walks_nothing = context->role == ROLE_TRIGGERS},
+        .events = {account, &window->tables, &window->coverage, &window->ranges, &ebpf->page_names,
+                   ebpf->shape.relays ? context->relayed : NULL},
     };
     if (tables_init(&window->tables, context->options, &ebpf->shape, &ebpf->kernel,
                     account->keeps_pointers, ebpf->rules.fd, err) ||
@@ -178,7 +177,7 @@ static int open_window(struct source *source, struct account *account, struct er
         return -1;
     /* While the compiler is still at work. */
     vec_each (process, &context->tracker->processes)
-        if (!process->is_stub)
+        if (!process->is_stub && context->role == ROLE_WHOLE)
             rule_store_add_image(&ebpf->rules, process->image);
     if (compiler_finish(&ebpf->compiler, err) ||
         programs_init(&window->programs, &ebpf->compiler, &window->tables, multi, err))
@@ -189,7 +188,8 @@ static int open_window(struct source *source, struct account *account, struct er
     window->attached = true;
     code_ranges_update(&window->ranges);
     follow_python(ebpf);
-    account->losses[LOSS_CHILDREN] += diagnose_children(context->tracker, context->notices);
+    if (context->role == ROLE_WHOLE)
+        account->losses[LOSS_CHILDREN] += diagnose_children(context->tracker, context->notices);
     return coverage_open(&window->coverage, window->programs.on_probe, multi, err);
 }
 
@@ -401,6 +401,11 @@ static void close_window(struct source *source)
     free(TAKE(ebpf->window));
 }
 
+static void expect(struct source *source, pid_t pid, struct binary *binary)
+{
+    coverage_expect(&((struct ebpf_source *)source)->window->coverage, pid, binary);
+}
+
 static void print_status(struct source *source, FILE *out)
 {
     const struct ebpf_source *ebpf = (struct ebpf_source *)source;
@@ -419,6 +424,9 @@ static void print_status(struct source *source, FILE *out)
 
 const struct source_ops ebpf_source_ops = {
     .name = "bpf",
+    .is_allowed = kernel_allows_bpf,
+    .can_follow = can_follow,
+    .expect = expect,
     .create = create,
     .destroy = destroy,
     .open = open_window,

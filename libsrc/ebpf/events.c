@@ -188,6 +188,28 @@ static void take_call(struct event_reader *reader, const struct call_event *even
     notices_add_call(reader->coverage->notices, &call);
 }
 
+static void relay(struct event_reader *reader, struct relayed event)
+{
+    if (!reader->relayed)
+        return;
+    account_thread(reader->account, event.caller.slot)->name =
+        reader->tables->names[event.caller.slot];
+    vec_push(reader->relayed, event);
+}
+
+static void take_block(struct event_reader *reader, const struct block_event *event)
+{
+    struct caller caller = {event->event.time, event->event.space, event->cpu, event->slot};
+
+    if (event->stack)
+        relay(reader, (struct relayed){
+                          RELAYED_ALLOC, caller, events_find_stack(reader, event->stack, KIND_HEAP),
+                          event->address, event->size, .is_wrapped = event->is_wrapped});
+    else
+        relay(reader, (struct relayed){RELAYED_FREE, caller, .address = event->address,
+                                       .freed = {event->born, event->is_temporary}});
+}
+
 static void take_mapping(struct event_reader *reader, const struct mapping_event *event)
 {
     struct account *account = reader->account;
@@ -198,6 +220,9 @@ static void take_mapping(struct event_reader *reader, const struct mapping_event
     struct call_event call = {event->event, CALL_FREE_ENTERED, name->tid, event->cpu,
                               .address = event->old_address};
 
+    relay(reader,
+          (struct relayed){RELAYED_MAPPING, caller, stack, event->address, event->size,
+                           .unmapped = {event->old_address, event->old_size, event->entered}});
     /* BPF cannot tell whether a call concerns a mapping that we count, so -t's lines come from
      * here. */
     call.size =
@@ -247,6 +272,8 @@ static void end_space(struct event_reader *reader, uint32_t number, int wait_sta
     struct account *account = reader->account;
     const struct space_share *share = &reader->tables->spaces[number].share;
 
+    relay(reader,
+          (struct relayed){RELAYED_END, {time, .space = number}, .wait_status = wait_status});
     account_end_space(account, number, wait_status, time);
     memcpy(spaces_at(&account->spaces, number)->share.ended, share->ended,
            (GAUGE_OF_KIND + KIND_HEAP + 1) * sizeof(*share->ended));
@@ -257,13 +284,17 @@ static void end_space(struct event_reader *reader, uint32_t number, int wait_sta
         events_purge_blocks(reader);
 }
 
-static void take_resident(struct account *account, const struct resident_event *event)
+static void take_resident(struct event_reader *reader, const struct resident_event *event)
 {
+    struct account *account = reader->account;
     uint64_t opened = account->entered[PHASE_RECORDING], closed = account->entered[PHASE_CLOSED];
     int64_t page = getpagesize();
     struct proc_memory memory = {event->pages * page, event->private_pages * page,
                                  event->highest_pages * page};
 
+    relay(reader, (struct relayed){RELAYED_MEMORY,
+                                   {event->event.time, .space = event->event.space},
+                                   .memory = memory});
     if (opened && event->event.time >= opened && (!closed || event->event.time < closed))
         spaces_note_memory(&account->spaces, event->event.space, &memory);
 }
@@ -308,10 +339,12 @@ void events_take_rest(struct event_reader *reader, const struct batch *batch)
             take_name(reader, (const struct name_event *)event);
         else if (event->type == EVENT_MAPPING)
             take_mapping(reader, (const struct mapping_event *)event);
+        else if (event->type == EVENT_BLOCK)
+            take_block(reader, (const struct block_event *)event);
         else if (event->type == EVENT_CALL)
             take_call(reader, (const struct call_event *)event);
         else if (event->type == EVENT_RESIDENT)
-            take_resident(reader->account, (const struct resident_event *)event);
+            take_resident(reader, (const struct resident_event *)event);
         else if (event->type == EVENT_MOVED)
             take_move(reader, (const struct moved_event *)event);
         else if (event->type == EVENT_EXIT)

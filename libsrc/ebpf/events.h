@@ -7,6 +7,7 @@
 #include "ebpf/kmem/page_names.h"
 #include "ebpf/python_events.h"
 #include "ebpf/uprobes/coverage.h"
+#include "source/relayed.h"
 
 struct event_reader {
     struct account *account;
@@ -14,6 +15,7 @@ struct event_reader {
     struct coverage *coverage;
     struct code_ranges *ranges;
     const struct page_names *page_names;
+    relayed_list *relayed; /* NULL unless the source relays */
 
     struct map copies; /* an id: the struct stack_reader * with its pieces, until the stack comes */
     struct piece_cache pieces;

@@ -126,6 +126,7 @@ static void define_options(FILE *out, const struct capture_options *options,
     define(out, "HAS_TARGET", shape->has_target);
     define(out, "KERNEL_KINDS", options->kernel_kinds);
     define(out, "FOLLOW_CHILDREN", shape->follows_children);
+    define(out, "RELAYS", shape->relays);
     define(out, "HAS_POOLS", options->allocators.count > 0);
     define(out, "TRACE_CALLS", options->trace_calls);
     fprintf(out, "#define MIN_SIZE %" PRIu64 "ULL\n#define MAX_SIZE %" PRIu64 "ULL\n",

@@ -7,6 +7,7 @@
 /* What the program and its tables must agree on. */
 struct program_shape {
     bool in_kernel, has_target, follows_children;
+    bool relays; /* it sends an event for each block that it counts */
     uint32_t max_frames, max_totals, ring_size;
 };
 

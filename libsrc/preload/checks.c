@@ -26,7 +26,7 @@ int preload_check_process(struct tracker *tracker, const struct process *process
     int status = is_held ? 0 : doorbell_find(&caller, process->pid, err);
 
     doorbell_leave(&caller);
-    if (status || outlook_of_image(tracker->binaries, process->image, NULL, err))
+    if (status || check_linked_allocators(tracker->binaries, process->image, err))
         return -1;
     if (tracker->binaries->options->source == SOURCE_AUTO &&
         image_hides_children(tracker->binaries, process->image))

@@ -53,9 +53,8 @@ void record_clock_init(struct record_clock *clock, bool counts_cycles)
     clock->previous = clock->latest = take_reading(clock);
 }
 
-void record_clock_advance(struct record_clock *clock)
+void record_clock_read(struct record_clock *clock)
 {
-    clock->previous = clock->latest;
     clock->latest = take_reading(clock);
     if (clock->latest.ticks > clock->previous.ticks)
         clock->ns_per_tick = ((__uint128_t)(clock->latest.ns - clock->previous.ns) << 32) /

@@ -23,8 +23,8 @@ void record_clock_init(struct record_clock *clock, bool counts_cycles);
 /* No later load is made before this reading. */
 uint64_t record_clock_ticks(const struct record_clock *clock);
 
-/* Takes a new reading. */
-void record_clock_advance(struct record_clock *clock);
+/* Takes a new reading in place of the latest. */
+void record_clock_read(struct record_clock *clock);
 
 /* A time from before the previous reading is taken for that reading's. */
 static inline uint64_t record_clock_ns(const struct record_clock *clock, uint64_t ticks)

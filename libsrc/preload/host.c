@@ -116,6 +116,7 @@ static bool read_greeting(const struct host *host, struct arrival *arrival)
         getsockopt(arrival->socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}))
         return false;
     arrival->pid = peer.pid;
+    arrival->time = kernel_now();
     return peer.pid > 0 && peer.pid != getpid();
 }
 
@@ -353,6 +354,12 @@ void host_admit(struct host *host, pid_t pid, bool holds)
 {
     LOCKED(&host->lock);
     *map_insert(&host->admitted, pid, NULL) = holds;
+}
+
+bool host_has_arrivals(struct host *host)
+{
+    LOCKED(&host->lock);
+    return host->arrivals.count;
 }
 
 uint64_t host_take_arrivals(struct host *host, arrival_list *arrivals)

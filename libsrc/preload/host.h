@@ -17,6 +17,7 @@
 struct arrival {
     struct greeting greeting;
     pid_t pid; /* as the kernel vouches for it */
+    uint64_t time;
     int socket;
     int program;             /* the descriptor that came with the greeting, or -1 */
     struct channel *channel; /* NULL unless it has joined */
@@ -68,6 +69,8 @@ void host_want(struct host *host, enum wanted wanted);
 
 /* False, and puts it right, if a process has written over the control page. */
 bool host_check_control(struct host *host);
+
+bool host_has_arrivals(struct host *host);
 
 /* Adds them to the list. Gives how many were turned away since the last call. */
 uint64_t host_take_arrivals(struct host *host, arrival_list *arrivals);

@@ -166,12 +166,16 @@ static void read_heads(struct merger *merger, struct channel_reader *channel)
 
 void merger_fix_time(struct merger *merger)
 {
-    record_clock_advance(&merger->clock);
+    if (!merger->has_fixed_time)
+        merger->clock.previous = merger->clock.latest;
+    merger->has_fixed_time = true;
+    record_clock_read(&merger->clock);
     merger->time = MAX(merger->time, merger->clock.previous.ns);
 }
 
 void merger_begin_round(struct merger *merger)
 {
+    merger->has_fixed_time = false;
     vec_each (channel, &merger->channels)
         if (!(*channel)->has_ended)
             read_heads(merger, *channel);
@@ -257,15 +261,21 @@ static inline bool is_range(uint64_t address, uint64_t size)
     return address < IMPOSSIBLE_ADDRESS && size < IMPOSSIBLE_SIZE;
 }
 
-/* The entry's time becomes nanoseconds, and stays after the ring's previous record. */
+/* The entry's time becomes nanoseconds. It may be from an earlier round, and then is an estimate.
+ */
 static bool check_mapping(const struct merger *merger, const struct ring_reader *ring,
                           struct ring_event *event)
 {
-    uint64_t *words = event->words;
-    uint64_t took =
-        record_clock_duration(&merger->clock, ring->next_ticks - MIN(words[4], ring->next_ticks));
+    const struct record_clock *clock = &merger->clock;
+    uint64_t *words = event->words, entered = words[4];
+    uint64_t before = clock->previous.ticks - MIN(entered, clock->previous.ticks);
 
-    words[4] = MAX(event->time - MIN(took, event->time), ring->last_time);
+    words[4] = record_clock_ns(clock, entered);
+    words[4] -= MIN(record_clock_duration(clock, before), words[4]);
+    /* What the ring has carried before the call must not seem to have come during it. */
+    if (entered >= ring->last_ticks)
+        words[4] = MAX(words[4], ring->last_time);
+    words[4] = MIN(words[4], event->time);
     return is_range(words[0], words[1]) &&
            (!words[3] || is_range(words[2], words[3] == ALL_OF_MAPPING ? 0 : words[3]));
 }
@@ -313,6 +323,7 @@ static inline bool read_record(struct merger *merger, struct ring_reader *ring, 
         ring->tid = (int32_t)event->words[0];
     event->tid = ring->tid;
     ring->last_time = event->time;
+    ring->last_ticks = ring->next_ticks;
     ring->tail = end;
     return is_sound && ring->tid > 0 &&
            (!has_stack || read_stack(merger, ring, mask, header, end, event));

@@ -42,7 +42,7 @@ struct ring_reader {
     const uint64_t *words;
     uint32_t tail, head;
     uint64_t next_ticks; /* of the record at `tail` */
-    uint64_t last_time;
+    uint64_t last_ticks, last_time;
     int32_t tid;
     struct mirrored_frame *frames; /* from index 1 */
     uint32_t depth, stack;
@@ -81,6 +81,7 @@ struct merger {
     void *context;
     VEC(struct channel_reader *) channels;
 
+    bool has_fixed_time;
     uint64_t horizon;               /* in ticks: no true time of this round is later */
     uint64_t time;                  /* of the latest event */
     VEC(struct ring_reader *) heap; /* those with records for this round, earliest first */
@@ -97,7 +98,8 @@ struct channel_reader *merger_add(struct merger *merger, struct channel *channel
                                   const struct settings *settings, void *owner);
 void merger_remove(struct merger *merger, struct channel_reader *channel);
 
-/* A round is these three in turn. Between the first two, set `is_ending` where it is true. */
+/* A round is these three in turn; the first may repeat. Between the first two, set `is_ending`
+ * where it is true. */
 void merger_fix_time(struct merger *merger);
 void merger_begin_round(struct merger *merger);
 

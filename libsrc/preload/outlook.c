@@ -115,29 +115,24 @@ static bool is_covered(const struct process_image *image, const struct mapping *
     return false;
 }
 
-int outlook_of_image(struct binary_cache *binaries, const struct process_image *image,
-                     const uint64_t *covered, struct error *err)
+int check_linked_allocators(struct binary_cache *binaries, const struct process_image *image,
+                            struct error *err)
 {
-    vec_each (mapping, &image->mappings) {
-        const struct module_sites *sites =
-            mapping->binary ? binary_sites(binaries, mapping->binary) : NULL;
-        bool has_heap = false, is_exported = true;
-
-        if (!sites)
-            continue;
-        vec_each (site, &sites->sites) {
-            has_heap |= site->role <= SITE_FREE;
-            is_exported &= site->role > SITE_FREE || site->wrapped;
-        }
-        if (!has_heap)
-            continue;
-        if (!is_exported || !sites->allocator)
+    vec_each (mapping, &image->mappings)
+        if (mapping->binary && binary_heap(binaries, mapping->binary) == HEAP_LINKED_IN)
             return fail(err, "%s has an allocator linked into it",
                         base_name(mapping->binary->path));
-        if (covered && !is_covered(image, mapping, covered))
-            return fail(err, "%s in %s is called past the library, as after dlmopen",
-                        base_name(mapping->binary->path), image->name);
-    }
+    return 0;
+}
+
+int check_exported_allocators(struct binary_cache *binaries, const struct process_image *image,
+                              const uint64_t *covered, struct error *err)
+{
+    vec_each (mapping, &image->mappings)
+        if (mapping->binary && binary_heap(binaries, mapping->binary) == HEAP_EXPORTED &&
+            !is_covered(image, mapping, covered))
+            return fail(err, "%s calls %s past the library, as after dlmopen", image->name,
+                        base_name(mapping->binary->path));
     return 0;
 }
 

@@ -25,12 +25,13 @@ enum outlook outlook_of_file(int *place, const struct runner *runner);
 /* Completes "NAME ...". */
 const char *outlook_reason(enum outlook outlook);
 
-/*
- * Fails if some allocator of the image is out of the library's sight. `covered` is a channel's
- * list, or NULL to go by the files alone.
- */
-int outlook_of_image(struct binary_cache *binaries, const struct process_image *image,
-                     const uint64_t *covered, struct error *err);
+/* Fails if an allocator is linked into some file of the image. */
+int check_linked_allocators(struct binary_cache *binaries, const struct process_image *image,
+                            struct error *err);
+
+/* Fails if a library's allocator is not in `covered`, which is a channel's list. */
+int check_exported_allocators(struct binary_cache *binaries, const struct process_image *image,
+                              const uint64_t *covered, struct error *err);
 
 /* Go starts its children by raw system calls, so one that lacks the library would go unnoticed. */
 bool image_hides_children(struct binary_cache *binaries, const struct process_image *image);

@@ -2,16 +2,20 @@
 
 #include <linux/futex.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "preload/recorder.h"
 #include "source/diagnosis.h"
 
 enum {
     BATCH = 64,
     DRAIN_PERIOD_MS = 50,
+    FEWEST_DESCRIPTORS = 64,
+    MOST_ATTEMPTS = 8,
     CHILD_PAUSE_US = 200,
     /* A command waits for as long as memscope shows life. A service has better things to do. */
     COMMAND_SILENT_NAPS = 2000 / NAP_MS,
@@ -41,15 +45,27 @@ static int begin_session(struct recorder *recorder, bool is_launch, struct error
         .wants_children = recorder->context.tracker->follow_children,
         .scans_at_exit = options->scan,
     };
+    struct rlimit files;
 
+    /* Each process and each file of code takes one or two, and a lack would cost names. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < FEWEST_DESCRIPTORS)
+        return fail(err, "too few open files are allowed; raise ulimit -n to %d or more",
+                    FEWEST_DESCRIPTORS);
     recorder->host = host_create(&settings, recorder->context.wake_fd, err);
     if (recorder->host)
         merger_init(&recorder->merger, settings.counts_cycles, calls_name_stack, recorder);
     return recorder->host ? 0 : -1;
 }
 
+static void stop_helpers(struct recorder *recorder)
+{
+    relay_close(recorder);
+    helper_destroy(TAKE(recorder->triggers));
+}
+
 static void end_session(struct recorder *recorder)
 {
+    stop_helpers(recorder);
     if (!recorder->host)
         return;
     vec_each (caller, &recorder->doorbells)
@@ -193,16 +209,48 @@ static void read_round(struct recorder *recorder, bool is_due)
         usleep(CHILD_PAUSE_US);
         take_arrivals(recorder);
     }
-    programs_update(recorder, is_due);
-    merger_fix_time(&recorder->merger);
+    for (int attempts = 0;
+         !attempts || (attempts < MOST_ATTEMPTS && host_has_arrivals(recorder->host)); attempts++) {
+        take_arrivals(recorder);
+        programs_update(recorder, is_due);
+        merger_fix_time(&recorder->merger);
+    }
+    tracker_notice_exits(recorder->context.tracker);
+    if (recorder->triggers)
+        helper_drain(recorder->triggers, 0);
+    if (recorder->relay)
+        relay_fetch(recorder);
     members_notice_exits(recorder);
     merger_begin_round(&recorder->merger);
     for (size_t count; (count = merger_next(&recorder->merger, events, BATCH));)
         calls_apply(recorder, events, count);
+    calls_apply_bpf(recorder, recorder->merger.clock.latest.ns);
     members_tidy(recorder);
     check_doorbells(recorder);
     if (!host_check_control(recorder->host))
         recorder_lose(recorder, LOSS_GIVEN_UP, 1);
+}
+
+static enum wanted wanted_in(const struct recorder *recorder, enum phase phase)
+{
+    if (phase == PHASE_ARMED)
+        return recorder->triggers ? WANT_ALL : WANT_NOTHING;
+    return phase == PHASE_RECORDING ? WANT_ALL : phase == PHASE_SETTLED ? WANT_FREES : WANT_NOTHING;
+}
+
+/* After the account's phase has changed. */
+static void follow_phase(struct recorder *recorder)
+{
+    enum phase phase = recorder->account->phase;
+
+    if (recorder->host && recorder->host->wanted != wanted_in(recorder, phase))
+        host_want(recorder->host, wanted_in(recorder, phase));
+    if (phase == PHASE_CLOSED && recorder->command)
+        stop_helpers(recorder);
+    else if (phase == PHASE_CLOSED)
+        end_session(recorder);
+    else
+        triggers_follow(recorder, phase);
 }
 
 static int drain(struct source *source)
@@ -220,28 +268,28 @@ static int drain(struct source *source)
         return -1;
     }
     read_round(recorder, false);
+    if (recorder->triggers) {
+        follow_phase(recorder);
+        if (recorder->account->phase == PHASE_CLOSED)
+            wake_up(recorder->context.notices->fd);
+    }
     return recording_account(recorder) || recorder->awaited.count ? DRAIN_PERIOD_MS : -1;
 }
 
 static int enter(struct source *source, enum phase phase, const char *function, struct error *err)
 {
-    static const enum wanted wants[] = {
-        [PHASE_RECORDING] = WANT_ALL, [PHASE_SETTLED] = WANT_FREES, [PHASE_CLOSED] = WANT_NOTHING};
     struct recorder *recorder = (struct recorder *)source;
 
-    if (function)
-        return fail(err, "--at needs BPF; leave out --source preload");
-    if (phase == PHASE_RECORDING)
-        account_enter(recorder->account, phase, kernel_now());
-    if (recorder->host)
-        host_want(recorder->host, wants[phase]);
-    if (phase == PHASE_RECORDING)
-        return 0;
-    if (recorder->host)
+    if (function && triggers_add(recorder, phase, function, err))
+        return -1;
+    /* The library stops first, so that nothing that it records is left unread. */
+    if (!function && phase != PHASE_RECORDING && recorder->host) {
+        host_want(recorder->host, wanted_in(recorder, phase));
         read_round(recorder, phase == PHASE_CLOSED);
-    account_enter(recorder->account, phase, kernel_now());
-    if (phase == PHASE_CLOSED && !recorder->command)
-        end_session(recorder);
+    }
+    if (!function && phase > recorder->account->phase)
+        account_enter(recorder->account, phase, kernel_now());
+    follow_phase(recorder);
     return 0;
 }
 
@@ -268,6 +316,7 @@ static void close_window(struct source *source)
 {
     struct recorder *recorder = (struct recorder *)source;
 
+    stop_helpers(recorder);
     recorder->account = NULL;
     if (!recorder->command)
         end_session(recorder);
@@ -297,6 +346,8 @@ static void print_status(struct source *source, FILE *out)
     if (recording_account(recorder))
         fprintf(out, "Recording inside %zu of %zu processes, through %zu rings\n", joined,
                 recorder->context.tracker->processes.count, rings);
+    if (recorder->relay)
+        fputs("BPF traces what the library cannot see\n", out);
     fprintf(out, "Tables: %zu live blocks, %zu stacks\n", recorder->account->block_count,
             pool_count(&recorder->account->stacks.stacks));
 }

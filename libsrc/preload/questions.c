@@ -66,14 +66,17 @@ static void check_allocators(struct recorder *recorder, struct member *member)
 
     for (size_t i = 0; i < MAX_COVERED; i++)
         covered[i] = atomic_load(&member->arrival.channel->covered[i]);
-    if (outlook_of_image(binaries, member->image, covered, &err))
-        member_set_blind_spot(recorder, member,
-                              xasprintf("%s, which is not recorded", err.message));
+    if (check_linked_allocators(binaries, member->image, &err))
+        member_need_bpf(recorder, member, xasprintf("%s, which is not recorded", err.message));
     else if (image_hides_children(binaries, member->image))
+        member_need_bpf(recorder, member,
+                        xasprintf("%s is a Go program: its own heap is not recorded, and its "
+                                  "children may not be",
+                                  member->image->name));
+    if (!member->heap_is_relayed &&
+        check_exported_allocators(binaries, member->image, covered, &err))
         member_set_blind_spot(recorder, member,
-                              xasprintf("%s is a Go program: its own heap is not recorded, and "
-                                        "its children may not be",
-                                        member->image->name));
+                              xasprintf("%s; those calls are not recorded", err.message));
 }
 
 static void share_gap(struct member *member, uint64_t place)
@@ -137,4 +140,7 @@ void answer_question(struct recorder *recorder, struct member *member,
      */
     if (event->type != RECORD_NEED_RULES && scan(recorder, member, event->time))
         check_allocators(recorder, member);
+    /* So that a new program or library has its probes before it runs. */
+    if (event->type == RECORD_NEW_CODE && recorder->triggers)
+        helper_drain(recorder->triggers, member->pid);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/doorbell.h"
+#include "preload/helper.h"
 #include "preload/host.h"
 #include "preload/merger.h"
 #include "preload/outlook.h"
@@ -26,8 +27,12 @@ struct recorded_thread {
 struct member {
     pid_t pid;
     struct process_image *image;
-    uint32_t space;   /* in the open window */
-    char *blind_spot; /* why some of its heap is not seen, or NULL */
+    uint32_t space;                   /* in the open window */
+    char *blind_spot;                 /* why some of its heap is not seen, or NULL */
+    char *needs_bpf;                  /* the same, for what BPF could see in the library's place */
+    bool is_relayed, heap_is_relayed; /* see bpf_relay.c */
+    bool has_lost_for_bpf;
+    uint32_t relayed_space;
     bool is_ending;
     int wait_status; /* -1 if it ends by exec */
 
@@ -54,6 +59,7 @@ struct awaited_program {
     int32_t inner_pid;
     char *name;
     enum outlook outlook;
+    bool is_relayed;
     uint64_t announced;
 };
 
@@ -61,6 +67,9 @@ struct recorder {
     struct source source;
     struct source_context context;
     struct account *account; /* NULL between windows */
+    struct helper *triggers; /* both NULL until the window needs them */
+    struct relay *relay;
+    bool relay_has_failed;
 
     /* The session. A launched command has one for life, and other targets for each window. */
     struct host *host;
@@ -87,13 +96,16 @@ static inline void recorder_lose(const struct recorder *recorder, enum loss loss
         recorder->account->losses[loss] += count;
 }
 
-/* members.c: processes that come and go. */
+/* membership.c: processes that come and go. */
 
 struct member *member_find(const struct recorder *recorder, pid_t pid);
 
 /* Makes the process's present image a member, in place of any earlier one. */
 struct member *member_add(struct recorder *recorder, struct process *process,
                           enum space_origin origin);
+
+/* One for a program that the process has left already. */
+struct member *member_add_past(struct recorder *recorder, struct process *process);
 
 /* Adds the sender of a greeting to the tracker, if it is new there. */
 struct process *members_find_process(struct recorder *recorder, const struct arrival *arrival);
@@ -102,6 +114,9 @@ void member_join(struct recorder *recorder, struct arrival *arrival);
 
 /* Takes the reason over, and counts the loss. */
 void member_set_blind_spot(struct recorder *recorder, struct member *member, char *reason);
+
+/* The same, unless BPF takes that part on. The process must be waiting for us. */
+void member_need_bpf(struct recorder *recorder, struct member *member, char *reason);
 
 /* Its space ends once its rings have been read. */
 void member_begin_to_end(struct recorder *recorder, struct member *member, int wait_status);
@@ -115,7 +130,7 @@ bool members_await_a_child(struct recorder *recorder);
 void members_tidy(struct recorder *recorder);
 void members_drop_all(struct recorder *recorder);
 
-/* programs.c: exec, posix_spawn and system. */
+/* announcements.c: exec, posix_spawn and system. */
 
 void programs_announce(struct recorder *recorder, struct arrival *arrival);
 void programs_note_start(struct recorder *recorder, const struct arrival *arrival);
@@ -123,6 +138,26 @@ void programs_note_start(struct recorder *recorder, const struct arrival *arriva
 /* With `is_due`, those that are in doubt count as lost. */
 void programs_update(struct recorder *recorder, bool is_due);
 void programs_drop_all(struct recorder *recorder);
+
+/* bpf_relay.c: BPF, for what the library cannot see. The first two are false if it cannot help. */
+
+bool relay_member(struct recorder *recorder, struct member *member);
+bool relay_program(struct recorder *recorder, const struct awaited_program *program);
+void relay_fetch(struct recorder *recorder);
+uint64_t relay_next_time(const struct recorder *recorder);
+void relay_apply_next(struct recorder *recorder);
+/* Applies the rest of its calls, ahead of their time. */
+void relay_finish_member(struct recorder *recorder, struct member *member);
+void relay_close(struct recorder *recorder);
+
+/* bpf_triggers.c: BPF, for --at. */
+
+int triggers_add(struct recorder *recorder, enum phase phase, const char *function,
+                 struct error *err);
+/* The window has entered that phase by a command. */
+void triggers_follow(struct recorder *recorder, enum phase phase);
+uint64_t triggers_next_time(const struct recorder *recorder);
+void triggers_apply_next(struct recorder *recorder);
 
 /* questions.c: what a thread waits for. */
 
@@ -132,10 +167,13 @@ void answer_question(struct recorder *recorder, struct member *member,
 /* Reads its resident memory, which is about to go. */
 void measure_member(struct recorder *recorder, const struct member *member);
 
-/* calls.c: from events to the account. */
+/* recorded_calls.c: from events to the account. */
 
 stack_namer calls_name_stack;
 void calls_apply(struct recorder *recorder, const struct ring_event *events, size_t count);
+
+/* Applies what BPF has reported up to that time. Gives the time of its next report. */
+uint64_t calls_apply_bpf(struct recorder *recorder, uint64_t time);
 
 /* All of them for a new window, and those of ended threads for a sweep. */
 void calls_forget_slots(struct member *member, bool only_ended);

@@ -295,6 +295,20 @@ const struct module_sites *binary_sites(struct binary_cache *binaries, struct bi
     return &binary->sites;
 }
 
+enum heap_kind binary_heap(struct binary_cache *binaries, struct binary *binary)
+{
+    const struct module_sites *sites = binary_sites(binaries, binary);
+    enum heap_kind kind = HEAP_NONE;
+
+    vec_each (site, &sites->sites) {
+        if (site->role <= SITE_FREE && !(site->wrapped && sites->allocator))
+            return HEAP_LINKED_IN;
+        kind = site->role <= SITE_FREE ? HEAP_EXPORTED : kind;
+    }
+    /* One that not even BPF can probe, as when the compiler has inlined it. */
+    return !kind && sites->problems.count ? HEAP_LINKED_IN : kind;
+}
+
 bool binary_is_loader(const struct binary *binary)
 {
     return !strncmp(base_name(binary->path), "ld-", 3);

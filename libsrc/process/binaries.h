@@ -75,6 +75,14 @@ const struct rules *binary_rules_at(struct binary *binary, uint64_t address);
 const struct python_build *binary_python(struct binary *binary);
 const struct module_sites *binary_sites(struct binary_cache *binaries, struct binary *binary);
 
+enum heap_kind {
+    HEAP_NONE,
+    HEAP_EXPORTED,  /* by a library, under names that the preloaded one knows */
+    HEAP_LINKED_IN, /* only BPF can see its calls */
+};
+
+enum heap_kind binary_heap(struct binary_cache *binaries, struct binary *binary);
+
 /* Whether it is the one that -O names. */
 bool binary_is_object(const struct binary *binary, const char *object);
 

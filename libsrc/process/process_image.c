@@ -150,6 +150,19 @@ void process_image_keep_only(struct process_image *image, const struct region *r
     image->mappings.count = kept;
 }
 
+bool image_has_library(struct binary_cache *binaries, const struct process_image *image)
+{
+    vec_each (mapping, &image->mappings)
+        if (mapping->binary && binary_sites(binaries, mapping->binary)->is_our_library)
+            return true;
+    return false;
+}
+
+bool program_has_allocator(struct binary_cache *binaries, const struct process_image *image)
+{
+    return image->program && binary_heap(binaries, image->program) == HEAP_LINKED_IN;
+}
+
 void process_image_add_gap(struct process_image *image, uint64_t address)
 {
     uint64_t start = address & -(uint64_t)GAP_SIZE;

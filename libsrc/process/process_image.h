@@ -36,6 +36,9 @@ void process_image_add_region(struct process_image *image, const struct region *
 void process_image_keep_only(struct process_image *image, const struct region *regions,
                              size_t count, uint64_t time);
 
+bool image_has_library(struct binary_cache *binaries, const struct process_image *image);
+bool program_has_allocator(struct binary_cache *binaries, const struct process_image *image);
+
 /* So that BPF does not ask about the place again. */
 void process_image_add_gap(struct process_image *image, uint64_t address);
 

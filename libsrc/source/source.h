@@ -6,6 +6,14 @@
 
 #include "account/tally.h"
 #include "source/notices.h"
+#include "source/relayed.h"
+
+enum source_role {
+    ROLE_WHOLE,
+    /* These two help the preload source. */
+    ROLE_TRIGGERS, /* it only watches for the functions of --at */
+    ROLE_RELAY,    /* it traces what the library does not see, and lists the calls */
+};
 
 /* All of this outlives the source. */
 struct source_context {
@@ -16,7 +24,12 @@ struct source_context {
 
     /* For a source that is told of an exit in time. If this is true, it holds the process. */
     bool (*exiting)(pid_t pid, void *capture);
+    void (*started)(pid_t pid, void *capture); /* a new program, which has yet to run */
     void *capture;
+
+    const struct source_ops *helper; /* the source that may be asked for help, or NULL */
+    enum source_role role;
+    relayed_list *relayed; /* for ROLE_RELAY */
 };
 
 /* The first member of each source's own struct. */
@@ -56,6 +69,13 @@ struct source_ops {
 
     /* Lets a process go on that it has held for the context's exiting(). NULL if it holds none. */
     void (*let_exit)(struct source *source, pid_t pid);
+
+    /* These three are needed only of a helper. */
+    bool (*is_allowed)(void);
+    bool (*can_follow)(void); /* children */
+    /* Probes the file's allocator in a process that has yet to map it, and in its later children.
+     */
+    void (*expect)(struct source *source, pid_t pid, struct binary *binary);
 
     /* Its part of the `status` command. May be NULL. */
     void (*print_status)(struct source *source, FILE *out);

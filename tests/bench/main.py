@@ -8,13 +8,15 @@ import time
 from pathlib import Path
 
 import kernel
+import recorder
 import service
 import scan_cost
 import slowdown
 import tool
 from profilers import scene
 
-USUAL = [slowdown.calls, slowdown.programs, tool.startup, tool.reports, tool.views,
+USUAL = [*recorder.PARTS,
+         slowdown.calls, slowdown.programs, tool.startup, tool.reports, tool.views,
          service.scraped, service.scrape, scan_cost.scans, kernel.syscalls, kernel.kmem]
 PARTS = {part.__name__: part for part in [*USUAL, kernel.phantom]}
 

@@ -126,8 +126,8 @@ def heaptrack(argv: list[str]) -> Program:
 
 def exact(argv: list[str]) -> Program:
     program = Program(argv)
-    start_attached(TOOL, "-p", program.pid, "-e", "start", "-e", "shell echo attached",
-                   "-e", "wait")
+    start_attached(TOOL, "--source", "bpf", "-p", program.pid, "-e", "start",
+                   "-e", "shell echo attached", "-e", "wait")
     return program
 
 

@@ -10,6 +10,17 @@ import support
 def pytest_configure(config):
     config.addinivalue_line("markers", "bpf: loads BPF, so it needs root")
     config.addinivalue_line("markers", "guest: also runs on the older kernels, in QEMU")
+    config.addinivalue_line("markers", "source(NAME...): runs with each as --source, not with auto")
+
+
+def pytest_generate_tests(metafunc):
+    if mark := metafunc.definition.get_closest_marker("source"):
+        metafunc.parametrize("source", mark.args, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def source(request, monkeypatch):
+    monkeypatch.setattr(support, "source", getattr(request, "param", None))
 
 
 def pytest_runtest_setup(item):

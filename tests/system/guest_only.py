@@ -6,7 +6,7 @@ import pytest
 
 from support import TOOL, Process, build, folded, under, whole_run
 
-pytestmark = [pytest.mark.bpf, pytest.mark.guest]
+pytestmark = [pytest.mark.bpf, pytest.mark.guest, pytest.mark.source("bpf")]
 
 
 def test_a_module_keeps_its_names_once_it_is_unloaded():

@@ -13,6 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ROOT / "tests/system/targets"
 TOOL = os.environ.get("MEMSCOPE", str(ROOT / "build/tools/memscope"))
+LIBRARY = str(Path(TOOL).resolve().with_name("libmemscope_sampler.so"))
 # Multiplies every time limit, for an emulated machine.
 PATIENCE = float(os.environ.get("PATIENCE", "1"))
 
@@ -22,6 +23,7 @@ SOURCES = {source: ["--source", source] for source in ("bpf", "preload")}
 Stack = collections.namedtuple("Stack", "bytes count frames")  # frames: innermost first
 
 _started = []
+source = None  # of the test that is running; see conftest.py
 
 
 def cannot_run(reason):
@@ -74,10 +76,20 @@ def end_spawned():
         process.wait()
 
 
+def with_source(argv):
+    """Gives the tool --source, wherever in the command it is, unless it only reads a file."""
+    at = argv.index(TOOL) + 1 if TOOL in argv[:-1] else 0
+    at += at > 0 and argv[at] == "record"
+    if not source or not at or "--source" in argv or not argv[at].startswith("-"):
+        return argv
+    return [*argv[:at], "--source", source, *argv[at:]]
+
+
 class Process:
     """A process whose output can be read while it runs."""
 
     def __init__(self, *argv, **options):
+        argv = with_source(list(map(str, argv)))
         self._paths = [Path(f"process{len(_started)}.{end}").resolve() for end in ("out", "err")]
         with open(self._paths[0], "wb") as out, open(self._paths[1], "wb") as err:
             self.popen = spawn(argv, stdout=out, stderr=err, **options)
@@ -101,6 +113,8 @@ class Target(Process):
     """A program built on scenario.h, waiting before its scenario."""
 
     def __init__(self, *argv, **env):
+        if source in ("auto", "preload"):
+            env = {"LD_PRELOAD": LIBRARY, **env}
         super().__init__(*argv, stdin=subprocess.PIPE, env={**os.environ, **env})
         self.wait_for(lambda: "ready" in self.out, "ready")
 

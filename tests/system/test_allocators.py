@@ -9,7 +9,7 @@ import heaps
 from heaps import live_bytes
 from support import TARGETS, TOOL, Process, Target, build, folded, until, whole_run
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
 
 @pytest.mark.parametrize("allocator", [
@@ -21,6 +21,7 @@ def test_every_entry_point_counts_once_and_bad_alloc_is_caught(allocator):
 
 @pytest.mark.parametrize("allocator, flags", [
     ("glibc", ["-static"]), ("jemalloc", ["-static-libstdc++", "-l:libjemalloc_pic.a"])])
+@pytest.mark.source("bpf")
 def test_an_allocator_inside_the_program(allocator, flags):
     heaps.run(heaps.program(*flags), "on_glibc")
     heaps.assert_totals(allocator, own_functions=False)
@@ -32,6 +33,7 @@ def test_musl(flags):
     assert live_bytes("few", "main") == 101 * 1051
 
 
+@pytest.mark.source("bpf")
 def test_pools_that_throw_catch_and_end_in_memset():
     done = heaps.run(heaps.program(), "pools", "--allocator", "pool_get(_, count, size)",
                      "--allocator", "pool_try(_, size)", "--allocator", "pool_put(_, ptr)")
@@ -40,6 +42,7 @@ def test_pools_that_throw_catch_and_end_in_memset():
                if stack.frames[0] == "pools") == 1031 + 1033 + 5003
 
 
+@pytest.mark.source("bpf")
 def test_an_allocator_loaded_after_we_attach():
     target = Target(heaps.program(), "loaded_late")
     tool = Process(TOOL, "-i", "-p", target.pid, stdin=subprocess.PIPE, bufsize=0)
@@ -59,6 +62,7 @@ def test_an_allocator_loaded_after_we_attach():
     assert ";main;loaded_late 1039\n" in Path("live").read_text()
 
 
+@pytest.mark.source("bpf")
 def test_a_stripped_static_program_is_explained():
     subprocess.run(["strip", heaps.program("-static"), "-o", "stripped"], check=True)
     tool = Process(TOOL, "-p", Target("./stripped").pid, "-e", "start")

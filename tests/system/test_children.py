@@ -8,7 +8,7 @@ import pytest
 from session import Window, load
 from support import Target, build, folded, script, under, whole_run
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
 MIB = 1 << 20
 EXPORTS = ["export folded live", "export folded left --metric at-exit", "export json json"]

@@ -4,7 +4,7 @@ import pytest
 from session import load
 from support import build, folded, under, whole_run
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
 PAGE = 4096
 
@@ -38,6 +38,7 @@ def test_tens_of_thousands_of_threads_come_and_go():
     assert load("json")["exact"]
 
 
+@pytest.mark.source("bpf")
 def test_a_call_that_is_left_by_longjmp_hides_no_later_one():
     whole_run(["export folded out"], build("counting.c"), "jumps_out",
               flags=["--allocator", "pool_get(size)"])
@@ -45,6 +46,7 @@ def test_a_call_that_is_left_by_longjmp_hides_no_later_one():
     assert value("out", "jumps_out") == 2011 + 53
 
 
+@pytest.mark.source("bpf")
 def test_a_wrapper_resizes_a_block_that_it_did_not_make():
     whole_run(["export folded out"], build("counting.c"), "wraps",
               flags=["--allocator", "wrapped_realloc(ptr, size)"])
@@ -67,6 +69,7 @@ def test_blocks_beyond_the_table_are_counted_as_lost():
     assert "--max-allocations" in done.err
 
 
+@pytest.mark.source("bpf")
 def test_a_full_ring_costs_stacks_and_no_bytes():
     whole_run(["export folded out", "export json json"], build("counting.c"), "deeper",
               flags=["--ring-size", "4096", "--max-depth", "1000"])

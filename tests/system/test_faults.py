@@ -17,7 +17,7 @@ import footprint
 from support import (TOOL, Process, Target, build, cannot_run, folded, last_report, memscope,
                      script, spawn, under, until)
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf")]
 
 LEAKED = 1009 * 64
 WHOLE_RUN = ["-e", "start", "-e", "run", "-e", "wait", "-e", "stop"]
@@ -100,6 +100,7 @@ def test_killed_at_any_moment_it_leaves_an_attached_target_and_the_kernel_clean(
     until(lambda: not defined & probe_definitions(), "the next run to sweep the definitions")
 
 
+@pytest.mark.source("bpf", "auto")
 def test_killed_at_any_moment_it_leaves_no_launched_target_stopped():
     for moment in moments(4):
         # Each process of the target holds the pipe open, so its end is the end of them all.
@@ -110,6 +111,7 @@ def test_killed_at_any_moment_it_leaves_no_launched_target_stopped():
         assert tool.communicate(timeout=60)[0] in (b"", b"ready\ndone\n")
 
 
+@pytest.mark.source("bpf", "auto")
 def test_a_target_killed_inside_the_allocator_gets_its_report():
     target = Target(*steady("busy"))
     tool = watch(target)
@@ -184,6 +186,7 @@ def under_limit(limit):
     return tool.status
 
 
+@pytest.mark.source("bpf", "auto")
 def test_a_low_limit_on_descriptors():
     statuses = [under_limit(f"--nofile={limit}") for limit in (7, 19, 37, 61, 1024)]
     assert (statuses[0], statuses[-1]) == (1, 0)
@@ -228,6 +231,7 @@ def check_windows_in_a_row(count):
     assert min(counts[-3:]) <= max(counts[:3])
 
 
+@pytest.mark.source("bpf", "auto")
 def test_windows_in_a_row_are_exact_and_leak_no_descriptors():
     check_windows_in_a_row(7)
 

@@ -4,7 +4,7 @@ import pytest
 from session import load
 from support import build, folded, under, whole_run
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
 NO_CFI = ["-g0", "-fno-asynchronous-unwind-tables"]
 

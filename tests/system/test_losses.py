@@ -8,7 +8,7 @@ import pytest
 from session import Window, load
 from support import Target, build, script, whole_run
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf")]
 
 FAKE = ["--symbols-prefix", "fake_"]
 

@@ -10,7 +10,7 @@ import pytest
 
 from support import build, folded, under, whole_run
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
 (MALLOC, CALLOC, MEMALIGN, POSIX_MEMALIGN, REALLOC, REALLOCARRAY, FREE, FAIL, MMAP, MUNMAP,
  MREMAP) = range(11)

@@ -10,7 +10,7 @@ from session import Window, load
 from support import (TOOL, Process, Target, build, folded, memscope, script, under, until,
                      whole_run)
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
 EXPORTS = ["export folded out", "export json json"]
 
@@ -28,6 +28,7 @@ def test_children_and_grandchildren_have_their_own_blocks():
 
 
 @pytest.mark.guest
+@pytest.mark.source("bpf")
 def test_a_child_that_is_left_alone_loses_its_breakpoints():
     target = Target(build("family.c"), "daemonizes")
     with Window([target.pid], EXPORTS):
@@ -52,6 +53,7 @@ def test_exec_frees_everything(flags):
     assert (totals["live"], totals["peak"], totals["alloc"]) == (2003, 1000003, 1002006)
 
 
+@pytest.mark.source("bpf")
 def test_exec_from_another_thread():
     target = Target(build("family.c"), "thread_execs")
     with Window([target.pid], EXPORTS):
@@ -74,6 +76,7 @@ def is_probed(pid, library):
     return False
 
 
+@pytest.mark.source("bpf")
 def test_an_allocator_that_is_loaded_later_is_probed_and_the_gap_is_reported():
     target = Target(build("family.c"), "late_allocator")
     with Window([target.pid], EXPORTS):
@@ -94,6 +97,7 @@ def test_the_main_thread_has_exited():
     assert value("leaf", "survivor") == 2063
 
 
+@pytest.mark.source("bpf")
 def test_another_tracers_leaving_spares_a_process_without_its_main_thread():
     target = Target(build("family.c"), "leader_exits")
     with Window([target.pid], EXPORTS):
@@ -107,6 +111,7 @@ def test_another_tracers_leaving_spares_a_process_without_its_main_thread():
 @pytest.mark.parametrize("link, flags", [(["-static", "-s", "-Wl,--no-warnings"], []),
                                          ([], ["-O", "nosuchlib"]),
                                          ([], ["--allocator", "nosuch(size)"])])
+@pytest.mark.source("bpf")
 def test_what_is_missing_behind_a_wrapper_is_a_loss(link, flags):
     whole_run(EXPORTS, "env", build("family.c", *link), "plain", flags=flags)
     assert "unprobed" in load("json")["losses"]
@@ -143,6 +148,7 @@ def test_the_tool_in_namespaces_of_its_own():
     assert value("forks", "main") == 6 * 2027 + 3 * 2029 + 2039
 
 
+@pytest.mark.source("bpf")
 def test_a_program_with_no_allocator_is_refused():
     done = memscope("-c", build("family.c", "-static", "-s", "-Wl,--no-warnings"), status=1)
     assert "no allocator" in done.err and "--allocator" in done.err

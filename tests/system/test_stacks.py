@@ -9,7 +9,7 @@ import pytest
 from session import Window, load
 from support import TARGETS, Target, build, folded, go, under, whole_run
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
 
 @pytest.mark.parametrize("flags", [pytest.param([], marks=pytest.mark.guest),
@@ -36,6 +36,7 @@ def test_awkward_frames(flags):
 
 
 @pytest.mark.parametrize("ring, losses", [("64M", set()), ("32K", {"stack-events"})])
+@pytest.mark.source("bpf")
 def test_a_burst_in_a_library_that_is_not_known_yet(ring, losses):
     """The tool is paused, so every stack has to be copied."""
     plugin = build("frames.c", "-shared", "-fPIC", "-DPLUGIN=alpha", "-DBYTES=601", "-DCALLS=503")

@@ -8,7 +8,7 @@ import pytest
 import footprint
 from support import TOOL, Process, build, folded, memscope, under
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
 
 @pytest.fixture(params=["bpf", "preload"])

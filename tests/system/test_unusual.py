@@ -7,7 +7,7 @@ import pytest
 from session import Window, load
 from support import Process, Target, build, folded, script, under, whole_run
 
-pytestmark = pytest.mark.bpf
+pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
 MIB = 1 << 20
 EXPORTS = ["export folded out", "export folded mapped --kind mmap", "export json json"]
@@ -45,6 +45,7 @@ def test_a_detached_musl_thread_unmaps_its_own_stack():
     assert value("mapped", "detached_threads") == 0
 
 
+@pytest.mark.source("bpf")
 def test_a_static_program_moves_its_code():
     survives("moves_its_code", "-static")
     assert "unprobed" in load("json")["losses"]
@@ -56,6 +57,7 @@ def test_a_second_run_has_probes_from_its_birth_and_moves_its_code():
            f"for i in 1 2 3; do {program} moves_its_code; sleep 0.2; done")
 
 
+@pytest.mark.source("bpf")
 def test_a_probed_function_is_copied_back_into_fresh_memory():
     survives("rewrites_its_code", flags=["--allocator", "movable_get(size)"])
     assert value("out", "movable_get", "rewrites_its_code", "main") == 1013
@@ -72,6 +74,7 @@ def test_code_that_was_moved_before_the_window_keeps_its_names():
     assert load("json")["losses"] == {}
 
 
+@pytest.mark.source("bpf")
 def test_a_debuggers_breakpoint_in_the_place_of_a_probe_is_a_loss():
     target = Target(build("unusual.c"), "leaf")
     gdb = Process("gdb", "-q", "-nx", "-batch", "-iex", "set debug-file-directory /nowhere",
@@ -87,6 +90,7 @@ def test_a_debuggers_breakpoint_in_the_place_of_a_probe_is_a_loss():
     assert "unprobed" in load("json")["losses"]
 
 
+@pytest.mark.source("bpf")
 def test_a_pool_function_returns_on_another_thread():
     survives("fibre_migrates", flags=["--allocator", "pool_get(size)"])
     assert (value("out", "in_fibre"), value("out", "leaf")) == (1019 + 1021, 1009)

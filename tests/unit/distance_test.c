@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "preload/library/distance.h"
+#include "preload/library/sampling/distance.h"
 
 TEST(distances_are_minus_the_logarithm)
 {

@@ -51,6 +51,7 @@ if(PROJECT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
 as trees, tables and flame graphs. It accepts the options of bcc's memleak.")
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS libbpfcc) # which is loaded, and not linked
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, libc6-dbg")
   include(CPack)

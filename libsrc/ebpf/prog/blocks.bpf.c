@@ -29,6 +29,15 @@ static inline struct accounts accounts_of(struct block *block, u32 number, u32 k
     };
 }
 
+static inline void relay(struct block_event event, struct block *block)
+{
+    event.event.type = EVENT_BLOCK;
+    event.born = block->born;
+    event.slot = block->slot;
+    event.cpu = bpf_get_smp_processor_id();
+    send(&event, sizeof(event), wake_if_filling());
+}
+
 /* Accounts for the free of a block that has left the table. `thread` is NULL if none freed it. */
 static inline void release_block(struct thread *thread, u32 space, u32 kind, u64 key,
                                  struct block *block)
@@ -48,6 +57,11 @@ static inline void release_block(struct thread *thread, u32 space, u32 kind, u64
     if (accounts.pointer && accounts.pointer->holding.live.count <= 0)
         accounts.pointer = NULL;
     post_free(&accounts, &posting);
+    if (RELAYS)
+        relay((struct block_event){{0, space, posting.time},
+                                   block_key(key, space),
+                                   .is_temporary = posting.temporary},
+              block);
 }
 
 /* Moves a block out of the table. Of two threads that try, one succeeds. */
@@ -148,6 +162,13 @@ static inline void add_block(struct thread *thread, struct scratch *scratch, u32
     else if (GLOBALS->keep_pointers)
         lose(LOSS_POINTERS);
     post_allocation(&accounts, &posting);
+    if (RELAYS)
+        relay((struct block_event){{0, space, block->born},
+                                   scratch->address,
+                                   scratch->size,
+                                   .stack = stack,
+                                   .is_wrapped = scratch->wrapped},
+              block);
     if (thread) {
         thread->last_key = key;
         thread->last_born = block->born;

@@ -222,6 +222,8 @@ static inline void end_call(struct thread *thread, u32 role, struct pt_regs *reg
     outcome->address = call_result(call, regs_result(regs), &frees_old);
     outcome->size = call->size;
     thread->scratch.block.pool = HAS_POOLS && call->cookie.pool;
+    if (RELAYS)
+        thread->scratch.wrapped = call->cookie.wrapped;
     if (HAS_POOLS && call->cookie.pool && frees_old)
         take_resized_pool_block(thread);
     if (frees_old && call->old_key) {

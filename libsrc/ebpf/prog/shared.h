@@ -59,7 +59,7 @@ enum {
 };
 
 /* Upper bounds on structures that only BPF looks into. */
-#define SCRATCH_SIZE(depth) (1456 + 12 * (depth))
+#define SCRATCH_SIZE(depth) (1464 + 12 * (depth))
 #define CALL_SIZE 96
 #define THREAD_SIZE(depth) (216 + ((depth) ? SCRATCH_SIZE(depth) : 0))
 #define PYTHON_THREAD_SIZE(depth) (528 + 20 * (depth))
@@ -95,6 +95,7 @@ union cookie {
         uint8_t size, count, pointer; /* argument numbers, from 1; 0 if there is none */
         uint8_t ends_at_exits, pool;
         uint8_t trigger;
+        uint8_t wrapped; /* as in struct site */
     };
 };
 
@@ -232,6 +233,7 @@ enum event_type {
     EVENT_NAME,
     EVENT_PYTHON_STACK,
     EVENT_PYTHON_PART,
+    EVENT_BLOCK,
     EVENT_SAME_PIECE, /* without its bytes; only user space makes these */
 };
 
@@ -296,6 +298,15 @@ struct mapping_event {
     uint64_t old_address, old_size, address, size;
     uint64_t stack; /* 0 if the new range is not to be counted */
     uint32_t slot, cpu;
+};
+
+/* For a source that relays. */
+struct block_event {
+    struct event event;
+    uint64_t address, size, born;
+    uint64_t stack; /* 0 for a free */
+    uint16_t slot, cpu;
+    uint16_t is_temporary, is_wrapped;
 };
 
 struct space_event {

@@ -12,7 +12,7 @@ struct stack_reader {
 
 /* An allocation whose stack is being found. */
 struct scratch {
-    u64 address, size;
+    u64 address, size, wrapped;
     struct block block;
     struct mapping_event mapping;
     u64 hash, version, generation;

@@ -121,12 +121,16 @@ static size_t purposes(const struct coverage *coverage)
 }
 
 /* NULL if the process needs no such probes there. */
-static const struct probe_set *needed_set(struct coverage *coverage, const struct mapping *mapping,
-                                          int purpose)
+static const struct probe_set *needed_set(struct coverage *coverage, const struct process *process,
+                                          const struct mapping *mapping, int purpose)
 {
     struct binary *binary = mapping->binary;
 
-    if (!binary || !binary->module)
+    if (!binary || !binary->module ||
+        (purpose == PURPOSE_ALWAYS && coverage->role == ROLE_TRIGGERS))
+        return NULL;
+    if (covered(coverage, process->pid)->has_library &&
+        binary_heap(coverage->tracker->binaries, binary) == HEAP_EXPORTED)
         return NULL;
 
     const struct probe_set *set = find_set(coverage, binary, purpose);
@@ -148,7 +152,7 @@ static void guard(struct coverage *coverage, const struct process *process)
             !binary_sites(coverage->tracker->binaries, binary)->allocator)
             space->loader = (struct address_range){mapping->start, mapping->end};
         for (size_t purpose = 0; purpose < purposes(coverage); purpose++) {
-            const struct probe_set *set = needed_set(coverage, mapping, purpose);
+            const struct probe_set *set = needed_set(coverage, process, mapping, purpose);
 
             struct address_range range =
                 set ? breakpoints_range(mapping, set) : (struct address_range){0};
@@ -176,7 +180,7 @@ static int place(struct coverage *coverage, const struct probe_set *set, pid_t p
     if (recording && probe_set_has_allocator(set))
         covered(coverage, pid)->late++;
     /* So that the next child to run the same program has them from its birth. */
-    if (coverage->tracker->follow_children)
+    if (coverage->tracker->follow_children && coverage->role != ROLE_RELAY)
         vec_each (other, &coverage->tracker->processes)
             if (other->pid != pid && !other->exiting)
                 probes_place(&coverage->probes, set, other->pid, &ignored);
@@ -209,12 +213,16 @@ static int cover(struct coverage *coverage, struct process *process, bool record
     struct covered_process *state = covered(coverage, process->pid);
     int status = 0;
 
-    judge_program(coverage, process->image);
+    if (coverage->role != ROLE_TRIGGERS)
+        judge_program(coverage, process->image);
+    state->has_library = coverage->role == ROLE_RELAY &&
+                         image_has_library(coverage->tracker->binaries, process->image) &&
+                         !program_has_allocator(coverage->tracker->binaries, process->image);
     state->image_version = process->image->version;
     guard(coverage, process);
     vec_each (mapping, &process->image->mappings) {
         for (size_t purpose = 0; purpose < purposes(coverage); purpose++) {
-            const struct probe_set *set = needed_set(coverage, mapping, purpose);
+            const struct probe_set *set = needed_set(coverage, process, mapping, purpose);
 
             if (!set || probes_placed(&coverage->probes, set, process->pid))
                 continue;
@@ -251,16 +259,17 @@ static int check_seccomp(const struct tracker *tracker, struct error *err)
 int coverage_open(struct coverage *coverage, int program, bool multi, struct error *err)
 {
     const struct binary_cache *binaries = coverage->tracker->binaries;
+    bool has_heap = !binaries->options->kernel_kinds && coverage->role != ROLE_TRIGGERS;
 
     if (program < 0)
         return 0;
-    if ((!binaries->options->kernel_kinds &&
-         (check_seccomp(coverage->tracker, err) ||
-          diagnose_targets(coverage->tracker, coverage->notices, err))) ||
+    if ((has_heap && check_seccomp(coverage->tracker, err)) ||
+        (has_heap && coverage->role == ROLE_WHOLE &&
+         diagnose_targets(coverage->tracker, coverage->notices, err)) ||
         probes_init(&coverage->probes, program, multi, coverage->tracker->follow_children, err))
         return -1;
     coverage->is_open = true;
-    coverage->heap_missing = !binaries->options->kernel_kinds;
+    coverage->heap_missing = has_heap && coverage->role == ROLE_WHOLE;
     for (size_t i = 0; coverage->heap_missing && i < binaries->customs.count; i++)
         coverage->customs_missing |= 1ULL << i;
     return cover_all(coverage, err);
@@ -313,7 +322,7 @@ static void verify_process(struct coverage *coverage, const struct process *proc
 {
     vec_each (mapping, &process->image->mappings) {
         for (size_t purpose = 0; purpose < purposes(coverage); purpose++) {
-            const struct probe_set *set = needed_set(coverage, mapping, purpose);
+            const struct probe_set *set = needed_set(coverage, process, mapping, purpose);
 
             /* We are not told of a library that has been unloaded. */
             if (set && probe_set_has_allocator(set) &&
@@ -348,6 +357,17 @@ void coverage_mend(struct coverage *coverage, const struct process_image *image,
                                  "it has moved that code to memory that cannot be probed");
         }
     }
+}
+
+void coverage_expect(struct coverage *coverage, pid_t pid, struct binary *binary)
+{
+    const struct probe_set *set =
+        binary->module ? find_set(coverage, binary, PURPOSE_ALWAYS) : NULL;
+
+    /* If this fails, it is tried again once the file is mapped. */
+    if (set && set->probes.count &&
+        probes_place(&coverage->probes, set, pid, &(struct error){""}) == 0)
+        coverage->tables->globals->programs_have_probes |= !binary_is_dynamic(binary);
 }
 
 int coverage_add_trigger(struct coverage *coverage, const char *function, struct error *err)

@@ -5,19 +5,21 @@
 #include "ebpf/maps.h"
 #include "ebpf/uprobes/probes.h"
 #include "process/tracker.h"
-#include "source/notices.h"
+#include "source/source.h"
 
 struct covered_process {
     uint64_t image_version; /* that its probes were chosen for */
     uint64_t pinned_at;     /* see probe_events_pin() */
     uint64_t late;          /* how many allocators its image had before their probes */
+    bool has_library;       /* which records the allocators that it can see */
 };
 
-/* The caller sets the first three members, and zeroes the rest. */
+/* The caller sets the first four members, and zeroes the rest. */
 struct coverage {
     struct tracker *tracker;
     struct notices *notices;
     struct tables *tables;
+    enum source_role role;
     bool is_open;
     struct probes probes;
     struct map sets;      /* id: struct probe_set * */
@@ -46,6 +48,9 @@ void coverage_verify(struct coverage *coverage);
 /* The process has put a copy of its code in this range, and is stopped until we have mended it. */
 void coverage_mend(struct coverage *coverage, const struct process_image *image,
                    struct address_range range);
+
+/* Probes the file's allocator ahead of an exec. */
+void coverage_expect(struct coverage *coverage, pid_t pid, struct binary *binary);
 
 /* Gives its number. */
 int coverage_add_trigger(struct coverage *coverage, const char *function, struct error *err);

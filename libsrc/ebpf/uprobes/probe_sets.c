@@ -21,7 +21,8 @@ static void add_site(struct probe_set *set, const struct site *site)
                           .count = site->count,
                           .pointer = site->pointer,
                           .ends_at_exits = site->end == END_AT_EXITS,
-                          .pool = site->pool};
+                          .pool = site->pool,
+                          .wrapped = site->wrapped};
     union cookie end = {.bits = 0};
 
     end.role = PROBE_RETURN;

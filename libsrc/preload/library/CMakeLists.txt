@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(memscope_sampler MODULE ${sources})
 target_include_directories(memscope_sampler PRIVATE ${PROJECT_SOURCE_DIR}/libsrc)
 

@@ -8,8 +8,8 @@
 
 #include "allocators/in_place.h"
 #include "preload/library/loader.h"
-#include "preload/library/marks.h"
-#include "preload/library/sampling.h"
+#include "preload/library/sampling/marks.h"
+#include "preload/library/sampling/sampling.h"
 #include "preload/library/stack.h"
 
 /* A call this far below a pending one is on another stack, as a fibre's. */

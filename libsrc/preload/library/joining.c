@@ -9,8 +9,8 @@
 
 #include "preload/library/loader.h"
 #include "preload/library/next.h"
-#include "preload/library/python_stack.h"
-#include "preload/library/rules.h"
+#include "preload/library/python/python_stack.h"
+#include "preload/library/rule_cache.h"
 #include "preload/library/stack.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The library's half of meeting memscope: the doorbell, the socket and the shared memory. */
 #pragma once
 
-#include "preload/library/session.h"
+#include "preload/library/current_session.h"
 
 #pragma GCC visibility push(hidden)
 

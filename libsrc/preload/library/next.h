@@ -10,7 +10,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
-#include "preload/library/modules.h"
+#include "preload/library/loaded_modules.h"
 
 #pragma GCC visibility push(hidden)
 

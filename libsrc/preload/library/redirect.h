@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "preload/library/modules.h"
+#include "preload/library/loaded_modules.h"
 
 #pragma GCC visibility push(hidden)
 

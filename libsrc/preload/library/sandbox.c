@@ -2,8 +2,8 @@
 
 #include <linux/seccomp.h>
 
+#include "preload/library/current_session.h"
 #include "preload/library/next.h"
-#include "preload/library/session.h"
 
 static bool may_kill(const struct sock_fprog *filter)
 {

@@ -6,8 +6,8 @@
  */
 #include "preload/library/stack.h"
 
-#include "preload/library/python_stack.h"
-#include "preload/library/rules.h"
+#include "preload/library/python/python_stack.h"
+#include "preload/library/rule_cache.h"
 #include "preload/library/stack_reader.h"
 #include ARCH_STEP_HEADER
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "preload/library/thread.h"
+#include "preload/library/per_thread.h"
 
 struct stack_reader {
     uint64_t low, span; /* a word of the own stack begins less than `span` bytes above `low` */

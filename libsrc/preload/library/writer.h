@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "preload/library/session.h"
+#include "preload/library/current_session.h"
 
 #pragma GCC visibility push(hidden)
 

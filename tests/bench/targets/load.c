@@ -2,6 +2,7 @@
  * Does what each line of its input says, and answers with a number:
  *
  *   pairs DEPTH THREADS MS   nanoseconds of wall time for each malloc and free, over all threads
+ *   varied DEPTH THREADS MS  the same, from one of 256 stacks that is chosen anew for each
  *   files MS                 nanoseconds for each open and close
  *   hold COUNT               keeps that many more blocks, in 4,096 stacks
  *   descriptors COUNT        opens that many files and eventfds, and closes every third
@@ -17,10 +18,11 @@
 enum {
     BATCH = 1024, /* calls between two looks at the clock */
     MAX_THREADS = 64,
+    VARIED_FRAMES = 8,
     OUTER_FRAMES = 3, /* the worker and the two that start a thread */
 };
 
-static long depth, done;
+static long depth, done, is_varied;
 static double deadline;
 
 static double now(void)
@@ -29,6 +31,22 @@ static double now(void)
 
     clock_gettime(CLOCK_MONOTONIC, &t);
     return t.tv_sec * 1e9 + t.tv_nsec;
+}
+
+static FRAME void by_path(int frames, unsigned path, size_t size)
+{
+    if (!frames) {
+        void *block = malloc(size);
+
+        USE(block);
+        free(block);
+    } else if (path & 1) {
+        by_path(frames - 1, path >> 1, size);
+        USE(1);
+    } else {
+        by_path(frames - 1, path >> 1, size);
+        USE(0);
+    }
 }
 
 static FRAME void churn(long frames)
@@ -40,7 +58,9 @@ static FRAME void churn(long frames)
         return;
     }
     for (; now() < deadline; count += BATCH) {
-        for (int i = 0; i < BATCH; i++) {
+        for (unsigned i = 0; is_varied && i < BATCH; i++)
+            by_path(VARIED_FRAMES, i * 2654435761U >> 24, 16 + (i & 255));
+        for (int i = 0; !is_varied && i < BATCH; i++) {
             void *block = malloc(16 + (i & 255));
 
             USE(block);
@@ -52,7 +72,7 @@ static FRAME void churn(long frames)
 
 static FRAME void *worker(void *unused)
 {
-    churn(depth - OUTER_FRAMES);
+    churn(depth - OUTER_FRAMES - (is_varied ? VARIED_FRAMES + 1 : 0));
     return unused;
 }
 
@@ -112,7 +132,8 @@ int main(void)
     while (fgets(line, sizeof(line), stdin)) {
         double answer = 0;
 
-        if (sscanf(line, "pairs %ld %ld %ld", &depth, &a, &b) == 3 && a <= MAX_THREADS)
+        is_varied = !strncmp(line, "varied", 6);
+        if (sscanf(line, "%*s %ld %ld %ld", &depth, &a, &b) == 3 && a <= MAX_THREADS)
             answer = pairs(a, b);
         else if (sscanf(line, "files %ld", &a) == 1)
             answer = files(a);

@@ -2,7 +2,7 @@
  * For --python-objects: before Python starts, makes it take each object from malloc, and not from
  * an arena. PYTHONMALLOC=malloc would be ignored under -I and -E, and is fatal without the GIL.
  */
-#include "preload/library/python_objects.h"
+#include "preload/library/python/python_objects.h"
 
 #include "preload/library/environment.h"
 #include "preload/library/next.h"

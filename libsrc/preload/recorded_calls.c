@@ -1,3 +1,5 @@
+#include <sys/param.h>
+
 #include "account/mappings.h"
 #include "preload/recorder.h"
 
@@ -207,9 +209,24 @@ static void apply_other(struct recorder *recorder, struct member *member,
         answer_question(recorder, member, event);
 }
 
+uint64_t calls_apply_bpf(struct recorder *recorder, uint64_t time)
+{
+    for (;;) {
+        uint64_t relayed = relay_next_time(recorder), triggered = triggers_next_time(recorder);
+
+        if (MIN(relayed, triggered) > time)
+            return MIN(relayed, triggered);
+        if (relayed < triggered)
+            relay_apply_next(recorder);
+        else
+            triggers_apply_next(recorder);
+    }
+}
+
 void calls_apply(struct recorder *recorder, const struct ring_event *events, size_t count)
 {
     struct account *account = recording_account(recorder);
+    uint64_t next_from_bpf = 0;
 
     /* A large table is slow to reach, so the whole batch's places are asked for at once. */
     for (const struct ring_event *event = events; account && event < events + count; event++) {
@@ -221,9 +238,14 @@ void calls_apply(struct recorder *recorder, const struct ring_event *events, siz
     for (const struct ring_event *event = events; event < events + count; event++) {
         struct member *member = event->channel->owner;
 
+        if (event->time >= next_from_bpf) {
+            next_from_bpf = calls_apply_bpf(recorder, event->time);
+            account = recording_account(recorder);
+        }
         if (event->type < RECORD_ALLOC || event->type > RECORD_MAPPING)
             apply_other(recorder, member, event);
-        else if (account && member->space)
+        else if (account && member->space &&
+                 (!member->heap_is_relayed || event->type == RECORD_MAPPING))
             apply_call(recorder, member, event);
     }
 }

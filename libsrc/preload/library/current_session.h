@@ -1,7 +1,7 @@
 /* The process's tie to a memscope: joining, learning what it wants, and parting. */
 #pragma once
 
-#include "preload/library/thread.h"
+#include "preload/library/per_thread.h"
 
 #pragma GCC visibility push(hidden)
 

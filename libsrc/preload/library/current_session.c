@@ -1,4 +1,4 @@
-#include "preload/library/session.h"
+#include "preload/library/current_session.h"
 
 #include <signal.h>
 
@@ -6,8 +6,8 @@
 #include "preload/library/joining.h"
 #include "preload/library/loader.h"
 #include "preload/library/next.h"
-#include "preload/library/python_objects.h"
-#include "preload/library/sampling.h"
+#include "preload/library/python/python_objects.h"
+#include "preload/library/sampling/sampling.h"
 
 __thread struct thread thread;
 _Atomic bool is_sandboxed;

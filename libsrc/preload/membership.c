@@ -48,6 +48,36 @@ struct member *member_add(struct recorder *recorder, struct process *process,
     return member;
 }
 
+struct member *member_add_past(struct recorder *recorder, struct process *process)
+{
+    struct member *member = xcalloc(1, sizeof(*member));
+    uint32_t present = process->space;
+
+    *member = (struct member){process->pid, process->image, .is_ending = true, .wait_status = -1,
+                              .arrival = NO_ARRIVAL};
+    vec_push(&recorder->members, member);
+    open_space(recorder, member, SPACE_EXECUTED);
+    process->space = present;
+    return member;
+}
+
+static void ask_bpf(struct recorder *recorder, struct member *member)
+{
+    if (!member->needs_bpf || !recording_account(recorder) || member->has_lost_for_bpf ||
+        relay_member(recorder, member))
+        return;
+    member->has_lost_for_bpf = true;
+    recorder_lose(recorder, LOSS_UNSEEN, 1);
+    notices_say_once(recorder->context.notices, "warning: %s", member->needs_bpf);
+}
+
+void member_need_bpf(struct recorder *recorder, struct member *member, char *reason)
+{
+    free(member->needs_bpf);
+    member->needs_bpf = reason;
+    ask_bpf(recorder, member);
+}
+
 static void report_blind_spot(struct recorder *recorder, const struct member *member)
 {
     if (!member->blind_spot || !recording_account(recorder))
@@ -71,11 +101,17 @@ void members_open_window(struct recorder *recorder)
     vec_each (process, &recorder->context.tracker->processes) {
         struct member *member = member_find(recorder, process->pid);
 
-        if (!member && (!recorder->command || process->is_root)) {
+        if (!member && recorder->command && !process->is_stub && !process->is_root) {
+            member_need_bpf(
+                recorder, member_add(recorder, process, SPACE_FOUND),
+                xasprintf("%s is not recorded: it runs without the library", process->image->name));
+        } else if (!member && (!recorder->command || process->is_root)) {
             member_add(recorder, process, SPACE_FOUND);
         } else if (member) {
+            member->has_lost_for_bpf = false;
             open_space(recorder, member, SPACE_FOUND);
             report_blind_spot(recorder, member);
+            ask_bpf(recorder, member);
             calls_forget_slots(member, false);
             if (member->reader)
                 merger_forget_stacks(member->reader);
@@ -113,6 +149,7 @@ static struct member *add_for_greeting(struct recorder *recorder, const struct a
         AUTO_FREE char *name = proc_text(arrival->pid, "comm");
 
         programs_note_start(recorder, arrival);
+        recorder->context.started(arrival->pid, recorder->context.capture);
         tracker_apply(
             recorder->context.tracker,
             &(struct change){CHANGE_EXEC, kernel_now(), arrival->pid, .text = name ?: ""});
@@ -137,21 +174,25 @@ void member_join(struct recorder *recorder, struct arrival *arrival)
     parent->forks_answered++;
     if (parent->blind_spot)
         member_set_blind_spot(recorder, member, xstrdup(parent->blind_spot));
+    if (parent->needs_bpf)
+        member_need_bpf(recorder, member, xstrdup(parent->needs_bpf));
 }
 
 void member_begin_to_end(struct recorder *recorder, struct member *member, int wait_status)
 {
-    member->is_ending = true;
+    if (TAKE_LEAVING(member->is_ending, true))
+        return;
     member->wait_status = wait_status;
     map_remove(&recorder->by_pid, member->pid);
     if (member->reader)
         member->reader->is_ending = true;
-    else
+    else if (!member->is_relayed)
         member_end(recorder, member, recorder->merger.time);
 }
 
 void member_end(struct recorder *recorder, struct member *member, uint64_t time)
 {
+    relay_finish_member(recorder, member);
     /* Only a parent is told how a process ended. But one that exits says so first. */
     if (member->wait_status != -1 && member->pid != recorder->command)
         member->wait_status = member->said_goodbye || !member->reader ? 0 : SIGKILL;
@@ -162,7 +203,6 @@ void member_end(struct recorder *recorder, struct member *member, uint64_t time)
 
 void members_notice_exits(struct recorder *recorder)
 {
-    tracker_notice_exits(recorder->context.tracker);
     vec_each (process, &recorder->context.tracker->processes) {
         struct member *member = process->exiting ? member_find(recorder, process->pid) : NULL;
 
@@ -249,6 +289,7 @@ static void destroy(struct recorder *recorder, struct member *member)
     shared_rules_deinit(&member->rules);
     arrival_deinit(&member->arrival);
     free(member->blind_spot);
+    free(member->needs_bpf);
     free(member);
 }
 
@@ -256,6 +297,10 @@ void members_tidy(struct recorder *recorder)
 {
     size_t kept = 0;
 
+    /* By index, since this may add members. BPF has said nothing of how these ended. */
+    for (size_t i = 0; i < recorder->members.count; i++)
+        if (recorder->members.items[i]->is_ending && !recorder->members.items[i]->reader)
+            member_end(recorder, recorder->members.items[i], recorder->merger.time);
     vec_each (each, &recorder->members) {
         struct member *member = *each;
 

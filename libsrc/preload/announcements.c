@@ -42,6 +42,8 @@ void programs_announce(struct recorder *recorder, struct arrival *arrival)
     bool replaces_caller = program.arrival.greeting.kind == GREETING_EXEC;
 
     program.outlook = look_at(&program, caller);
+    if (program.outlook > OUTLOOK_UNKNOWN)
+        program.is_relayed = relay_program(recorder, &program);
     close_pointer(&program.arrival.program);
     if (replaces_caller) {
         program.pid = caller->pid;
@@ -84,8 +86,11 @@ static void give_up_on(struct recorder *recorder, const struct awaited_program *
                      : NULL;
 
     if (process) {
-        member_set_blind_spot(recorder, member_add(recorder, process, SPACE_EXECUTED), reason);
-        return;
+        struct member *member = member_add(recorder, process, SPACE_EXECUTED);
+
+        /* It has run by now, so BPF could only take it on in a later window. */
+        member->needs_bpf = xstrdup(reason);
+        member->has_lost_for_bpf = true;
     }
     recorder_lose(recorder, LOSS_UNSEEN, 1);
     if (recording_account(recorder))
@@ -131,7 +136,7 @@ static bool read_result(struct recorder *recorder, struct awaited_program *progr
         return false;
     if (kind == GREETING_SPAWN && result)
         adopt_spawned(recorder, program, result);
-    if (replaced)
+    if (replaced && replaced->reader)
         member_begin_to_end(recorder, replaced, -1);
     return true;
 }
@@ -150,6 +155,13 @@ static bool update(struct recorder *recorder, struct awaited_program *program, b
     bool has_exited = program->pid && (!process || process->exiting);
     bool is_late = kernel_now() - program->announced > LOADING_PATIENCE_NS;
 
+    if (program->is_relayed) {
+        if (process && !member_find(recorder, program->pid))
+            tracker_apply(
+                recorder->context.tracker,
+                &(struct change){CHANGE_EXEC, kernel_now(), program->pid, .text = program->name});
+        return false;
+    }
     if (program->outlook == OUTLOOK_SEEN && (has_exited || (is_late && !program->pid))) {
         /* So that the exit of a launched command is in the account. */
         if (process && process->is_root)

@@ -1,4 +1,4 @@
-#include "preload/library/marks.h"
+#include "preload/library/sampling/marks.h"
 
 #include "preload/library/system.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "preload/library/thread.h"
+#include "preload/library/per_thread.h"
 
 #pragma GCC visibility push(hidden)
 

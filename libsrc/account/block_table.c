@@ -1,4 +1,4 @@
-#include "account/blocks.h"
+#include "account/block_table.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

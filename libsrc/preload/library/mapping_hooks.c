@@ -3,7 +3,7 @@
 
 #include "preload/library/children.h"
 #include "preload/library/next.h"
-#include "preload/library/python_stack.h"
+#include "preload/library/python/python_stack.h"
 #include "preload/library/sandbox.h"
 #include "preload/library/stack.h"
 

@@ -1,7 +1,7 @@
-#include "preload/library/sampling.h"
+#include "preload/library/sampling/sampling.h"
 
 #include "base/map.h"
-#include "preload/library/distance.h"
+#include "preload/library/sampling/distance.h"
 #include "preload/library/writer.h"
 
 uint64_t draw_distance(uint64_t period)

@@ -1,4 +1,4 @@
-#include "preload/library/modules.h"
+#include "preload/library/loaded_modules.h"
 
 #include <sys/auxv.h>
 

@@ -1,7 +1,7 @@
-#include "preload/library/python_stack.h"
+#include "preload/library/python/python_stack.h"
 
-#include "preload/library/python_objects.h"
-#include "preload/library/python_reader.h"
+#include "preload/library/python/python_memory.h"
+#include "preload/library/python/python_objects.h"
 #include "preload/library/stack.h"
 #include "python/frame_walk.h"
 

@@ -1,0 +1,257 @@
+"""Recording inside the process, and the choice between that and BPF."""
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from session import Window, load
+from support import LIBRARY, TOOL, Process, Target, build, folded, script, under, whole_run
+
+PRELOAD = ["--source", "preload"]
+EXPORTS = ["export folded live", "export folded peak --metric peak",
+           "export folded mapped --kind mmap --metric peak", "export json json"]
+PARENT, CHILD = 30000001, 20000003
+WAYS = ["spawn", "system", "popen", "clone", "vfork", "syscall", "execl", "fexecve"]
+
+
+def value(path, *names):
+    return under(folded(path), *names)[0]
+
+
+def confined(commands, *argv, flags=(), status=0):
+    """As whole_run(), with the rights of a default container."""
+    lines = ["start", "run", "wait", *commands]
+    return Process(build("confined.c"), TOOL, *flags, *(word for line in lines
+                                                        for word in ("-e", line)),
+                   "--", *argv).finish(status)
+
+
+def inside(scenario, *flags):
+    done = confined(EXPORTS, build("inside.c"), scenario, flags=flags)
+    assert "done" in done.out, done.err
+    return done
+
+
+def assert_both_are_counted():
+    assert value("live", "child_holds") == 1009
+    assert value("peak", "child_holds") == CHILD + 2003
+    assert PARENT in [stack.bytes for stack in folded("peak")]
+    assert (load("json")["source"], load("json")["losses"]) == ("preload", {})
+
+
+@pytest.mark.parametrize("how", [*WAYS, "undumpable", "raw_fork"])
+def test_children_are_recorded_with_no_privilege(how):
+    confined(EXPORTS, build("programs.c"), how, build("programs.c"), "hold")
+    assert_both_are_counted()
+
+
+@pytest.mark.parametrize("how, link, reason", [
+    *((how, ["-static"], "linked statically") for how in WAYS),
+    ("cleared", [], "cleared environment"), ("spawn_cleared", [], "cleared environment")])
+def test_a_child_that_cannot_be_seen_is_a_loss(how, link, reason):
+    done = confined(EXPORTS, build("programs.c"), how, build("programs.c", *link), "hold")
+    assert load("json")["losses"] == {"unseen": 1}
+    assert reason in done.err
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("how, link", [pytest.param("vfork", ["-static"], marks=pytest.mark.guest),
+                                       ("spawn", ["-static"]), ("cleared", []),
+                                       ("spawn_cleared", [])])
+def test_such_a_child_goes_to_bpf_and_shares_the_peak(how, link):
+    whole_run(EXPORTS, build("programs.c"), how, build("programs.c", *link), "hold")
+    assert_both_are_counted()
+
+
+@pytest.mark.bpf
+def test_the_library_takes_over_again_below_a_static_program():
+    whole_run(EXPORTS, "sh", "-c", f"exec {build('programs.c', '-static')} spawn "
+              f"{build('programs.c')} hold")
+    assert_both_are_counted()
+    assert load("json")["ended"] == {"status": 0}
+
+
+@pytest.mark.bpf
+@pytest.mark.parametrize("place", ["plugin", "child", "command"])
+def test_a_linked_in_allocator_goes_to_bpf(place, monkeypatch):
+    monkeypatch.setenv("PLUGIN", build("own_heap.c", "-shared", "-fPIC"))
+    argv = {"plugin": [build("inside.c"), "loads_plugin"], "command": [build("own_heap.c")],
+            "child": ["sh", "-c", f"{build('own_heap.c')}; true"]}[place]
+    whole_run([*EXPORTS, "export folded count --metric alloc-count"], *argv)
+    assert (value("live", "uses_own_heap"), value("count", "uses_own_heap")) == (1093 + 1097, 3)
+    assert load("json")["losses"] == {}
+    assert load("json")["source"] == ("bpf" if place == "command" else "preload")
+    confined([*EXPORTS], *argv, status=1 if place == "command" else 0)
+    assert place == "command" or load("json")["losses"] == {"unseen": 1}
+
+
+def test_with_neither_source_the_error_says_what_would_work():
+    error = confined([], build("programs.c", "-static"), status=1).err
+    assert "linked statically" in error and "sudo" in error
+
+
+@pytest.mark.parametrize("flags, commands, link, named", [
+    (["--allocator", "keep(size)"], ["start"], [], "--allocator"),
+    (["-O", "c"], ["start"], [], "-O"), ([], ["start --at begins"], [], "--at"),
+    ([], ["start"], ["-static", "-w"], "linked statically")])
+def test_what_preload_cannot_do_is_refused_by_name(flags, commands, link, named):
+    assert named in script(commands, build("inside.c", *link), flags=PRELOAD + flags, status=1).err
+
+
+@pytest.mark.bpf
+def test_at_works_beside_the_library_even_once_the_target_runs():
+    target = Target(build("inside.c"), "phases", LD_PRELOAD=LIBRARY)
+    with Window([target.pid], EXPORTS, start="start --at begins"):
+        target.work()
+    assert (value("live"), load("json")["source"]) == (1087 + 1091, "preload")
+    script(["start", "stop --at ends", "run", "wait", *EXPORTS], build("inside.c"), "phases")
+    assert value("live", "phases") == 1 + 1087
+
+
+def test_stacks_that_look_alike_are_told_apart():
+    inside("look_alikes")
+    assert (value("live", "from_left"), value("live", "from_right")) == (2000, 1000)
+    assert (value("live", "stretch", "padded"), value("live", "stretch")) == (256, 512)
+    assert len([stack for stack in folded("live") if "below" in stack.frames]) == 4
+
+
+def test_more_threads_than_rings_and_their_stacks():
+    inside("crowd")
+    assert value("live", "crowd_member") == 307 * 202 * 7
+    assert value("mapped", "pthread_create", "crowd") == 307 * (16384 + 4096)
+    assert load("json")["losses"] == {}
+
+
+def test_a_handler_may_interrupt_a_hook():
+    inside("hail")
+    assert value("mapped", "maps_a_page", "hail", "main") == 211 * 4096
+    assert (value("live", "hail"), load("json")["losses"]) == (0, {})
+    assert "memscope" not in Path("mapped").read_text()
+
+
+def test_the_library_keeps_no_descriptor():
+    inside("closes_everything")
+    assert value("live", "closes_everything") == 1013
+
+
+def test_a_sandbox_is_not_tripped():
+    inside("sandboxed")
+    assert (value("live", "sandboxed"), load("json")["losses"]) == (1019, {"unseen": 1})
+
+
+def test_a_target_that_scribbles_hurts_neither_side():
+    assert "written over" in inside("scribbles").err
+    assert "unseen" in load("json")["losses"]
+
+
+def test_a_second_libc_is_a_loss():
+    assert "dlmopen" in inside("second_libc").err
+    assert load("json")["losses"] == {"unseen": 1}
+
+
+@pytest.mark.parametrize("flags", [[], ["--sample-bytes", "1"]])
+def test_calls_that_go_round_the_usual_search(flags, monkeypatch):
+    monkeypatch.setenv("PLUGIN", build("frames.c", "-shared", "-fPIC", "-DPLUGIN=alpha",
+                                       "-DBYTES=601", "-DCALLS=1"))
+    inside("round_about", *flags)
+    assert [stack.bytes for stack in folded("live") if stack.frames[0] == "round_about"] == [
+        1039 + 1049 + 1051]
+    assert (value("live", "alpha", "round_about"), load("json")["losses"]) == (601, {})
+
+
+def test_a_killed_target_loses_nothing():
+    confined(EXPORTS, build("inside.c"), "killed")
+    assert (value("live", "killed"), load("json")["ended"]["signal"]) == (1069, 9)
+
+
+def test_a_limit_on_the_address_space_leaves_room():
+    confined(["export folded count --metric alloc-count", "export json json"], "sh", "-c",
+             f"ulimit -v 20000; exec {build('inside.c')} busy")
+    assert (value("count", "busy"), load("json")["losses"]) == (300007, {})
+
+
+def test_a_command_that_was_never_released_ends_with_memscope():
+    tool = Process(TOOL, *PRELOAD, "-e", "status", "-e", "shell touch held; sleep 60",
+                   "--", "touch", "ran")
+    tool.wait_for(Path("held").exists, "the hold")
+    with open(os.pidfd_open(int(tool.out.split("Process ")[1].split()[0]))) as command:
+        tool.popen.kill()
+        assert select.select([command], [], [], 60)[0]
+    assert not Path("ran").exists()
+
+
+@pytest.fixture
+def public_tool():
+    """A copy that other users can run."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        for path in TOOL, LIBRARY, build("inside.c"), build("programs.c"):
+            shutil.copy(path, folder)
+        yield Path(folder)
+
+
+@pytest.mark.bpf
+def test_another_user_and_a_change_of_user(public_tool):
+    programs = public_tool / "programs"
+    for flags, wrapper in ((["--user", "nobody"], []),
+                           ([], ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"])):
+        Process(public_tool / "memscope", *PRELOAD, *flags, *(
+            word for line in ["start", "run", "wait", *EXPORTS] for word in ("-e", line)),
+            "--", *wrapper, programs, "spawn", programs, "hold").finish()
+        assert_both_are_counted()
+
+
+@pytest.mark.bpf
+def test_only_the_user_of_a_service_and_root_may_attach(public_tool):
+    def as_user(uid):
+        return "setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"
+
+    target = Target(*as_user(65534), "env", f"LD_PRELOAD={public_tool / Path(LIBRARY).name}",
+                    public_tool / "inside", "phases")
+    for uid, status in (1, 1), (65534, 0):
+        Process(*as_user(uid), public_tool / "memscope", *PRELOAD, "-p", target.pid,
+                "-e", "start").finish(status)
+    with Window([target.pid], EXPORTS, PRELOAD):
+        target.work()
+    assert value("live", "phases") == 1 + 1087 + 1091
+
+
+@pytest.mark.bpf
+def test_a_service_in_a_container():
+    target = Target("unshare", "--fork", "--kill-child", "--pid", "--ipc", "--net", "--mount-proc",
+                    "env", f"LD_PRELOAD={LIBRARY}", build("inside.c"), "phases")
+    pid = subprocess.check_output(["pgrep", "-P", str(target.pid)], text=True).strip()
+    with Window([pid], EXPORTS, PRELOAD):
+        target.work()
+    assert (value("live", "phases", "main"), load("json")["losses"]) == (1 + 1087 + 1091, {})
+
+
+def test_a_service_goes_on_while_memscope_is_stopped_and_is_then_recorded_again():
+    target = Target(build("inside.c"), "busy_twice", LD_PRELOAD=LIBRARY)
+    with Window([target.pid], EXPORTS, PRELOAD) as tool:
+        assert "another memscope" in script(["start"], flags=[*PRELOAD, "-p", target.pid],
+                                            status=1).err
+        tool.popen.send_signal(signal.SIGSTOP)
+        target.release()
+        target.wait_for(lambda: "between" in target.out, "the work")
+        tool.popen.send_signal(signal.SIGCONT)
+    assert load("json")["losses"]
+    os.unlink("finished")
+    os.unlink("started")
+    with Window([target.pid], EXPORTS, PRELOAD):
+        target.work()
+    assert (value("live"), load("json")["losses"]) == (1063, {})
+
+
+def test_the_library_needs_only_libc_and_exports_no_telling_name():
+    symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", LIBRARY], text=True)
+    libc = subprocess.check_output(["nm", "-D", "-j", "--without-symbol-versions",
+                                    "/lib/x86_64-linux-gnu/libc.so.6"], text=True)
+    assert set(symbols.split()) - set(libc.split()) == {"__asan_default_options"}
+    headers = subprocess.check_output(["objdump", "-p", LIBRARY], text=True).splitlines()
+    assert [line.split()[1] for line in headers if "NEEDED" in line] == ["libc.so.6"]
