@@ -63,7 +63,7 @@ def check_only_drip_grows(path, least=0.8):
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("sampling", [[], ["--sample-bytes", "1K"]], ids=["exact", "sampled"])
 def test_periods_add_up_and_their_folder_shows_the_leak(source, sampling):
-    record(*SOURCES[source], *sampling, "--every", "400ms", "--duration", "2s", "--",
+    record(*SOURCES[source], *sampling, "--every", "150ms", "--duration", "2s", "--",
            build("growing.c")).finish()
     assert amount(files()[-1], "load_model") == MODEL
     assert amount(files()[-1], "load_model", "--metric", "alloc") == 0
@@ -77,15 +77,15 @@ def test_periods_add_up_and_their_folder_shows_the_leak(source, sampling):
 
 def test_growth_adds_up_over_restarts():
     for _ in range(2):
-        record("--every", "500ms", "--duration", "1.5s", "--", build("growing.c")).finish()
+        record("--every", "100ms", "--duration", "2s", "--", build("growing.c")).finish()
     check_only_drip_grows("series")
     assert amount("series", "load_model") == MODEL
     assert amount("series", "load_model", "--metric", "peak") == MODEL
 
 
 def test_a_window_has_its_history_live_and_saved():
-    script(["start", "run", "sleep 1.5s", "stop", "export folded live --when 1s", "save saved"],
-           build("growing.c"))
+    script(["start", "run", "sleep 2s", "stop", "export folded live --when 1s", "save saved"],
+           build("growing.c"), flags=SOURCES["preload"])
     assert stacks("saved", "--when", "1s") == folded("live")
     check_only_drip_grows("saved")
 
