@@ -223,6 +223,28 @@ static void merge_jit_frames(struct profile *diff)
     diff->stack_locations = merged;
 }
 
+static bool has_nameless_frames(const struct profile *profile)
+{
+    vec_each (location, &profile->locations)
+        if (profile->modules.items[location->module].origin == MODULE_FILE &&
+            location_is_nameless(profile, location))
+            return true;
+    return false;
+}
+
+/* If only one side knows where its nameless functions start, calls are all that both have. */
+static void match_nameless_frames(struct profile *diff, const struct profile *before,
+                                  const struct profile *after)
+{
+    diff->nameless = after->nameless;
+    if (before->nameless == after->nameless || !has_nameless_frames(before))
+        return;
+    diff->nameless = has_nameless_frames(after) ? NAMELESS_UNMATCHED : before->nameless;
+    if (diff->nameless == NAMELESS_UNMATCHED)
+        vec_each (location, &diff->locations)
+            location->function_offset = 0;
+}
+
 static void describe(struct profile *diff, const struct profile *before,
                      const struct profile *after)
 {
@@ -275,5 +297,6 @@ struct profile *profile_diff(const struct profile *before, const struct profile 
         add_losses(&side, before->start_unix_ns == after->start_unix_ns);
     }
     merge_jit_frames(diff);
+    match_nameless_frames(diff, before, after);
     return diff;
 }

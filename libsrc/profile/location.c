@@ -18,12 +18,12 @@ struct profile_frame location_frame(const struct profile *profile,
 }
 
 static char *module_and_offset(const struct profile *profile,
-                               const struct profile_location *location)
+                               const struct profile_location *location, uint64_t offset)
 {
     text_id path = profile->modules.items[location->module].path;
 
     return xasprintf("%s+0x%" PRIx64, path ? base_name(profile_text(profile, path)) : "[unknown]",
-                     location->module_address);
+                     offset);
 }
 
 char *location_function(const struct profile *profile, const struct profile_location *location,
@@ -32,7 +32,16 @@ char *location_function(const struct profile *profile, const struct profile_loca
     text_id function = location_frame(profile, location, index).function;
 
     return function ? xstrdup(profile_text(profile, function))
-                    : module_and_offset(profile, location);
+                    : module_and_offset(profile, location,
+                                        location->module_address - location->function_offset);
+}
+
+char *location_function_or_call(const struct profile *profile,
+                                const struct profile_location *location, uint32_t index)
+{
+    return location_frame(profile, location, index).function
+               ? location_function(profile, location, index)
+               : module_and_offset(profile, location, location->module_address);
 }
 
 char *profile_debug_problem(const struct profile *profile)

@@ -12,9 +12,19 @@ static inline uint32_t location_frame_count(const struct profile_location *locat
 struct profile_frame location_frame(const struct profile *profile,
                                     const struct profile_location *location, uint32_t index);
 
-/* The frame's function, or module+0xoff. It is not escaped; the caller frees it. */
+static inline bool location_is_nameless(const struct profile *profile,
+                                        const struct profile_location *location)
+{
+    return !location_frame(profile, location, location_frame_count(location) - 1).function;
+}
+
+/* The frame's function, or module+0xoff of its start. It is not escaped; the caller frees it. */
 char *location_function(const struct profile *profile, const struct profile_location *location,
                         uint32_t index);
+
+/* The same, but module+0xoff is the address of the call. */
+char *location_function_or_call(const struct profile *profile,
+                                const struct profile_location *location, uint32_t index);
 
 /*
  * For the first module whose debug info could not be read, a sentence with the cause and the

@@ -93,6 +93,7 @@ struct profile_location {
     uint32_t first_frame, frame_count;
     text_id callee; /* at an allocation's call site, the symbol that is called; 0 if unknown */
     bool is_python_entry; /* it is the outermost of the Python frames that replace an evaluator's */
+    uint64_t function_offset; /* if it has no name: from its function's start; 0 if unknown */
 };
 
 enum stack_root {
@@ -233,6 +234,13 @@ enum profile_lack {
     /* The bits above these are LACKS_METRIC() of metric.h. */
 };
 
+/* What makes one frame of code that has no name. */
+enum nameless_frames {
+    NAMELESS_BY_CALL, /* in files that were saved without function_offset */
+    NAMELESS_BY_FUNCTION,
+    NAMELESS_UNMATCHED, /* a diff of one of each, which goes by call */
+};
+
 /* How a launched target ended. */
 struct profile_ending {
     enum {
@@ -267,6 +275,7 @@ struct profile {
     uint64_t sample_every; /* -s; amounts are not scaled. 0 or 1 if not used. */
     uint64_t min_size, max_size; /* -z and -Z; max_size is 0 if there is no limit */
     uint32_t lacks;              /* enum profile_lack */
+    enum nameless_frames nameless;
     bool is_diff;
     bool is_period; /* of a series: `live` is all that was held, and the rest is this period's */
     bool has_blocks, has_pointers;

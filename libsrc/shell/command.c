@@ -149,6 +149,8 @@ static int finish_view(struct call *call, const struct option_parser *parser, st
 
     view->focus = (struct text_list){call->focus.items, call->focus.count};
     view->ignore = (struct text_list){call->ignore.items, call->ignore.count};
+    view->from = (struct text_list){call->from.items, call->from.count};
+    view->skip = (struct text_list){call->skip.items, call->skip.count};
     view->suppress = (struct text_list){call->suppress.items, call->suppress.count};
     view->processes = (struct text_list){call->processes.items, call->processes.count};
     view->has_metric = option_given(parser, "metric");
@@ -261,6 +263,8 @@ void call_deinit(struct call *call)
     vec_deinit(&call->target.pids);
     vec_deinit(&call->focus);
     vec_deinit(&call->ignore);
+    vec_deinit(&call->from);
+    vec_deinit(&call->skip);
     vec_deinit(&call->suppress);
     vec_deinit(&call->processes);
 }

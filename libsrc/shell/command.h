@@ -64,7 +64,7 @@ struct call {
     enum export_format format;
     struct budget budget;
     struct view_options view;
-    text_vec focus, ignore, suppress, processes; /* `view` borrows these */
+    text_vec focus, ignore, from, skip, suppress, processes; /* `view` borrows these */
 };
 
 enum {

@@ -67,6 +67,12 @@ const struct option_spec command_options[] = {
      FIELD(suppress, add_text), .scope = TAKES_FILTERS},
     {"process", 0, "PID|NAME", "Only this process. May repeat.", FIELD(processes, add_text),
      .scope = TAKES_FILTERS},
+    {"from", 0, "REGEX", "Only stacks with a function that matches, which becomes their root.",
+     FIELD(from, add_text), .scope = TAKES_FILTERS, .rank = 2},
+    {"skip", 0, "REGEX", "Leave out the frames that match, and charge their callers. May repeat.",
+     FIELD(skip, add_text), .scope = TAKES_FILTERS, .rank = 2},
+    {"own", 0, NULL, "Leave out the frames of system libraries, the standard library and start-up.",
+     FIELD(view.own, set_flag), .scope = TAKES_FILTERS, .rank = 2},
 
     {"min-percent", 0, "PERCENT", "Sum up what has a smaller share than this.",
      FIELD(view.min_percent, set_percent), .scope = TAKES_STACK_SHAPE},

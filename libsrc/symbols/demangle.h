@@ -1,4 +1,4 @@
-/* Symbols as people read them: C++, and Rust's legacy and v0 schemes. */
+/* Symbols as people read them: C++, Rust's legacy and v0 schemes, D and gfortran's. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +9,9 @@
  */
 
 /* With parameters and the marks of clones: "f(int) [clone .cold]". */
+char *demangle_any_symbol(const char *symbol);
+
+/* The same for C++ and Rust alone, which is what LeakSanitizer's suppressions are matched with. */
 char *demangle_symbol(const char *symbol);
 
 /* The function that the symbol is, or is a piece or clone of, without parameters: "f". */

@@ -2,10 +2,32 @@
 
 #include "symbols/demangle.h"
 
+static bool is_fortran(Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+    int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+
+    return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+           language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+           language == DW_LANG_Fortran08;
+}
+
+/* As gdb has it: after the module or the procedure that contains it, and no more. */
+static char *name_fortran_procedure(struct debug_info *info, Dwarf_Die *die)
+{
+    Dwarf_Die declaration = die_declaration(die), parent;
+
+    return debug_info_parent(info, &declaration, &parent) && *die_name(&parent)
+               ? xasprintf("%s::%s", die_name(&parent), die_name(die))
+               : xstrdup(die_name(die));
+}
+
 static char *name_function(struct debug_info *info, Dwarf_Die *die)
 {
     const char *linkage = die_linkage_name(die);
 
+    if (*die_name(die) && is_fortran(die))
+        return name_fortran_procedure(info, die);
     /* In C a linkage name is an alias, such as __GI_strdup. */
     if (linkage && symbol_is_mangled(linkage)) {
         AUTO_FREE char *name = demangle_function(linkage);
@@ -99,7 +121,8 @@ void source_frames_add(struct debug_info *info, uint64_t address, text_id holder
         frame = place_of_call(&scopes.unit, &scopes.dies[i], texts);
     }
     frame.function = holder;
-    if (scopes.count && (!holder || symbol_is_mangled(pool_text(&texts->pool, holder))))
+    if (scopes.count && (!holder || symbol_is_mangled(pool_text(&texts->pool, holder)) ||
+                         is_fortran(&scopes.dies[0])))
         frame.function = function_text(info, &scopes.dies[0], texts) ?: holder;
     vec_push(frames, frame);
 }

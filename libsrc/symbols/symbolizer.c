@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "profile/location.h"
 #include "symbols/demangle.h"
 #include "symbols/symbolizer_state.h"
 
@@ -30,6 +31,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     vec_each (map, &symbolizer->perf_maps)
         symbol_table_deinit(&map->table);
     vec_deinit(&symbolizer->perf_maps);
+    function_starts_deinit(&symbolizer->starts);
     kallsyms_deinit(&symbolizer->kallsyms);
     map_deinit(&symbolizer->kernel_names);
     map_deinit(&symbolizer->kernel_texts);
@@ -73,7 +75,7 @@ static text_id read_symbol(struct symbolizer *symbolizer, const struct symbol *s
     uint64_t *forms = map_insert(&symbolizer->demangled, pool_add_text(pool, symbol->name), NULL);
 
     if (!*forms) {
-        AUTO_FREE char *whole = demangle_symbol(symbol->name);
+        AUTO_FREE char *whole = demangle_any_symbol(symbol->name);
         AUTO_FREE char *function = demangle_function(symbol->name);
 
         *forms = (uint64_t)pool_add_text(pool, whole) << 32 | pool_add_text(pool, function);
@@ -92,10 +94,16 @@ static size_t add_name(struct symbolizer *symbolizer, const struct symbol *symbo
     text_id function = symbol ? read_symbol(symbolizer, symbol, &name) : 0;
 
     source_frames_add(info, address, function, &symbolizer->texts, &symbolizer->frames);
+    struct profile_frame *holder = vec_last(&symbolizer->frames);
+
     if (symbol)
-        vec_last(&symbolizer->frames)->mangled = mangled_text(symbol->name, &symbolizer->texts);
-    if (!vec_last(&symbolizer->frames)->function &&
-        symbolizer->frames.count == name.first_frame + 1)
+        holder->mangled = mangled_text(symbol->name, &symbolizer->texts);
+    /* Only DWARF knows that Fortran's MAIN__ is `solver`, and its setup_ is `setup`. */
+    if (symbol && !holder->mangled && holder->function != function) {
+        holder->mangled = name.symbol;
+        name.symbol = holder->function;
+    }
+    if (!holder->function && symbolizer->frames.count == name.first_frame + 1)
         symbolizer->frames.count--;
     name.frame_count = symbolizer->frames.count - name.first_frame;
     vec_push(&symbolizer->names, name);
@@ -250,6 +258,7 @@ static void name_location(struct naming *naming, const struct name_source *sourc
                     location);
     } else if (source->module) {
         struct image *image = symbolizer_image(symbolizer, source->module);
+        uint64_t start;
 
         image->progress = progress;
         size_t index = name_in_file(symbolizer, image, location->module_address - back, detail);
@@ -259,6 +268,10 @@ static void name_location(struct naming *naming, const struct name_source *sourc
             naming->profile->modules.items[location->module].debug_problem =
                 profile_intern(naming->profile, image->debug_problem);
         export_name(naming, index, location->module_address, location);
+        if (location_is_nameless(naming->profile, location) &&
+            function_starts_find(&symbolizer->starts, source->module,
+                                 location->module_address - back, &start))
+            location->function_offset = location->module_address - start;
     } else if (source->pid > 0) {
         name_in_jit(naming, source, location);
     }
@@ -270,6 +283,7 @@ void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile,
 {
     struct naming naming = {.symbolizer = symbolizer, .profile = profile};
 
+    profile->nameless = NAMELESS_BY_FUNCTION;
     symbolizer->kallsyms.fresh = false;
     for (size_t i = 0; i < profile->locations.count; i++) {
         struct profile_location *location = &profile->locations.items[i];

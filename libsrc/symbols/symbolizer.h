@@ -27,7 +27,7 @@ enum name_detail {
 };
 
 /*
- * Fills in `symbol`, `symbol_offset` and the frames of every location, given the rest of it.
+ * Fills in `symbol`, both offsets and the frames of every location, given the rest of it.
  * `sources` has an entry for each of the profile's modules. A location in a MODULE_KERNEL is named
  * from kallsyms, and moved to a module of its own if it lies in a loadable one. When `progress`
  * gives up, the remaining locations get NAMES_SYMBOLS, so the profile is still whole.

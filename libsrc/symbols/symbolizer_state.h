@@ -1,6 +1,7 @@
 /* What the files that implement symbolizer.h share. */
 #pragma once
 
+#include "symbols/function_starts.h"
 #include "symbols/image.h"
 #include "symbols/kallsyms.h"
 #include "symbols/perf_map.h"
@@ -17,6 +18,7 @@ struct name {
 struct symbolizer {
     struct map images; /* struct module * to struct image * */
     VEC(struct perf_map) perf_maps;
+    struct function_starts starts;
     struct kallsyms kallsyms;
     struct map kernel_names; /* an address to an index into `names` */
     struct map kernel_texts; /* a return address to the text that was last learnt for it */

@@ -31,6 +31,7 @@ static const struct stored_column head[] = {
     BELOW(ended.how, ENDED_BY_SIGNAL + 1), ANY(ended.number), FLAG(ended.out_of_memory),
     FLAG(live_is_left), TEXT(left_running), FLAG(has_resident_change), TEXT(source),
     FLAG(is_period), ANY(window_unix_ns), ANY(window_offset_ns),
+    BELOW(nameless, NAMELESS_UNMATCHED + 1),
 };
 #undef ROW
 
@@ -50,6 +51,7 @@ static const struct stored_column locations[] = {
     INDEX(module, STORED_MODULES), FLAG(interrupted), ANY(address), ANY(module_address),
     TEXT(symbol), ANY(symbol_offset), SPAN(first_frame, frame_count, STORED_FRAMES), TEXT(callee),
     FLAG(is_python_entry),
+    ANY(function_offset),
 };
 #undef ROW
 

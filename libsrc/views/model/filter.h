@@ -24,7 +24,9 @@ bool filter_found_focus(const struct filter *filter);
 /* Checks the regular expressions alone. */
 int filter_check(const struct view_options *options, struct error *err);
 
+/* Whether any option chooses stacks by their frames. --from does, in trim.h. */
 static inline bool filter_is_asked(const struct view_options *options)
 {
-    return options->focus.count || options->ignore.count || options->suppress.count;
+    return options->focus.count || options->ignore.count || options->suppress.count ||
+           options->from.count;
 }

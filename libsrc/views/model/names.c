@@ -6,7 +6,7 @@
 char *location_site(const struct profile *profile, const struct profile_location *location)
 {
     if (!location->symbol || profile->lacks & LACKS_OFFSETS)
-        return location_function(profile, location, location_frame_count(location) - 1);
+        return location_function_or_call(profile, location, location_frame_count(location) - 1);
     return xasprintf("%s+0x%" PRIx64, profile_text(profile, location->symbol),
                      location->symbol_offset);
 }

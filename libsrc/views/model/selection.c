@@ -135,8 +135,10 @@ static int choose_stacks(struct selection *selection, struct error *err)
     selection->passes = xcalloc(profile->stacks.count, sizeof(bool));
     for (size_t i = 0; i < profile->stacks.count; i++) {
         const struct profile_stack *stack = &profile->stacks.items[i];
+        bool is_rooted = trim_keeps(selection->trim, stack);
 
-        if (!selection->process_passes[stack->process])
+        selection->found_root |= is_rooted;
+        if (!selection->process_passes[stack->process] || !is_rooted)
             verdicts[i] = VERDICT_LEFT_OUT;
         else if (filter_is_asked(selection->options))
             verdicts[i] = filter_judge(filter, stack, &kinds[i]);
@@ -158,10 +160,13 @@ struct selection *selection_create(const struct profile *profile,
 
     selection->profile = profile;
     selection->options = options;
+    selection->names_calls = options->lines;
     if (view_options_check(options, err) < 0 || check_lacks(profile, options, err) < 0 ||
         choose_kind(selection, err) < 0 || choose_processes(selection, err) < 0 ||
-        apply_age(selection, err) < 0 || apply_when(selection, err) < 0 ||
-        choose_stacks(selection, err) < 0)
+        apply_age(selection, err) < 0 || apply_when(selection, err) < 0)
+        return NULL;
+    selection->trim = trim_create(profile, options, err);
+    if (!selection->trim || choose_stacks(selection, err) < 0)
         return NULL;
     return TAKE(selection);
 }
@@ -170,6 +175,7 @@ void selection_destroy(struct selection *selection)
 {
     if (!selection)
         return;
+    trim_destroy(selection->trim);
     free(selection->passes);
     free(selection->process_passes);
     free(selection->live);

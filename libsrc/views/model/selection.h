@@ -1,16 +1,19 @@
 /* The part of a profile that the options choose. Every view starts here. */
 #pragma once
 
-#include "views/model/view_options.h"
+#include "views/model/trim.h"
 
 struct selection {
     const struct profile *profile; /* these two must outlive the selection */
     const struct view_options *options;
     enum memory_kind kind;
     struct metrics totals[KIND_COUNT]; /* of what passes the filters */
-    struct metrics left_out;           /* of this kind, by --focus, --ignore and --process */
+    struct metrics left_out;           /* of this kind, by --focus, --from, --ignore, --process */
     struct metrics suppressed;         /* of this kind */
     bool found_focus;                  /* --focus matched some frame */
+    bool found_root;                   /* so did --from */
+    bool names_calls; /* --lines was given, so each call in a nameless function is a frame */
+    struct trim *trim;
 
     bool *passes;                     /* for each stack, of whatever kind */
     bool *process_passes;             /* for each process */

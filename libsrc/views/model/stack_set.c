@@ -4,7 +4,11 @@
 
 #include "base/text.h"
 #include "views/model/names.h"
+#include "views/model/own_code.h"
 #include "views/model/stack_parts.h"
+
+/* In place of a frame that --skip or --own leaves out. */
+#define HIDDEN_FRAME UINT32_MAX
 
 struct frame_run {
     uint32_t first, count;
@@ -16,6 +20,7 @@ struct frame_index {
     VEC(uint32_t) runs;
     uint32_t *processes;
     uint32_t gaps[ROOT_COUNT];
+    uint32_t placeholder; /* for the frames of a stack when all are hidden */
 };
 
 static const char *keep_safe(struct stack_set *set, const char *text)
@@ -56,26 +61,39 @@ uint32_t stack_set_frame(struct stack_set *set, enum frame_role role, const char
     return *id;
 }
 
-static void name_location(struct frame_index *index, struct stack_set *set, uint32_t id)
+static uint32_t name_frame(struct stack_set *set, const struct profile_location *location,
+                           uint32_t index)
 {
-    const struct profile *profile = set->selection->profile;
-    const struct profile_location *location = &profile->locations.items[id];
+    const struct selection *selection = set->selection;
+    const struct profile *profile = selection->profile;
     const struct profile_module *module = &profile->modules.items[location->module];
     const char *path = profile_text(profile, module->path);
-    bool names_module = set->flags & STACKS_KERNEL_MODULES && module->origin == MODULE_KERNEL &&
-                        strcmp(path, KERNEL_PATH) != 0;
+    struct profile_frame frame = location_frame(profile, location, index);
+    AUTO_FREE char *function = selection->names_calls
+                                   ? location_function_or_call(profile, location, index)
+                                   : location_function(profile, location, index);
+    AUTO_FREE char *place = NULL;
+
+    if (selection->options->lines && frame.file)
+        place = xasprintf("%s:%u", profile_text(profile, frame.file), frame.line);
+    else if (set->flags & STACKS_CALL_PLACES && !frame.function && !selection->names_calls)
+        place = location_function_or_call(profile, location, index);
+    else if (set->flags & STACKS_KERNEL_MODULES && module->origin == MODULE_KERNEL &&
+             strcmp(path, KERNEL_PATH) != 0)
+        place = xasprintf("[%s]", path);
+    return stack_set_frame(set, FRAME_FUNCTION, function, place ? place : "", base_name(path));
+}
+
+static void name_location(struct frame_index *index, struct stack_set *set, uint32_t id)
+{
+    const struct profile_location *location = &set->selection->profile->locations.items[id];
 
     index->locations[id] = (struct frame_run){index->runs.count, location_frame_count(location)};
     for (uint32_t i = 0; i < location_frame_count(location); i++) {
-        struct profile_frame frame = location_frame(profile, location, i);
-        AUTO_FREE char *function = location_function(profile, location, i), *place = NULL;
+        uint32_t frame =
+            trim_hides(set->selection->trim, id, i) ? HIDDEN_FRAME : name_frame(set, location, i);
 
-        if (set->selection->options->lines && frame.file)
-            place = xasprintf("%s:%u", profile_text(profile, frame.file), frame.line);
-        else if (names_module)
-            place = xasprintf("[%s]", path);
-        vec_push(&index->runs, stack_set_frame(set, FRAME_FUNCTION, function, place ? place : "",
-                                               base_name(path)));
+        vec_push(&index->runs, frame);
     }
 }
 
@@ -85,6 +103,8 @@ static void name_roots(struct frame_index *index, struct stack_set *set)
 
     for (enum stack_root root = 0; root < ARRAY_SIZE(index->gaps); root++)
         index->gaps[root] = stack_set_frame(set, FRAME_GAP, stack_root_names[root], "", "");
+    index->placeholder =
+        stack_set_frame(set, FRAME_GAP, trim_placeholder(set->selection->options->own), "", "");
     for (size_t i = 0; set->selection->options->by_process && i < profile->processes.count; i++) {
         const struct profile_process *process = &profile->processes.items[i];
         AUTO_FREE char *name = xasprintf("[%s%spid %d]", profile_text(profile, process->name),
@@ -92,6 +112,23 @@ static void name_roots(struct frame_index *index, struct stack_set *set)
 
         index->processes[i] = stack_set_frame(set, FRAME_PROCESS, name, "", "");
     }
+}
+
+/* A name is the program's own if any frame that has it is. */
+static void judge_frames(const struct frame_index *index, struct stack_set *set)
+{
+    const struct profile *profile = set->selection->profile;
+    struct own_code *own = own_code_create(profile);
+
+    for (size_t id = 0; id < profile->locations.count; id++) {
+        for (uint32_t i = 0; i < index->locations[id].count; i++) {
+            uint32_t frame = index->runs.items[index->locations[id].first + i];
+
+            if (frame != HIDDEN_FRAME && own_code_has(own, &profile->locations.items[id], i))
+                map_insert(&set->own_frames, frame, NULL);
+        }
+    }
+    own_code_destroy(own);
 }
 
 static int compare_frames(const void *a, const void *b)
@@ -111,7 +148,9 @@ static void renumber_by_name(struct frame_index *index, struct stack_set *set)
         *id = i;
     }
     vec_each (id, &index->runs)
-        *id = numbers[*id];
+        if (*id != HIDDEN_FRAME)
+            *id = numbers[*id];
+    index->placeholder = numbers[index->placeholder];
     for (size_t i = 0; i < set->selection->profile->processes.count; i++)
         index->processes[i] = numbers[index->processes[i]];
     for (size_t i = 0; i < ARRAY_SIZE(index->gaps); i++)
@@ -139,6 +178,8 @@ static void frame_index_init(struct frame_index *index, struct stack_set *set, c
         }
     }
     renumber_by_name(index, set);
+    if (set->flags & STACKS_JUDGE_OWN)
+        judge_frames(index, set);
 }
 
 static void frame_index_deinit(struct frame_index *index)
@@ -176,8 +217,10 @@ static void list_frames(struct builder *builder, const struct profile_stack *sta
     const struct selection *selection = builder->set->selection;
     const struct frame_index *index = &builder->index;
     const uint32_t *locations = selection->profile->stack_locations.items;
-    struct call_site site = stack_call_site(selection->profile, stack);
-    size_t most = 2;
+    struct trimmed_stack left = trim_stack(selection->trim, stack);
+    struct call_site site = left.site, root = left.root;
+    bool has_frames = site.level < stack->depth;
+    size_t most = 3;
 
     for (uint32_t level = site.level; level < stack->depth; level++)
         most += index->locations[locations[stack->first + level]].count;
@@ -186,13 +229,17 @@ static void list_frames(struct builder *builder, const struct profile_stack *sta
 
     if (selection->options->by_process && selection->profile->processes.count)
         *end++ = index->processes[stack->process];
-    if (stack->root != ROOT_WHOLE || site.level == stack->depth)
+    if (stack->root == ROOT_WHOLE ? !has_frames && !left.is_emptied : !left.is_rooted)
         *end++ = index->gaps[stack->root];
-    for (uint32_t level = stack->depth; level-- > site.level;) {
+    if (left.is_emptied)
+        *end++ = index->placeholder;
+    for (uint32_t level = root.level + 1; has_frames && level-- > site.level;) {
         struct frame_run run = index->locations[locations[stack->first + level]];
 
-        for (uint32_t i = run.count; i-- > (level == site.level ? site.frame : 0);)
-            *end++ = index->runs.items[run.first + i];
+        for (uint32_t i = level == root.level ? root.frame + 1 : run.count;
+             i-- > (level == site.level ? site.frame : 0);)
+            if (index->runs.items[run.first + i] != HIDDEN_FRAME)
+                *end++ = index->runs.items[run.first + i];
     }
     builder->frames.count = end - builder->frames.items;
 }
@@ -307,6 +354,7 @@ void stack_set_destroy(struct stack_set *set)
     vec_deinit(&set->stacks);
     vec_deinit(&set->calls);
     pool_deinit(&set->names);
+    map_deinit(&set->own_frames);
     map_deinit(&set->frame_of_name);
     free(set->stack_of);
     free(set);

@@ -8,7 +8,7 @@
 
 enum frame_role {
     FRAME_FUNCTION,
-    FRAME_GAP,     /* [lost], [truncated] */
+    FRAME_GAP,     /* [lost], [truncated], [system] */
     FRAME_PROCESS, /* --by-process */
     FRAME_TYPE,    /* [100 x Cell]; comes before a size */
     FRAME_SIZE,    /* [3 x 200 B] */
@@ -39,6 +39,8 @@ enum stack_set_flags {
     STACKS_FOLD_RECURSION = 4,
     STACKS_NO_SEMICOLONS = 8,   /* in names */
     STACKS_KERNEL_MODULES = 16, /* a frame in a loadable module is "name [module]" */
+    STACKS_JUDGE_OWN = 32,      /* for a view in which the user can switch --own */
+    STACKS_CALL_PLACES = 64,    /* with `lines`, a nameless function has the call as its place */
 };
 
 /* In `stack_of`, for a stack that is not in the set. */
@@ -48,6 +50,7 @@ struct stack_set {
     const struct selection *selection;
     unsigned flags;
     VEC(struct view_frame) frames;
+    struct map own_frames; /* with STACKS_JUDGE_OWN: the frames that --own would show, as keys */
     VEC(struct merged_stack) stacks; /* sorted: those that begin alike are together */
     /* For each of the profile's stacks, an index into `stacks`. NULL with --sizes or --types. */
     uint32_t *stack_of;
@@ -57,7 +60,7 @@ struct stack_set {
     VEC(uint32_t) calls;
 };
 
-/* Follows the options `lines`, `sizes`, `types`, `by_process` and `depth`. */
+/* Follows the options that say what a stack is made of. */
 struct stack_set *stack_set_create(const struct selection *selection, unsigned flags);
 void stack_set_destroy(struct stack_set *set);
 void stack_set_destroy_pointer(struct stack_set **set);

@@ -1,6 +1,7 @@
 #include "views/model/view_options.h"
 
 #include "views/model/filter.h"
+#include "views/model/trim.h"
 
 const char *const report_view_names[REPORT_VIEW_COUNT] = {"tree",   "callers", "flat",
                                                           "stacks", "holders", "overview"};
@@ -23,5 +24,5 @@ int view_options_check(const struct view_options *options, struct error *err)
         return fail(err, "ages are known only at the end; give either --when or --older");
     if (options->has_min_percent && !(options->min_percent >= 0 && options->min_percent <= 100))
         return fail(err, "--min-percent is out of range; give 0 to 100");
-    return filter_check(options, err);
+    return filter_check(options, err) ?: trim_check(options, err);
 }

@@ -59,6 +59,9 @@ struct view_options {
     struct text_list processes; /* --process: keep those with one of these pids or names */
 
     /* What a stack is made of. */
+    struct text_list from; /* keep the stacks that match, from their outermost match on */
+    struct text_list skip; /* leave out the frames that match */
+    bool own;              /* leave out the frames that are not the program's own */
     bool lines, sizes, types;
     bool by_process; /* a root for each process */
     uint32_t depth;  /* levels shown; 0 for all */

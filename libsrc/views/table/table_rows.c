@@ -31,17 +31,30 @@ static struct profile_process process_of(const struct profile *profile, uint32_t
     return profile->processes.count ? profile->processes.items[index] : (struct profile_process){0};
 }
 
+/* The function that holds the call, or, if that one is left out, what was inlined into it. */
+static char *holder_name(const struct selection *selection, uint32_t id)
+{
+    const struct profile_location *location = &selection->profile->locations.items[id];
+    uint32_t holder = location_frame_count(location) - 1, shown = holder;
+
+    while (trim_hides(selection->trim, id, shown))
+        shown--;
+    return shown == holder ? location_site(selection->profile, location)
+                           : location_function(selection->profile, location, shown);
+}
+
 static char *site_name(const struct selection *selection, const struct profile_stack *stack)
 {
-    struct call_site site = stack_call_site(selection->profile, stack);
+    struct trimmed_stack left = trim_stack(selection->trim, stack);
 
-    if (site.level == stack->depth)
-        return xstrdup(stack_root_names[stack->root]);
-    const struct profile_location *location =
-        profile_stack_location(selection->profile, stack, site.level);
-    struct profile_frame frame = location_frame(selection->profile, location, site.frame);
+    if (left.site.level == stack->depth)
+        return xstrdup(left.is_emptied ? trim_placeholder(selection->options->own)
+                                       : stack_root_names[stack->root]);
+    uint32_t id = selection->profile->stack_locations.items[stack->first + left.site.level];
+    const struct profile_location *location = &selection->profile->locations.items[id];
+    struct profile_frame frame = location_frame(selection->profile, location, left.site.frame);
     AUTO_FREE char *name = selection->options->raw_ip ? xasprintf("0x%" PRIx64, location->address)
-                                                      : location_site(selection->profile, location);
+                                                      : holder_name(selection, id);
 
     if (!selection->options->lines || !frame.file)
         return TAKE(name);
@@ -248,7 +261,7 @@ static int add_threads(struct table *table, struct error *err)
 
     if (filter_is_asked(selection->options) || selection->options->older_ns)
         return fail(err, "a thread's totals are not kept by stack or by age; leave out --focus, "
-                         "--ignore, --suppress and --older");
+                         "--from, --ignore, --suppress and --older");
     if (selection->options->has_when)
         return fail(err, "the history is not kept by thread; try `table process`");
     if (!metric_table[selection->options->metric].by_thread)

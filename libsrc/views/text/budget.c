@@ -170,6 +170,8 @@ int budget_check(const struct budget *budget, const struct profile *profile,
     summary_warn(warnings, selection);
     if (options->focus.count && !selection->found_focus)
         fputs("memscope: warning: no frame matched --focus, so the total is 0\n", warnings);
+    if (options->from.count && !selection->found_root)
+        fputs("memscope: warning: no frame matched --from, so the total is 0\n", warnings);
     AUTO_FREE char *fact = describe_bounds(budget, selection, bounds);
     AUTO_FREE char *flaw = find_flaw(budget, selection);
     bool proved = is_proved(budget, bounds);

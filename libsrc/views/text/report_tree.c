@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "views/model/numbers.h"
+#include "views/model/own_code.h"
 #include "views/model/short_name.h"
 
 enum {
@@ -172,24 +173,13 @@ static void print_link(struct printer *printer, const char *text)
     printer->column += strlen(text);
 }
 
-static bool is_standard_library(const struct view_frame *frame)
-{
-    static const char *const scopes[] = {
-        "std::", "__gnu_cxx::", "alloc::", "core::", "<alloc::", "<core::"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(scopes); i++)
-        if (strncmp(frame->name, scopes[i], strlen(scopes[i])) == 0)
-            return true;
-    return false;
-}
-
 static struct traits *traits_of(const struct stack_set *set)
 {
     struct traits *traits = xcalloc(set->frames.count, sizeof(*traits));
 
     for (size_t i = 0; i < set->frames.count; i++) {
         traits[i].nameless_prefix = frame_nameless_prefix(&set->frames.items[i]);
-        traits[i].is_standard_library = is_standard_library(&set->frames.items[i]);
+        traits[i].is_standard_library = is_standard_scope(set->frames.items[i].name);
     }
     return traits;
 }

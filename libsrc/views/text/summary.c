@@ -196,7 +196,8 @@ static void add_filters(struct summary *summary, const struct selection *selecti
     const struct profile *profile = selection->profile;
     const struct view_options *options = selection->options;
 
-    if (options->focus.count || options->ignore.count || options->processes.count)
+    if (options->focus.count || options->from.count || options->ignore.count ||
+        options->processes.count)
         add_amount(summary, profile, "Left out",
                    metric_amount(options->metric, &selection->left_out), "");
     if (options->suppress.count)
@@ -337,6 +338,10 @@ static struct summary warnings_of(const struct selection *selection)
                                         "its share, 19 times in 20",
                                         format_count(profile->sample_every, false).text));
     summary.exact = !summary.warnings.count && selection->kind != KIND_SLAB;
+    if (profile->nameless == NAMELESS_UNMATCHED)
+        add_warning(&summary, xstrdup("one of the two profiles was saved by an older version, so "
+                                      "their nameless frames cannot be matched by function: each "
+                                      "call is a frame here; record both anew"));
     return summary;
 }
 
