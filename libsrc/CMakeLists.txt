@@ -8,7 +8,7 @@ target_include_directories(memscope_core PUBLIC . ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(memscope_core PRIVATE -Wa,-I${CMAKE_CURRENT_SOURCE_DIR})
 
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  readline libdw libelf capstone liblzma zlib libprotobuf-c jansson libmicrohttpd)
+  readline ncursesw libdw libelf capstone liblzma zlib libprotobuf-c jansson libmicrohttpd)
 find_library(IBERTY iberty REQUIRED)
 target_link_libraries(memscope_core PUBLIC
   PkgConfig::LIBRARIES memscope_libbcc ${IBERTY} Threads::Threads ${CMAKE_DL_LIBS} m)

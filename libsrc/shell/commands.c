@@ -162,6 +162,16 @@ const struct command commands[] = {
         .reading = READS_FILE,
     },
     {
+        .name = "browse",
+        .run = run_browse,
+        .summary = "Walk through the tree, full-screen.",
+        .details = "It opens unfolded along the largest path, and follows an open window. The keys "
+                   "are on the screen; ? explains them, and q leaves.",
+        .example = "browse --metric peak --own",
+        .takes = TAKES_SELECTION | TAKES_LINES,
+        .reading = READS_FILE,
+    },
+    {
         .name = "table",
         .run = run_table,
         .summary = "Show totals by call site, size, type and more.",

@@ -13,6 +13,9 @@ command_function run_list, run_use, run_open, run_save, run_diff;
 /* show.c */
 command_function run_report, run_table, run_layout, run_export, run_assert;
 
+/* browse.c */
+command_function run_browse;
+
 /* help.c and script.c */
 command_function run_help, run_source;
 

@@ -120,6 +120,7 @@ def reports() -> None:
 def views() -> None:
     """Views of a large profile"""
     subprocess.run([PROGRAMS / "tree_bench"], check=True)
+    subprocess.run([PROGRAMS / "tree_bench", "browse"], check=True)
     print(flush=True)
     subprocess.run([PROGRAMS / "html_bench"], check=True)
     print(flush=True)

@@ -1,16 +1,19 @@
 /*
  * Times each view of a made-up profile of 50,000 and of 500,000 stacks, and prints a table. The
- * memory is the peak resident size, the profile's own included.
+ * memory is the peak resident size, the profile's own included. With the argument `browse`, it
+ * times that command's keys instead.
  *
  * Stacks are 24 to 56 machine frames deep, drawn from 20,000 functions of which a fifth have
  * another inlined. They branch in two at most levels, so that they share long prefixes, as real
  * ones do.
  */
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/units.h"
+#include "views/browse/browse.h"
 #include "views/views.h"
 
 enum {
@@ -52,6 +55,17 @@ static void add_stack(struct profile *profile, uint64_t number)
     }
 }
 
+static struct profile *make_profile(uint64_t stacks)
+{
+    struct profile *profile = profile_create();
+
+    profile->kinds = 1 << KIND_HEAP;
+    add_functions(profile);
+    for (uint64_t i = 0; i < stacks; i++)
+        add_stack(profile, i);
+    return profile;
+}
+
 enum command {
     REPORT,
     FOLDED,
@@ -73,15 +87,11 @@ static const struct view {
 
 static int measure(const struct view *view, uint64_t stacks)
 {
-    AUTO_PROFILE struct profile *profile = profile_create();
+    AUTO_PROFILE struct profile *profile = make_profile(stacks);
     AUTO_FCLOSE FILE *out = fopen("/dev/null", "w");
     struct error err;
     struct rusage usage;
 
-    profile->kinds = 1 << KIND_HEAP;
-    add_functions(profile);
-    for (uint64_t i = 0; i < stacks; i++)
-        add_stack(profile, i);
     uint64_t start = monotonic_ns();
     int status = !out                      ? fail(&err, "cannot open /dev/null: %m")
                  : view->command == REPORT ? view_report(out, profile, &view->options, &err)
@@ -112,8 +122,87 @@ static bool measure_apart(const struct view *view, uint64_t stacks)
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-int main(void)
+/* What a user waits for after a key, and after the last of several. */
+struct wait {
+    double answer_ms, complete_ms;
+};
+
+/* Of the thread's own time, which does not depend on what else the machine does. */
+static double cpu_ms(void)
 {
+    struct timespec now;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+/* A key that comes during a slice waits for it, so the longest slice counts as an answer too. */
+static struct wait press(struct browser *browser, const char *keys)
+{
+    struct wait wait = {0};
+
+    for (; *keys; keys++) {
+        double start = cpu_ms();
+
+        browser_press(browser, *keys == '\n' ? PRESS_ENTER : *keys);
+        for (bool more = true; more;) {
+            double before = start + wait.complete_ms;
+
+            more = browser_work(browser);
+            browser_draw(browser);
+            wait.complete_ms = cpu_ms() - start;
+            wait.answer_ms = MAX(wait.answer_ms, start + wait.complete_ms - before);
+        }
+        wait.complete_ms *= !keys[1];
+    }
+    return wait;
+}
+
+static int measure_browse(uint64_t stacks)
+{
+    static const struct {
+        const char *title, *keys;
+    } actions[] = {
+        {"move, with the pane", "jgjjjjj"},
+        {"fold and unfold", "\n\n"},
+        {"zoom", "zZ"},
+        {"metric", "mm"},
+        {"invert", "ii"},
+        {"`--own`", "oo"},
+        {"`--skip`", "sS[0-9]7<.*step0\n"},
+        {"`--from`", "uuFPart1999.<\n"},
+        {"search", "u/part19999<\n"},
+        {"next match", "nNn"},
+    };
+    AUTO_PROFILE struct profile *profile = make_profile(stacks);
+    AUTO_FCLOSE FILE *terminal = fopen("/dev/null", "r+");
+    struct view_options options = {0};
+    struct error err;
+    struct catalog *catalog = catalog_create(profile, &options, &err);
+
+    setenv("TERM", "xterm", true);
+    if (!catalog || !terminal || screen_open(terminal, terminal, true, -1, &err) < 0)
+        return 1;
+    struct browser *browser = browser_create(catalog, &options);
+
+    press(browser, "d");
+    puts("\n| `browse`, 500,000 stacks | longest wait for a key, ms | screen complete, ms |\n"
+         "| --- | ---: | ---: |");
+    for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
+        struct wait wait = press(browser, actions[i].keys);
+
+        printf("| %s | %.0f | %.0f |\n", actions[i].title, wait.answer_ms, wait.complete_ms);
+    }
+    screen_close();
+    browser_destroy(browser);
+    catalog_destroy(catalog);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1 && strcmp(argv[1], "browse") == 0)
+        return measure_browse(500000);
     puts("| view | 50,000 stacks, s | MB | 500,000 stacks, s | MB |\n"
          "| --- | ---: | ---: | ---: | ---: |");
     for (const struct view *view = views; view < views + ARRAY_SIZE(views); view++) {

@@ -88,6 +88,7 @@ def test_help_covers_record_and_the_form_for_a_saved_profile():
 @pytest.mark.parametrize("words, offered", [
     (["re"], "record report"), (["--ev"], "--eval"), (["record", "--ev"], "--every"),
     (["table", "x", "--li"], "--line --lines"), (["report", "x", "--view", "=", "f"], "flat"),
+    (["br"], "browse"), (["browse", "x", "--ow"], "--own"),
     (["help", "sl"], "sleep"), (["report", ""], ""),
 ])
 def test_bash_completes(words, offered):
