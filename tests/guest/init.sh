@@ -5,13 +5,17 @@
 for module in /modules/*.ko; do
     insmod "$module"
 done
-mkdir /host /scratch /new
+mkdir /host /foreign /scratch /new
 mount -t 9p -o trans=virtio,ro,cache=loose,msize=512000 host /host
+lower=/host
+mount -t 9p -o trans=virtio,ro,cache=loose,msize=512000 root /foreign 2>/dev/null && lower=/foreign:/host
 mount -t tmpfs tmpfs /scratch
 mkdir /scratch/upper /scratch/work
-mount -t overlay -o lowerdir=/host,upperdir=/scratch/upper,workdir=/scratch/work overlay /new
+mount -t overlay -o lowerdir=$lower,upperdir=/scratch/upper,workdir=/scratch/work overlay /new
 mkdir /new/.job
 mount -t 9p -o trans=virtio job /new/.job
+read -r output </new/.job/output
+[ -z "$output" ] || mount -t 9p -o trans=virtio,msize=512000 output "/new$output"
 mount -t proc proc /new/proc
 mount -t sysfs sysfs /new/sys
 mount -t devtmpfs devtmpfs /new/dev
