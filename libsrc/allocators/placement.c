@@ -189,8 +189,10 @@ static bool add_exit(struct placement *placement, size_t index, const struct flo
         .address = owner->address,
         .end_address = owner->end_address,
     };
+    struct instruction last;
 
     if (placement->found->sites.count >= MOST_SITES || flow_splits_instruction(flow, address) ||
+        !code_decode(&placement->code, address, &last) || last.refused ||
         !module_offset_of(placement->code.module, address, &exit.offset))
         return false;
     vec_each (site, &placement->found->sites) {

@@ -111,6 +111,9 @@ static void add_site(struct search *search, struct placement *placement, struct 
               !code_is_boundary(code, site.address)) ||
              !module_offset_of(search->module, site.address, &site.offset))
         add_problem(search, site.name, "is not traced: its symbol points at no instruction");
+    else if (first.refused)
+        add_problem(search, site.name,
+                    "is not traced: the kernel cannot probe its first instruction");
     else {
         *map_insert(&placement->entries, site.address, NULL) = search->found->sites.count;
         vec_push(&search->found->sites, site);

@@ -19,6 +19,9 @@
 #if defined(__x86_64__)
 #include "arch/x86_64/abi.h"
 #include "arch/x86_64/rule.h"
+#elif defined(__aarch64__)
+#include "arch/aarch64/abi.h"
+#include "arch/aarch64/rule.h"
 #else
 #error "memscope does not support this CPU"
 #endif

@@ -2,6 +2,10 @@
  * One model of an instruction for every CPU, reduced to what following control flow and pointers
  * needs. Each CPU's folder has a decoder.c, which alone knows that CPU's instructions and
  * registers.
+ *
+ * An instruction that does more than the model can say, as arm64's stp does, is decoded as several
+ * parts. They seem to be one byte apart, at addresses where no real instruction can begin. And a
+ * fixed run of instructions, as in arm64's PLT, may be decoded as one.
  */
 #pragma once
 
@@ -11,6 +15,8 @@
 
 #if defined(__x86_64__)
 #include "arch/x86_64/instruction_set.h"
+#elif defined(__aarch64__)
+#include "arch/aarch64/instruction_set.h"
 #endif
 
 /* Registers have their DWARF numbers. */
@@ -33,8 +39,9 @@ struct operand {
     bool in_memory; /* at base + index * scale + offset; otherwise that sum is the value */
     int base, index;
     int64_t scale, offset;
-    unsigned size; /* in bytes */
-    bool opaque;   /* a register or an address space that the model leaves out */
+    unsigned size;     /* in bytes */
+    bool opaque;       /* a register or an address space that the model leaves out */
+    bool extends_sign; /* of what it loads, or else of its index; told only for compact switches */
 };
 
 /* From OP_BRANCH on they change the flow of control, and from OP_RETURN on they end it. */
@@ -45,7 +52,7 @@ enum operation {
     OP_ADD,
     OP_SUBTRACT,
     OP_MULTIPLY, /* target = source * second */
-    OP_CHOOSE,   /* target = either target or source */
+    OP_CHOOSE,   /* target = either source or `second`, which is the target if it has no size */
     OP_PUSH,
     OP_POP,
     OP_LEAVE,   /* moves the frame pointer to the stack pointer, and pops it */
@@ -69,6 +76,7 @@ struct instruction {
     uint32_t clobbers;    /* the registers that it changes besides `target`, a bit for each */
     bool keeps_flags;
     bool emulated; /* by the kernel after a uprobe's hit, which saves a single step */
+    bool refused;  /* by the kernel as the place of a uprobe */
     bool harmless; /* it changes at most the flags and one register that calls need not preserve */
 };
 
@@ -77,7 +85,10 @@ struct decoder;
 struct decoder *decoder_create(void);
 void decoder_destroy(struct decoder *decoder);
 
-/* False if the bytes, which are loaded at `address`, do not begin with an instruction. */
+/*
+ * False if there is no instruction at `address`. The bytes are those from there, or from the
+ * multiple of INSTRUCTION_ALIGNMENT below it.
+ */
 bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
                     struct instruction *instruction);
 

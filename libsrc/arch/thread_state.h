@@ -34,7 +34,8 @@ uint64_t thread_stack_floor(const struct thread_state *thread);
 /* Where the C library's record of a thread lies, with `tls_size` bytes of static TLS beside it. */
 struct address_range thread_block_range(uint64_t thread_pointer, uint64_t tls_size);
 
-/* Whether glibc's record of a thread may begin at `address`, given the first words there. */
+/* Whether glibc's record of a thread may begin at `address`, given the words at its mark. */
+extern const uint64_t thread_record_mark, thread_record_alignment;
 bool thread_record_begins(uint64_t address, const uint64_t words[static 3]);
 
 /* A saved return address without its signature. */

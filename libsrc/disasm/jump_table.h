@@ -5,8 +5,12 @@
 
 struct jump_table {
     uint64_t address;
-    size_t count;  /* at most; SIZE_MAX if the code does not tell */
-    bool relative; /* it holds 32-bit distances from itself, in place of addresses */
+    size_t count; /* at most; SIZE_MAX if the code does not tell */
+    /* If `origin` is not 0, it holds distances from there in `unit` bytes, in place of addresses.
+     */
+    uint64_t origin;
+    uint8_t entry_size, unit;
+    bool is_signed;
 };
 
 /* The table that an indirect jump seems to use. `start` is that of its function. */

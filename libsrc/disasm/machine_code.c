@@ -61,7 +61,10 @@ bool code_decode(struct code *code, uint64_t address, struct instruction *decode
     code->budget--;
     if (!segment || !(segment->p_flags & PF_X))
         return false;
-    uint64_t into = address - segment->p_vaddr, offset = segment->p_offset + into;
+    uint64_t into = address - segment->p_vaddr;
+
+    into -= MIN(into, address % INSTRUCTION_ALIGNMENT);
+    uint64_t offset = segment->p_offset + into;
     const struct page *page = load_page(code, offset / PAGE_BYTES);
     size_t at = offset % PAGE_BYTES;
 

@@ -95,7 +95,8 @@ static void set_prefixes(int code_fd, uint32_t space, const struct mapping *mapp
     for (uint64_t at = mapping->start; at < mapping->end && !(at >> ARCH_ADDRESS_BITS);) {
         int bits = MIN(at ? __builtin_ctzll(at) : ARCH_ADDRESS_BITS,
                        63 - __builtin_clzll(mapping->end - at));
-        struct code_key key = {64 - bits, htobe64((uint64_t)space << 48 | at)};
+        struct code_key key = {MIN(64 - bits + CODE_PLACE_SHIFT, 64),
+                               htobe64(code_place(space, at))};
 
         if (range)
             table_put(code_fd, &key, range);

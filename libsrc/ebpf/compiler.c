@@ -222,7 +222,7 @@ int compiler_finish(struct compiler *compiler, struct error *err)
     lseek(compiler->result_fd, 0, SEEK_SET);
     while (read(compiler->result_fd, &record, sizeof(record)) == sizeof(record)) {
         if (!record.instructions)
-            return 0;
+            return compiler->programs.count ? 0 : fail(err, "libbcc has compiled no BPF program");
         struct compiled_program *program = vec_grow(&compiler->programs, 1);
 
         memcpy(program->name, record.name, sizeof(record.name));

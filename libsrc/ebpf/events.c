@@ -253,7 +253,7 @@ static void collect_key(uint64_t key, const void *value, void *context)
     struct purge *purge = context;
 
     (void)value;
-    if (spaces_at(purge->spaces, (key & ~POOL_TAG) >> ARCH_ADDRESS_BITS)->ended)
+    if (spaces_at(purge->spaces, ARCH_SPACE_OF_KEY(key, purge->spaces->all.count))->ended)
         vec_push(&purge->keys, key);
 }
 

@@ -140,6 +140,8 @@ static void define_options(FILE *out, const struct capture_options *options,
     define(out, "RING_SIZE", shape->ring_size);
     define(out, "PID_NAMESPACE", nested ? namespace.st_ino : 0);
     define(out, "TOOL_PID", getpid());
+    define(out, "PAGE_SIZE", getpagesize());
+    define(out, "CODE_ADDRESS_MASK", (int64_t)without_signature((1ULL << ARCH_ADDRESS_BITS) - 1));
     for (int kind = 0; kind < KIND_COUNT; kind++) {
         fputs("#define KIND_", out);
         for (const char *letter = memory_kind_names[kind]; *letter; letter++)
@@ -224,12 +226,18 @@ static bool find_preempt_count(const struct kernel *kernel, int64_t *distance, u
            kernel_member_offset(kernel, "cfs_rq", "rq") >= 0;
 }
 
+/* In bits, if the count is kept with the task, as on arm64. Otherwise -1. */
+static int64_t task_preempt_count(const struct kernel *kernel)
+{
+    return kernel_member_offset(kernel, "task_struct", "thread_info.preempt.count");
+}
+
 bool program_sees_interrupts(const struct kernel *kernel)
 {
     int64_t distance;
     uint32_t size;
 
-    return find_preempt_count(kernel, &distance, &size);
+    return task_preempt_count(kernel) >= 0 || find_preempt_count(kernel, &distance, &size);
 }
 
 static void define_tracepoints(FILE *out, const struct kernel *kernel)
@@ -249,11 +257,17 @@ static void define_tracepoints(FILE *out, const struct kernel *kernel)
         define(out, "BULK_NR_PAGES", kernel_parameter(kernel, bulk, "nr_pages"));
         define(out, "BULK_PAGE_ARRAY", kernel_parameter(kernel, bulk, "page_array"));
     }
-    if (!find_preempt_count(kernel, &distance, &size))
+    if (task_preempt_count(kernel) >= 0) {
+        define(out, "TASK_PREEMPT_COUNT", task_preempt_count(kernel) / 8);
+        /* The wide count came with this variable. */
+        size = kernel_percpu_offset(kernel, "local_interrupt_disable_state", &size) < 0 ? 4 : 8;
+    } else if (find_preempt_count(kernel, &distance, &size)) {
+        define(out, "TASK_CFS_RQ", kernel_member_offset(kernel, "task_struct", "se.cfs_rq") / 8);
+        define(out, "CFS_RQ_RQ", kernel_member_offset(kernel, "cfs_rq", "rq") / 8);
+        define(out, "PREEMPT_COUNT_FROM_RUNQUEUE", distance);
+    } else {
         return;
-    define(out, "TASK_CFS_RQ", kernel_member_offset(kernel, "task_struct", "se.cfs_rq") / 8);
-    define(out, "CFS_RQ_RQ", kernel_member_offset(kernel, "cfs_rq", "rq") / 8);
-    define(out, "PREEMPT_COUNT_FROM_RUNQUEUE", distance);
+    }
     /* Serving a soft interrupt, or any level above. The wide count has another field between. */
     define(out, "INTERRUPT_MASK", size > sizeof(int) ? 0xff000100 : 0x7fff0100);
 }

@@ -113,8 +113,7 @@ static int create_all(struct tables *tables, const struct capture_options *optio
         [TABLE_FORMAT] = ARRAY("format", sizeof(NAME_FORMAT), 1, BPF_F_RDONLY_PROG),
         [TABLE_COPIES] = {"copies", BPF_MAP_TYPE_PERCPU_ARRAY, 4, sizeof(struct kernel_copy),
                           shape->in_kernel ? SCRATCH_AREAS : 1, 0},
-        [TABLE_MEMOS] =
-            ARRAY("memos", sizeof(struct memo), shape->in_kernel ? 1 << MEMO_BITS : 1, 0),
+        [TABLE_MEMOS] = ARRAY("memos", sizeof(struct memo), shape->in_kernel ? MEMO_COUNT : 1, 0),
         [TABLE_SINK] = ARRAY("sink", SINK_SIZE, 1, 0),
         [TABLE_BATCHES] =
             HASH("batches", 8, sizeof(struct bulk_call), shape->in_kernel ? BULK_CALLS : 1),

@@ -57,7 +57,7 @@ static uint64_t address_of(const struct readout *readout, uint64_t key,
 {
     if (stack->kind == KIND_HEAP)
         return block_key(key & ~POOL_TAG, stack->space);
-    if (stack->kind != KIND_PAGE)
+    if (stack->kind != KIND_PAGE || !readout->events->tables->globals->first_page)
         return block_key(key, stack->kind);
     return (block_key(key, KIND_PAGE) - readout->events->tables->globals->first_page) /
            readout->events->page_names->struct_size;

@@ -227,6 +227,7 @@ int kernel_bulk_allocator(const struct kernel *kernel)
     return -1;
 }
 
+#ifdef ARCH_SYSCALL_URETPROBE
 static void leave_quietly(int signal)
 {
     (void)signal;
@@ -264,6 +265,12 @@ bool kernel_filters_return_probes(void)
 {
     return return_call_fails_with(EDOM, true) && !return_call_fails_with(ENOSYS, false);
 }
+#else
+bool kernel_filters_return_probes(void)
+{
+    return false;
+}
+#endif
 
 /* They run under RCU, and a write to a map of maps waits for a grace period. */
 void kernel_await_programs(void)

@@ -142,7 +142,7 @@ static bool read_augmentation(struct eh_common *common, const Dwarf_CIE *cie)
             cursor_skip(&data, 1);
         else if (*letter == 'P')
             read_encoded(&data, cursor_fixed(&data, 1), 0);
-        else
+        else if (*letter != 'B' && *letter != 'G') /* arm64's second key, and its tagged stack */
             return false;
     }
     return !data.failed;

@@ -6,6 +6,7 @@ struct image_python image_python_find(const struct process_image *image)
 {
     const struct mapping *own = NULL, *program = NULL;
     bool has_musl = false;
+    uint16_t record_below = 0;
 
     vec_each (mapping, &image->mappings) {
         if (!mapping->binary)
@@ -13,6 +14,7 @@ struct image_python image_python_find(const struct process_image *image)
         if (mapping->binary == image->program)
             program = mapping;
         has_musl |= strstr(base_name(mapping->binary->path), "ld-musl") != NULL;
+        record_below = record_below ?: binary_python(mapping->binary)->thread_record_below;
         if (binary_python(mapping->binary)->is_interpreter &&
             (!own || mapping == program || (own != program && mapping->since < own->since)))
             own = mapping;
@@ -27,8 +29,9 @@ struct image_python image_python_find(const struct process_image *image)
         copies && copies->runtime ? program->bias + copies->runtime : own->bias + build->runtime;
     uint64_t code_type = copies && copies->code_type ? program->bias + copies->code_type
                                                      : own->bias + build->code_type;
+    uint64_t key = runtime + build->key_offset + (has_musl ? 0 : build->key_shift_with_glibc);
 
     return (struct image_python){own->binary,
-                                 {runtime + build->key_offset, code_type, build->layout, has_musl},
+                                 {key, code_type, build->layout, has_musl, record_below},
                                  runtime + build->finalizing_offset};
 }

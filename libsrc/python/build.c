@@ -1,5 +1,6 @@
 #include "python/build.h"
 
+#include "arch/arch.h"
 #include "disasm/machine_code.h"
 #include "elf/eh_frame.h"
 
@@ -131,6 +132,51 @@ static uint32_t find_key(struct code *code, uint64_t function, const GElf_Sym *r
     return 0;
 }
 
+/* The same where an address is made in steps. A word that is loaded first is from the GOT. */
+static uint32_t find_key_in_steps(struct code *code, uint64_t function, const GElf_Sym *runtime)
+{
+    struct instruction at = {.next = function};
+    uint64_t values[REGISTER_COUNT] = {0};
+
+    for (int i = 0; i < KEY_SEARCH_INSTRUCTIONS && code_decode(code, at.next, &at); i++) {
+        int to = operand_register(&at.target), from = at.source.base;
+
+        if (at.operation != OP_MOVE || to == NO_REGISTER)
+            continue;
+        if (from == NO_REGISTER || !values[from]) {
+            values[to] = from == NO_REGISTER ? at.source.offset : 0;
+            continue;
+        }
+        uint64_t address = values[from] + at.source.offset, offset = address - runtime->st_value;
+
+        if (at.source.offset && offset >= LEAST_KEY_OFFSET && offset < runtime->st_size)
+            return offset & ~7;
+        values[to] = at.source.in_memory ? runtime->st_value : address;
+    }
+    return 0;
+}
+
+/* In glibc on arm64, pthread_self() subtracts that from the thread pointer. 0 for other files. */
+static uint16_t find_thread_record(const struct module *module, const char *table)
+{
+    CLEANUP(code_deinit) struct code code;
+    struct instruction at = {0};
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    Elf_Data *data = elf_getdata(module_section(module, table, &header), NULL);
+
+    code_init(&code, module, KEY_SEARCH_INSTRUCTIONS);
+    for (int i = 0; !at.next && data && gelf_getsym(data, i, &symbol); i++)
+        if (symbol.st_shndx != SHN_UNDEF &&
+            !strcmp(elf_strptr(module->elf, header.sh_link, symbol.st_name) ?: "", "pthread_self"))
+            at.next = symbol.st_value;
+    while (at.next && code_decode(&code, at.next, &at) && at.operation < OP_BRANCH)
+        if (at.operation == OP_MOVE && at.source.base != NO_REGISTER &&
+            at.source.offset < -ARCH_GLIBC_THREAD_KEYS)
+            return -at.source.offset;
+    return 0;
+}
+
 /* It is the function to which the evaluator first branches away. */
 static void find_cold_part(struct python_build *build, struct code *code)
 {
@@ -168,9 +214,11 @@ static bool read_layout(struct python_build *build, const struct module *module,
         return false;
     build->finalizing_offset =
         version->runtime_finalizing ?: word_at(module, build->runtime + DEBUG_FINALIZING);
-    build->key_offset =
-        version->runtime_key
-            ?: find_key(&code, symbols[THIS_THREAD_STATE].st_value, &symbols[RUNTIME]);
+    build->key_offset = version->runtime_key
+                            ?: (BUILDS_ADDRESSES_IN_STEPS ? find_key_in_steps : find_key)(
+                                   &code, symbols[THIS_THREAD_STATE].st_value, &symbols[RUNTIME]);
+    /* The GIL's two mutexes come before it, and the table's offsets are for those of 40 bytes. */
+    build->key_shift_with_glibc = version->runtime_key ? 2 * (ARCH_GLIBC_MUTEX_SIZE - 40) : 0;
     build->evaluator[0].start = symbols[EVALUATOR].st_value;
     build->evaluator[0].end = symbols[EVALUATOR].st_value + symbols[EVALUATOR].st_size;
     find_cold_part(build, &code);
@@ -229,6 +277,9 @@ void python_build_read(struct python_build *build, const struct module *module)
     else if (build->code_type && (symbols[EVALUATOR].st_value || symbols[OLD_EVALUATOR].st_value))
         judge(build, module, symbols);
     build->is_interpreter = build->layout.minor || *build->unsupported;
+    if (ARCH_THREAD_RECORD_IS_BELOW && (build->is_interpreter || strstr(module->path, "libc")))
+        build->thread_record_below =
+            find_thread_record(module, ".dynsym") ?: find_thread_record(module, ".symtab");
 }
 
 bool python_build_is_evaluator(const struct python_build *build, uint64_t address)

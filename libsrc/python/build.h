@@ -10,6 +10,8 @@ struct python_build {
     char unsupported[48]; /* if it cannot be read, what it is: "Python 3.9", "PyPy"; else "" */
     struct python_layout layout;
     uint32_t key_offset, finalizing_offset; /* into _PyRuntime */
+    uint16_t key_shift_with_glibc;
+    uint16_t thread_record_below; /* if the file has glibc: see struct python_interpreter */
     /* A program that only links libpython may have these two as well, by copy relocations. */
     uint64_t runtime, code_type;
     struct {

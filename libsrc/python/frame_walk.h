@@ -53,7 +53,8 @@ static inline uint64_t python_thread_state(struct python_reader *reader,
                            python_word(reader, thread_pointer + ARCH_MUSL_THREAD_KEYS) + 8 * key);
 
     /* glibc has blocks of 32 pairs: a sequence number and the value. */
-    uint64_t block = python_word(reader, thread_pointer + ARCH_GLIBC_THREAD_KEYS + key / 32 * 8);
+    uint64_t record = thread_pointer - (ARCH_THREAD_RECORD_IS_BELOW ? python->record_below : 0);
+    uint64_t block = python_word(reader, record + ARCH_GLIBC_THREAD_KEYS + key / 32 * 8);
 
     return block ? python_word(reader, block + key % 32 * 16 + 8) : 0;
 }

@@ -39,6 +39,7 @@ struct python_interpreter {
     uint64_t code_type; /* the address of PyCode_Type */
     struct python_layout layout;
     uint8_t has_musl;
+    uint16_t record_below; /* how far below the thread pointer glibc's struct pthread begins */
 };
 
 /*

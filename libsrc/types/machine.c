@@ -300,7 +300,9 @@ static struct value compute(struct machine *machine, const struct instruction *i
     case OP_MULTIPLY:
         return multiply(machine, source, read_operand(machine, &instruction->second));
     case OP_CHOOSE:
-        return choose(machine, source, read_operand(machine, &instruction->target));
+        return choose(machine, source,
+                      read_operand(machine, instruction->second.size ? &instruction->second
+                                                                     : &instruction->target));
     case OP_SUBTRACT:
         if (source.origin)
             return unknown(machine);

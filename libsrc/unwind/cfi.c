@@ -98,7 +98,7 @@ static void run_one(struct cfi_machine *machine, unsigned op, struct cursor *cod
         machine->layout = machine->remembered[--machine->remembered_count];
     } else if (op == DW_CFA_GNU_args_size) {
         cursor_leb(code, false);
-    } else if (op != DW_CFA_nop && !define(machine, op, code)) {
+    } else if (op != DW_CFA_nop && !ARCH_CFI_TELLS_OF_SIGNING(op) && !define(machine, op, code)) {
         describe_register(machine, op, code);
     }
 }

@@ -5,6 +5,8 @@
 enum {
     LARGEST_FRAME = 1 << 30,
     DEEPEST_SAVE = 4096,
+    HAS_LINK_REGISTER = ARCH_FOLLOWED_GENERAL == ARCH_FOLLOWED_COUNT,
+    LINK_REGISTER = FRAME_REGISTERS - 1, /* its index, if so */
 };
 
 static const int followed[] = {ARCH_FOLLOWED_REGISTERS};
@@ -51,9 +53,15 @@ static void store(struct frame_state *state, int number, int32_t depth)
 {
     struct frame_register *known = frame_register(state, number);
 
-    if (known && !known->changed && !known->saved_at && depth > 0 && depth <= DEEPEST_SAVE &&
-        depth % WORD == 0)
+    if (!known || depth <= 0 || depth % WORD)
+        return;
+    /* Where there is a link register, gcc saves it below all of a frame's variables. */
+    if (!known->changed && !known->saved_at && (HAS_LINK_REGISTER || depth <= DEEPEST_SAVE))
         known->saved_at = depth;
+    /* To save it again is a sign of another function, after a call that never returns. */
+    else if (HAS_LINK_REGISTER && known->changed && known == &state->registers[LINK_REGISTER] &&
+             depth > known->saved_at)
+        known->saved_at = 0;
 }
 
 static void load(struct frame_state *state, int number, int32_t depth)
@@ -120,7 +128,7 @@ bool frame_state_step(struct frame_state *state, const struct instruction *instr
     for (int i = 0; i < FRAME_REGISTERS; i++)
         if (after && after < state->registers[i].saved_at && state->registers[i].saved_at <= before)
             state->registers[i].saved_at = 0;
-    return !after || after >= convention.pushed_by_call;
+    return !after || after >= ENTRY_DEPTH;
 }
 
 bool frame_state_is_clean(const struct frame_state *state)
@@ -128,7 +136,13 @@ bool frame_state_is_clean(const struct frame_state *state)
     for (int i = 0; i < FRAME_REGISTERS; i++)
         if (state->registers[i].changed)
             return false;
-    return frame_state_depth(state) == convention.pushed_by_call;
+    return frame_state_depth(state) == ENTRY_DEPTH;
+}
+
+bool frame_state_suits_a_call(const struct frame_state *state)
+{
+    return HAS_LINK_REGISTER ? state->registers[LINK_REGISTER].saved_at
+                             : frame_state_depth(state) != ENTRY_DEPTH;
 }
 
 bool frame_state_merge(struct frame_state *state, const struct frame_state *other)
@@ -153,9 +167,10 @@ bool frame_state_merge(struct frame_state *state, const struct frame_state *othe
 
 uint64_t frame_state_rule(const struct frame_state *state)
 {
+    /* The return address is where the call pushed it, unless the loop finds a link register. */
     struct frame_layout layout = {
         .cfa_register = convention.stack_pointer,
-        .saved[FRAME_REGISTERS] = {SAVED_AT_OFFSET, -convention.pushed_by_call}};
+        .saved[ARCH_FOLLOWED_COUNT - 1] = {SAVED_AT_OFFSET, -convention.pushed_by_call}};
 
     for (int i = 0; i < FRAME_REGISTERS; i++) {
         int32_t saved_at = state->registers[i].saved_at;
@@ -168,8 +183,8 @@ uint64_t frame_state_rule(const struct frame_state *state)
         if (is_frame_pointer || !state->depths[layout.cfa_register])
             layout.cfa_register = followed[i];
         layout.saved[i].place = saved_at ? SAVED_AT_OFFSET : SAVED_UNCHANGED;
-        layout.saved[i].where = -saved_at;
+        layout.saved[i].where = -depth_to_cfa(saved_at);
     }
-    layout.cfa_offset = state->depths[layout.cfa_register];
-    return layout.cfa_offset ? frame_layout_rule(&layout) : RULE_NONE;
+    layout.cfa_offset = depth_to_cfa(state->depths[layout.cfa_register]);
+    return state->depths[layout.cfa_register] ? frame_layout_rule(&layout) : RULE_NONE;
 }

@@ -105,8 +105,7 @@ static void call(struct function *function, const struct instruction *now,
     /* A call of the next instruction is a way to push an address. */
     function->contradicted |= now->destination == now->next;
     /* See looks_like_function(). */
-    function->contradicted |=
-        function->guessed && frame_state_depth(state) == convention.pushed_by_call;
+    function->contradicted |= function->guessed && !frame_state_suits_a_call(state);
     function->nodes.items[function->current].is_call = true;
     if (!function->contradicted && callee_may_return(function->walks, now))
         vec_push(&function->doubtful, {now->next, *state, function->current});
@@ -220,7 +219,7 @@ static void step(struct function *function, struct arrival arrival)
     if (now.operation == OP_RETURN) {
         function->may_return = true;
         known->confirmed = frame_state_is_clean(&state);
-        function->contradicted |= frame_state_depth(&state) > convention.pushed_by_call;
+        function->contradicted |= frame_state_depth(&state) > ENTRY_DEPTH;
     } else if (now.operation == OP_CALL) {
         frame_state_step(&state, &now);
         call(function, &now, &state);
@@ -280,7 +279,9 @@ static void confirm_backwards(struct function *function)
 
 static bool is_unaligned_call(const struct node *node)
 {
-    return node->is_call && frame_state_depth(&node->state) % convention.stack_alignment;
+    int32_t depth = frame_state_depth(&node->state);
+
+    return node->is_call && depth && depth_to_cfa(depth) % convention.stack_alignment;
 }
 
 /*

@@ -12,8 +12,8 @@
 #include "unwind/inferred.h"
 
 enum {
-    MAX_ROWS = (1 << 24) - 1024, /* leaves room for set_rule() */
-    MAX_PADDING = 15,            /* between two functions */
+    MAX_ROWS = (1 << 24) - 1024,         /* leaves room for set_rule() */
+    MAX_PADDING = LARGEST_ALIGNMENT - 1, /* between two functions */
     MAX_PUSHES_SIZE = 32,
     MAX_ENTRY_INSTRUCTIONS = 64,
     /* Shorter gaps in the CFI are padding, and reading each of them would be slow. */
@@ -127,7 +127,7 @@ static void cover_clone(struct rules *rules, const struct module *module)
             row[row[1].rule == RULE_BEFORE_FUNCTION ? 2 : 1].rule != RULE_ROOT)
             continue;
         module_read(module, rules->base + row->address, code, sizeof(code) - 1);
-        if (strcmp(code, ARCH_SYSTEM_CALL_CODE) == 0)
+        if (memcmp(code, ARCH_SYSTEM_CALL_CODE, sizeof(code)) == 0)
             row->rule = row[-1].rule;
     }
 }

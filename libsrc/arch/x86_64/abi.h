@@ -11,6 +11,12 @@
 /* The bits of a pointer that are no tag, which the CPU would ignore. */
 #define ARCH_POINTER_MASK (~0ULL)
 
+/* Where the number of an address space goes, in a 64-bit key that also holds an address and a flag.
+ */
+#define ARCH_SPACE_BITS 16
+#define ARCH_SPACE_IN_KEY(space) ((space) << ARCH_ADDRESS_BITS)
+#define ARCH_SPACE_OF_KEY(key, count) ((key) >> ARCH_ADDRESS_BITS & 0xffff)
+
 #define ARCH_SYSTEM_CALL_CODE "\x0f\x05"
 
 /* The registers that a stack walk restores, by DWARF's numbers. 16 is the return address. */
@@ -19,6 +25,9 @@
 #define ARCH_DWARF_RSP 7
 #define ARCH_FOLLOWED_REGISTERS ARCH_DWARF_RBP, ARCH_DWARF_RBX, 16
 #define ARCH_FOLLOWED_COUNT 3
+#define ARCH_FOLLOWED_GENERAL 2 /* how many of those are general registers */
+
+#define ARCH_CFI_TELLS_OF_SIGNING(op) 0
 
 #define ARCH_ELF_MACHINE EM_X86_64
 
@@ -34,11 +43,16 @@
 #define ARCH_SYSCALL_URETPROBE 335 /* which ends a return probe, from Linux 6.11 */
 
 /* Where a thread has the values of its pthread keys, from the thread pointer. */
-#define ARCH_GLIBC_THREAD_KEYS 0x510 /* struct pthread's `specific` */
-#define ARCH_MUSL_THREAD_KEYS 128    /* its `tsd` */
+#define ARCH_GLIBC_THREAD_KEYS 0x510  /* struct pthread's `specific` */
+#define ARCH_MUSL_THREAD_KEYS 128     /* its `tsd` */
+#define ARCH_THREAD_RECORD_IS_BELOW 0 /* it begins at the thread pointer */
+#define ARCH_GLIBC_MUTEX_SIZE 40
 
 #define ARCH_CODE_SEGMENT 0x33                     /* of a 64-bit program */
 #define ARCH_THREAD_POINTER_MEMBER "thread.fsbase" /* of the kernel's struct task_struct */
+
+/* The kernel's array of struct page begins at a multiple of this. */
+#define ARCH_PAGE_ARRAY_ALIGNMENT (1ULL << 30)
 
 /* All of the kernel's code lies in the top 2 GiB, and its modules lie above this. */
 #define ARCH_IS_KERNEL_CODE(word) ((word) >> 32 == 0xffffffff && (int32_t)(word) < -(16 << 20))

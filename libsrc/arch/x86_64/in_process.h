@@ -45,6 +45,9 @@ static inline uint64_t read_cycle_counter(uint32_t *cpu)
     return (uint64_t)high << 32 | low;
 }
 
+/* Whether read_cycle_counter() tells the CPU. */
+#define CYCLE_COUNTER_TELLS_CPU true
+
 /* Keeps later loads from being made before the counter was read. */
 static inline void fence_after_cycle_counter(void)
 {

@@ -6,16 +6,16 @@ struct pt_regs {
     u64 ip, cs, flags, sp, ss;
 };
 
-#define PAGE_SIZE 4096
-
 /* How far a call moves the stack pointer. */
 #define CALL_PUSHES 8
-#define REGS_SYSCALL_NUMBER __builtin_offsetof(struct pt_regs, orig_ax)
 
 #define regs_pc(regs) ((regs)->ip)
 #define regs_sp(regs) ((regs)->sp)
 #define regs_result(regs) ((regs)->ax)
 #define regs_are_native(regs) ((u16)(regs)->cs == ARCH_CODE_SEGMENT)
+
+/* Of a function that is at its entry or its `ret`, with this stack pointer. */
+#define regs_return_address(regs, sp) user_word(sp)
 
 /* Both number the arguments from 1. */
 static inline void load_call_arguments(u64 *arguments, struct pt_regs *regs)
@@ -48,6 +48,7 @@ static inline struct walk walk_from(struct pt_regs *regs)
     ((struct walk){saved_register_at(regs, ip), saved_register_at(regs, sp),                       \
                    .bp.value = saved_register_at(regs, bp),                                        \
                    .bx.value = saved_register_at(regs, bx), .interrupted = 1})
+#define saved_syscall_number(regs) saved_register_at(regs, orig_ax)
 
 /* Reads the registers that a walk has left on the stack, so that it can go on elsewhere. */
 #define load_walk_registers(walk, reader)                                                          \

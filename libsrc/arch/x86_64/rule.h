@@ -47,6 +47,8 @@ static inline uint64_t rule_make(enum rule_kind kind, int32_t offset, uint64_t b
 /* As at a function's first instruction and at its `ret`, where no call can be under way. */
 #define rule_has_no_frame(rule) (rule_kind(rule) == RULE_SP && rule_offset(rule) == 8)
 
+#define without_signature(return_address) (return_address)
+
 /* A register is read from the stack only if a rule needs it: then `saved_at` is not 0. */
 struct saved_register {
     uint64_t value, saved_at;

@@ -17,6 +17,7 @@ enum {
 };
 
 const uint32_t preserved_registers = 1 << ARCH_DWARF_RBX | 1 << ARCH_DWARF_RBP | 0xf << 12;
+const uint64_t thread_record_mark = 0, thread_record_alignment = 64;
 const int stack_pointer_register = ARCH_DWARF_RSP;
 
 static void read_vector_registers(struct thread_state *state)

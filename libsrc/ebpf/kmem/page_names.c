@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 /* The format lists {MASK, "NAME"}, where a mask is what C's preprocessor made of it. */
 struct expression {
@@ -136,11 +137,7 @@ char *page_names_migrate_type(const struct page_names *names, int type)
 
 char *kmalloc_cache_name(uint64_t size)
 {
-    enum {
-        LARGEST_CACHE = 8192
-    };
-
-    if (size > LARGEST_CACHE)
+    if (size > 2ULL * getpagesize())
         return xstrdup("kmalloc-large");
     return xasprintf("kmalloc-%" PRIu64 "%s", size < 1024 ? size : size / 1024,
                      size < 1024 ? "" : "k");

@@ -93,7 +93,7 @@ static inline struct totals *find_totals(struct block *block, u32 kind, u64 stac
     if (totals) {
         totals->size = size;
         totals->gauge = gauge;
-        ONCE(totals->stack) = stack;
+        store_release(totals->stack, stack);
     }
     return totals;
 }

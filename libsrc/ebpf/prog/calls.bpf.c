@@ -18,10 +18,22 @@ static inline bool inside_call(struct call *call, struct pt_regs *regs)
         return false;
     if (regs_sp(regs) == call->sp && regs_pc(regs) == call->ip)
         return false;
-    u64 slot = user_word(call->sp);
+    /* A link register may be saved anywhere in the frame, so only a walk can tell. */
+    if (!CALL_PUSHES && regs_sp(regs) != call->sp)
+        return true;
+    u64 slot = regs_return_address(regs, call->sp);
 
     return (call->cookie.ends_at_exits && slot == call->return_address) ||
            slot == return_trampoline();
+}
+
+/* Whether a walk has come to the pending call's frame, and found that it is another call's. */
+static inline bool found_other_call(struct thread *thread)
+{
+    struct walk *walk = &thread->scratch.stack.walk;
+
+    return !CALL_PUSHES && walk->sp == thread->scratch.goal &&
+           walk->pc != thread->call.return_address && walk->pc != return_trampoline();
 }
 
 /* Undoes what a resize did at its entry. */
@@ -36,7 +48,7 @@ static inline void restore_old_block(struct call *call)
 static inline u64 take_user_block(struct thread *thread, union cookie cookie, u64 address,
                                   struct block *block)
 {
-    u64 key = block_key(address, thread->space);
+    u64 key = block_key(address & ARCH_POINTER_MASK, thread->space);
 
     if (!address)
         return 0;
@@ -76,7 +88,7 @@ static inline void resume_pool_call(struct thread *thread, struct pt_regs *regs)
     u64 key = block_key(regs_sp(regs), thread->space);
     struct call *call = find64(TABLE(POOL_CALLS), key);
 
-    if (call && user_word(call->sp) == call->return_address &&
+    if (call && regs_return_address(regs, call->sp) == call->return_address &&
         (!thread->call.cookie.bits || thread->call.entered != call->entered)) {
         restore_old_block(&thread->call);
         thread->call = *call;
@@ -107,8 +119,8 @@ static inline void enter_call(struct thread *thread, union cookie cookie, struct
     call->cookie = cookie;
     call->ip = regs_pc(regs);
     call->sp = regs_sp(regs);
-    if (cookie.ends_at_exits)
-        call->return_address = user_word(regs_sp(regs));
+    if (cookie.ends_at_exits || !CALL_PUSHES)
+        call->return_address = regs_return_address(regs, call->sp);
     call->size = requested_size(thread, cookie);
     call->pointer = argument(thread, cookie.pointer);
     if (cookie.role == PROBE_RESIZE_IN_PLACE)
@@ -131,7 +143,7 @@ static inline bool ends_call(struct call *call, u32 role, struct pt_regs *regs)
         return regs_sp(regs) == call->sp + CALL_PUSHES &&
                (!call->cookie.ends_at_exits || regs_pc(regs) == call->return_address);
     return call->cookie.ends_at_exits && regs_sp(regs) == call->sp &&
-           user_word(call->sp) == call->return_address;
+           regs_return_address(regs, call->sp) == call->return_address;
 }
 
 /* Sets the call's size. False if the string cannot be read, or is longer than 16 MiB. */
@@ -186,7 +198,7 @@ static inline bool prepare_block(struct thread *thread, u64 address, u64 size)
     if (!address)
         return false;
     thread->last_key = 0;
-    scratch->address = address;
+    scratch->address = address & ARCH_POINTER_MASK;
     scratch->size = size;
     return allocation_wanted(size) && weigh_block(&scratch->block, size);
 }
@@ -267,7 +279,7 @@ static inline bool take_inner_call(struct thread *thread, union cookie cookie, s
     if (HAS_POOLS && cookie.role == PROBE_RESIZE && !call->old_key)
         call->old_key =
             take_user_block(thread, cookie, argument(thread, cookie.pointer), &call->old);
-    if (!call->cookie.ends_at_exits || regs_sp(regs) == call->sp)
+    if ((CALL_PUSHES && !call->cookie.ends_at_exits) || regs_sp(regs) == call->sp)
         return false;
     begin_stack(&thread->scratch, thread->space, KIND_HEAP, 0);
     begin_walk(&thread->scratch, &from);
@@ -278,7 +290,7 @@ static inline bool take_inner_call(struct thread *thread, union cookie cookie, s
 /* If the walk has stepped over the pending call's frame, this hit is taken again without it. */
 static inline void conclude_check(struct thread *thread, struct pt_regs *regs)
 {
-    if (thread->scratch.stack.walk.sp <= thread->scratch.goal)
+    if (thread->scratch.stack.walk.sp <= thread->scratch.goal && !found_other_call(thread))
         return;
     thread->call.cookie.bits = 0;
     go_to_walker(regs, TABLE(PROBE_WALKER));

@@ -1,7 +1,6 @@
 /* The kernel's allocators. Argument numbers and offsets come from the running kernel's BTF. */
 
 #define ZERO_SIZE_POINTER 16
-#define GIGABYTE (1ULL << 30)
 
 /* Of scratch space. A program does not interrupt itself, but others do, so each has its own. */
 enum area {
@@ -27,6 +26,8 @@ static inline u32 in_interrupt(void)
     u64 runqueue = *(u64 *)(queue + CFS_RQ_RQ);
 
     return kernel_int(runqueue + PREEMPT_COUNT_FROM_RUNQUEUE) & INTERRUPT_MASK;
+#elif defined(TASK_PREEMPT_COUNT)
+    return kernel_int(bpf_get_current_task() + TASK_PREEMPT_COUNT) & INTERRUPT_MASK;
 #else
     return 0;
 #endif
@@ -222,16 +223,18 @@ int fentry_kfree_rcu(void *context)
 #endif
 
 #if KERNEL_KINDS & (1 << KIND_PAGE)
-/* The array of struct page begins at a multiple of 1 GiB, with nothing mapped just below. */
-static inline void find_first_page(u64 page)
+/* Nothing is mapped just below the array of struct page. On arm64 its place is not to be found. */
+static inline void find_first_page(u64 page __attribute__((unused)))
 {
-    u64 base = page & -GIGABYTE, word;
+#ifdef ARCH_PAGE_ARRAY_ALIGNMENT
+    u64 base = page & -ARCH_PAGE_ARRAY_ALIGNMENT, word;
 
 #pragma nounroll
-    for (int i = 0; i < 256; i++, base -= GIGABYTE)
+    for (int i = 0; i < 256; i++, base -= ARCH_PAGE_ARRAY_ALIGNMENT)
         if (read_kernel(&word, sizeof(word), (void *)(base - sizeof(word))))
             break;
     GLOBALS->first_page = base;
+#endif
 }
 
 int tp_mm_page_alloc(struct bpf_raw_tracepoint_args *context)

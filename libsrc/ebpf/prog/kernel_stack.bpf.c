@@ -4,6 +4,8 @@
  * where they were. The return addresses are among those, and they decide the walk. So a stack of
  * the same size with the same witnesses has the same frames. The other witnesses are litter, and
  * each is dropped once the same frames are found in the same places without it.
+ *
+ * arm64's unwinder follows frame pointers, which is quick. It needs none of this.
  */
 
 #define USUAL_DEPTH 40
@@ -25,6 +27,7 @@ static inline void unwind_kernel(void *context, struct scratch *scratch)
     scratch->stack.depth = size > 0 ? (u64)size / 8 : 0;
 }
 
+#ifdef ARCH_IS_KERNEL_CODE
 /* From the tracepoint's arguments up. False if that is too much, or on an interrupt's stack. */
 static inline bool copy_kernel_stack(void *context, struct kernel_copy *copy)
 {
@@ -40,7 +43,7 @@ static inline bool copy_kernel_stack(void *context, struct kernel_copy *copy)
     if (size > sizeof(copy->words))
         return false;
     copy->count = size / 8;
-    copy->key = hash_mix(hash_mix(copy->key, size), kernel_word(top + REGS_SYSCALL_NUMBER));
+    copy->key = hash_mix(hash_mix(copy->key, size), saved_syscall_number(top));
     return read_kernel(copy->words, size, (void *)base) == 0;
 }
 
@@ -133,6 +136,11 @@ static inline void learn_frames(struct kernel_copy *copy, struct scratch *scratc
     memo->depth = scratch->stack.depth;
     atomic_add(memo->version, 1);
 }
+#else
+#define copy_kernel_stack(context, copy) false
+#define recall_frames(memo, copy, scratch) false
+#define learn_frames(copy, scratch) ((void)0)
+#endif
 
 static inline void read_kernel_stack(void *context, struct scratch *scratch, u32 area)
 {

@@ -45,7 +45,7 @@ enum table {
 
 enum {
 
-    MAX_SPACES = 1 << 16,
+    MAX_SPACES = 1 << ARCH_SPACE_BITS,
     THREAD_SLOTS = 1 << 13, /* slot 0 is for interrupts, and for the threads that found no other */
 
     PROBED_RANGES = 6,
@@ -107,7 +107,7 @@ struct globals {
     uint64_t trigger[PHASE_COUNT]; /* the one that leads into each phase; 0 if none does */
     uint64_t keep_pointers;
     uint64_t generation;           /* of stacks' ids */
-    uint64_t first_page;           /* the address of page frame 0's struct page */
+    uint64_t first_page;           /* the address of page frame 0's struct page, if known */
     uint64_t programs_have_probes; /* some program has had probes in its own file */
     struct gauge gauges[GAUGES] __attribute__((aligned(64)));
     uint64_t spaces_used, slots_used, stacks_used, totals_used;
@@ -137,7 +137,7 @@ struct space {
 #define POOL_TAG (1ULL << 63)
 
 /* `tag` is the space of a process's block and the kind of a kernel's. It is its own inverse. */
-#define block_key(address, tag) ((address) ^ (uint64_t)(tag) << ARCH_ADDRESS_BITS)
+#define block_key(address, tag) ((address) ^ ARCH_SPACE_IN_KEY((uint64_t)(tag)))
 
 struct block {
     uint64_t totals; /* the key */
@@ -159,8 +159,12 @@ struct block {
 
 struct code_key {
     uint32_t prefix_bits;
-    uint64_t place; /* space << 48 | address, big-endian */
+    uint64_t place; /* code_place(), big-endian */
 } __attribute__((packed));
+
+/* Code is mapped in whole pages, so an address can do without its lowest bits. */
+#define CODE_PLACE_SHIFT (ARCH_ADDRESS_BITS > 48 ? ARCH_ADDRESS_BITS - 48 : 0)
+#define code_place(space, address) ((uint64_t)(space) << 48 | (address) >> CODE_PLACE_SHIFT)
 
 struct code_range {
     uint64_t identity;           /* of the file and its place; 0 where there is no code */
@@ -188,6 +192,12 @@ enum {
     MEMO_WITNESSES = 64,
     MEMO_WORDS = 512,
 };
+
+#ifdef ARCH_IS_KERNEL_CODE
+#define MEMO_COUNT (1 << MEMO_BITS)
+#else
+#define MEMO_COUNT 1
+#endif
 
 struct memo {
     uint64_t version; /* odd while it is being written */

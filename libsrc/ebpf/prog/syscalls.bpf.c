@@ -170,7 +170,7 @@ static inline void describe_mapping(struct thread *thread, u64 number, u64 resul
     u64 *arguments = thread->arguments, old_break = thread->old_break;
 
     mapping->address = result;
-    mapping->old_address = arguments[1];
+    mapping->old_address = arguments[1] & ARCH_POINTER_MASK;
     mapping->size = mapping->old_size = 0;
     if (number == SYS_mmap) {
         mapping->size = arguments[2];
@@ -193,7 +193,7 @@ static inline void describe_mapping(struct thread *thread, u64 number, u64 resul
 
 int tp_sys_exit(struct bpf_raw_tracepoint_args *context)
 {
-    u64 number = kernel_word(context->args[0] + REGS_SYSCALL_NUMBER), result = context->args[1];
+    u64 number = saved_syscall_number(context->args[0]), result = context->args[1];
     struct thread *thread = maps_or_unmaps(number) ? known_thread() : NULL;
     struct pt_regs regs;
 
@@ -248,6 +248,11 @@ int walk_stack(void *context)
 
     walk_frames(context, scratch, TABLE(WALKER), true);
     scratch->resuming = false;
+    if (found_other_call(thread)) {
+        scratch->goal = 0;
+        go_to_walker(context, TABLE(WALKER));
+        scratch->stack.end = END_TOO_DEEP;
+    }
     if (scratch->goal &&
         (scratch->stack.walk.sp == scratch->goal || scratch->stack.end != END_WHOLE))
         send_mapping(thread, &scratch->mapping, 0);

@@ -31,8 +31,8 @@ static inline bool look_up_rule(struct scratch *scratch, u64 place)
     scratch->identity = 0;
     if (!space || place >> ARCH_ADDRESS_BITS)
         return true;
-    struct code_key key = {64, __builtin_bswap64((u64)space->code << 48 | place)};
-    bool synced = ONCE(space->synced) == scratch->version;
+    struct code_key key = {64, __builtin_bswap64(code_place(space->code, place))};
+    bool synced = load_acquire(space->synced) == scratch->version;
     struct code_range *range = bpf_map_lookup_elem(TABLE(CODE), &key);
 
     if (!range)

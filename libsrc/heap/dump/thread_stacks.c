@@ -6,7 +6,6 @@
 #include "heap/sorted.h"
 
 enum {
-    RECORD_ALIGNMENT = 64,
     RECORD_WITHIN = 8192, /* of its stack's end */
     SMALLEST_STACK = 16384,
 };
@@ -80,11 +79,12 @@ static void add_live_stacks(struct finder *finder)
 /* The address of the thread's record, if a stack that glibc made ends at `end`; else 0. */
 static uint64_t record_below(struct finder *finder, uint64_t end)
 {
-    for (uint64_t at = end - RECORD_ALIGNMENT; end - at < RECORD_WITHIN; at -= RECORD_ALIGNMENT) {
+    for (uint64_t at = end - thread_record_alignment; end - at < RECORD_WITHIN;
+         at -= thread_record_alignment) {
         uint64_t words[3];
 
         for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-            words[i] = reader_word(finder->reader, at + i * WORD_SIZE);
+            words[i] = reader_word(finder->reader, at + thread_record_mark + i * WORD_SIZE);
         if (thread_record_begins(at, words))
             return at;
     }

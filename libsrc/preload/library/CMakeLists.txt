@@ -14,3 +14,7 @@ target_compile_options(memscope_sampler PRIVATE
   -O2 -fno-sanitize=all -fno-builtin -fno-lto -U_FORTIFY_SOURCE -ftls-model=initial-exec
   -fasynchronous-unwind-tables -fno-omit-frame-pointer -momit-leaf-frame-pointer
   -fno-stack-protector)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # It reads its own return addresses, so they must not be signed.
+  target_compile_options(memscope_sampler PRIVATE -mbranch-protection=bti)
+endif()

@@ -266,7 +266,11 @@ static NOINLINE struct result watch_spare(PARAMETERS, const struct hook *hook, c
 #define WRAPPER(index)                                                                             \
     static struct result spare_##index(PARAMETERS)                                                 \
     {                                                                                              \
-        return watch_spare(ARGUMENTS, &spare_hooks[index], __builtin_frame_address(0));            \
+        struct result result =                                                                     \
+            watch_spare(ARGUMENTS, &spare_hooks[index], __builtin_frame_address(0));               \
+                                                                                                   \
+        __asm__ volatile(""); /* no tail call, since the frame is needed */                        \
+        return result;                                                                             \
     }
 SPARE_INDEXES(WRAPPER)
 

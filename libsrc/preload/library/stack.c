@@ -113,7 +113,7 @@ INLINE enum walk_step step_and_note(struct walk *walk, struct stack_reader *read
     enum walk_step step = walk_step(walk, reader, rule);
 
     frame->rule = rule;
-    frame->return_address = (struct stack_check){reader->word_at, walk->pc};
+    frame->return_address = (struct stack_check){reader->word_at, reader->word};
     frame->other = (struct stack_check){reader->peek_at, reader->peeked};
     frame->frame_pointer_at = walk_frame_pointer(walk).saved_at;
     return step;

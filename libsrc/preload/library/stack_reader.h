@@ -12,7 +12,7 @@ struct stack_reader {
     uint64_t known_page;
     bool has_strayed; /* from the own stack */
     /* Where the latest reads of each kind were. */
-    uint64_t word_at, peek_at, peeked;
+    uint64_t word_at, word, peek_at, peeked;
 };
 
 #pragma GCC visibility push(hidden)
@@ -59,7 +59,8 @@ INLINE uint64_t word_in_stack(uint64_t address)
 INLINE uint64_t stack_word(struct stack_reader *reader, uint64_t address)
 {
     reader->word_at = address;
-    return stack_has(reader, address) ? word_in_stack(address) : 0;
+    reader->word = stack_has(reader, address) ? word_in_stack(address) : 0;
+    return reader->word;
 }
 
 INLINE uint64_t stack_peek(struct stack_reader *reader, uint64_t address)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "preload/library/current_session.h"
+#include "preload/library/next.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -93,8 +94,11 @@ INLINE void writer_put_back(struct writer *writer)
  */
 INLINE uint64_t record_time(const struct session *session, uint32_t *cpu)
 {
-    return likely(session->settings.counts_cycles) ? read_cycle_counter(cpu)
-                                                   : slow_time(session, cpu);
+    if (unlikely(!session->settings.counts_cycles))
+        return slow_time(session, cpu);
+    if (!CYCLE_COUNTER_TELLS_CPU)
+        *cpu = next.sched_getcpu();
+    return read_cycle_counter(cpu);
 }
 
 /* A record in the making. */
