@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ROOT / "tests/system/targets"
 TOOL = os.environ.get("MEMSCOPE", str(ROOT / "build/tools/memscope"))
 LIBRARY = str(Path(TOOL).resolve().with_name("libmemscope_sampler.so"))
+BUILT_TARGETS = Path(os.environ.get("BUILT_TARGETS", ROOT / "build/targets"))
 # Multiplies every time limit, for an emulated machine.
 PATIENCE = float(os.environ.get("PATIENCE", "1"))
 
@@ -39,7 +40,7 @@ def build(source, *flags, compiler=None):
             *(["-fno-builtin"] if path.suffix == ".c" else []), str(path), *flags]
     key = hashlib.sha1(repr(argv).encode() + path.read_bytes()
                        + (TARGETS / "scenario.h").read_bytes())
-    output = ROOT / "build/targets" / key.hexdigest()[:12] / path.stem
+    output = BUILT_TARGETS / key.hexdigest()[:12] / path.stem
     if not output.exists():
         output.parent.mkdir(parents=True, exist_ok=True)
         subprocess.run([*argv, "-o", output], check=True)

@@ -9,8 +9,6 @@
 #include "scratch.h"
 #include "unwind/inferred.h"
 
-#define LIBRARIES "/usr/lib/x86_64-linux-gnu/"
-
 struct score {
     size_t calls, right, wrong;
 };
@@ -34,12 +32,23 @@ static struct rules infer(const struct module *module, uint64_t base)
     return rules;
 }
 
+/* On arm64, gcc counts from the stack pointer even where it has set up a frame pointer. */
+static bool says_the_same(uint64_t inferred, uint64_t truth)
+{
+#ifdef __aarch64__
+    if (rule_kind(inferred) == RULE_FP && rule_kind(truth) == RULE_SP)
+        return inferred == rule_make(RULE_FP, 8 * rule_lr_slot(truth) + 8, rule_lr_slot(truth),
+                                     rule_fp_distance(truth));
+#endif
+    return inferred == truth;
+}
+
 static void score_call(struct score *score, uint64_t address, uint64_t truth, uint64_t inferred)
 {
-    if (rule_kind(truth) != RULE_SP && rule_kind(truth) != RULE_BP && rule_kind(truth) != RULE_BX)
+    if (rule_kind(truth) < RULE_SP || rule_kind(truth) > BY_CPU(RULE_BX, RULE_FP))
         return;
     score->calls++;
-    if (inferred == truth) {
+    if (says_the_same(inferred, truth)) {
         score->right++;
     } else if (inferred != RULE_NONE) {
         score->wrong++;
@@ -98,7 +107,7 @@ TEST(inferred_rules_agree_with_the_cfi_of_libraries)
 TEST(they_agree_with_each_compiler_in_a_stripped_program)
 {
     static const char *const compilers[] = {"gcc -O0", "gcc -Os -no-pie -fno-pie",
-                                            "gcc -O2 -fcf-protection -fno-plt", "clang -O2"};
+                                            "gcc -O2 -fno-plt " PROTECT_BRANCHES, "clang -O2"};
 
     for (size_t i = 0; i < ARRAY_SIZE(compilers); i++) {
         run_shell("%s -w -D_GNU_SOURCE " TESTS_DIR
@@ -126,6 +135,17 @@ TEST(awkward_code_gets_the_right_rule_or_none)
         const char *label;
         uint64_t rule;
     } expected[] = {
+#ifdef __aarch64__
+        {"at_pushes", rule_make(RULE_SP, 64, 7, 1)},
+        {"at_popped", RULE_SP},
+        {"at_allocas", rule_make(RULE_FP, 16, 1, 1)},
+        {"at_a_case", rule_make(RULE_SP, 32, 4, 0)},
+        {"at_large", rule_make(RULE_SP, 5008 + 16, 2, 0)},
+        {"at_gives_up", rule_make(RULE_SP, 64, 8, 0)},
+        {"at_thread_start", rule_make(RULE_SP, 16, 2, 0)},
+        {"at_aborts", rule_make(RULE_SP, 64, 8, 0)},
+        {"at_deepest", rule_make(RULE_SP, 16, 2, 0)},
+#else
         {"at_pushes", rule_make(RULE_SP, 64, 2, 3)},
         {"at_popped", rule_make(RULE_SP, 8, 0, 0)},
         {"at_allocas", rule_make(RULE_BP, 16, 2, 0)},
@@ -134,6 +154,7 @@ TEST(awkward_code_gets_the_right_rule_or_none)
         {"at_thread_start", rule_make(RULE_SP, 16, 0, 2)},
         {"at_aborts", rule_make(RULE_SP, 64, 0, 0)},
         {"at_deepest", rule_make(RULE_SP, 16, 0, 0)},
+#endif
         {"at_after_abort", RULE_NONE},
         {"at_unbalanced", RULE_NONE},
         {"at_other_stack", RULE_NONE},
@@ -142,7 +163,8 @@ TEST(awkward_code_gets_the_right_rule_or_none)
     };
     struct rules rules;
 
-    run_shell("gcc -shared -s " TESTS_DIR "/unit/targets/no_cfi.S -o no_cfi.so");
+    run_shell("gcc -shared -s " TESTS_DIR
+              "/unit/targets/" BY_CPU("no_cfi.S", "no_cfi_arm64.S") " -o no_cfi.so");
     struct module *module = open_module("no_cfi.so");
 
     rules_read(&rules, module);

@@ -23,7 +23,7 @@ void recording_make(const char *program)
     if (access("recorder.so", F_OK))
         run_shell("gcc -D_GNU_SOURCE -shared -fPIC '%s/unit/targets/recorder.c' -o recorder.so",
                   TESTS_DIR);
-    run_shell("LD_PRELOAD=./recorder.so \"$PWD/%s\" >stacks", program);
+    run_shell(RUN_WITH_VARIABLE " LD_PRELOAD=./recorder.so \"$PWD/%s\" >stacks", program);
 }
 
 static uint32_t module_named(struct recording *recording, const char *path, int root_fd)

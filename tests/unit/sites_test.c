@@ -8,7 +8,6 @@
 #include "recording.h"
 #include "scratch.h"
 
-#define LIBRARIES "/usr/lib/x86_64-linux-gnu/"
 #define MAIN "echo 'int main(void) { return 0; }' | "
 
 static struct symbolizer *symbolizer;
@@ -111,7 +110,7 @@ TEST(libraries_are_recognised_and_their_sites_are_instructions)
         bool has_new;
     } libraries[] = {
         {LIBRARIES "libc.so.6", "glibc", "pvalloc", false},
-        {"/usr/lib/x86_64-linux-musl/libc.so", "musl", "aligned_alloc", false},
+        {MUSL, "musl", "aligned_alloc", false},
         {LIBRARIES "libjemalloc.so.2", "jemalloc", "sdallocx", true},
         {LIBRARIES "libtcmalloc_minimal.so.4", "tcmalloc", "_ZdlPvm", true},
         {LIBRARIES "libmimalloc.so", "mimalloc", "mi_heap_zalloc", true},
@@ -137,7 +136,7 @@ TEST(what_only_forwards_gets_no_site)
 {
     search_standard(LIBRARIES "libstdc++.so.6");
     assert_int_equal(found.sites.count, 0);
-    search_standard(LIBRARIES "ld-linux-x86-64.so.2");
+    search_standard(LIBRARIES BY_CPU("ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1"));
     assert_int_equal(found.sites.count, 0);
     search_standard(LIBRARIES "libc.so.6");
     assert_null(site_named("reallocarray"));
@@ -288,8 +287,11 @@ TEST(a_copy_with_other_arguments_is_refused)
 TEST(a_probe_slides_only_where_nothing_changes)
 {
     static const char *const functions[] = {
-        "slides", "moves_argument",  "loses_argument", "moves_stack",           "stores",
-        "loops",  "loops_from_afar", "enters_kernel",  "changes_frame_pointer",
+        "slides", "moves_argument",        "loses_argument", "moves_stack",           "stores",
+        "loops",  "loops_from_afar",       "enters_kernel",  "changes_frame_pointer",
+#ifdef __aarch64__
+        "signs",  "changes_link_register",
+#endif
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
@@ -335,14 +337,15 @@ TEST(an_exit_that_cannot_be_probed_is_a_problem)
 {
     assert_exits("ends_in_new", 1);
     assert_exits("ends_anywhere", 1);
-    assert_exits("overlaps", 1);
-    assert_contains(found.problems.items[0], "overlaps in placement.so");
+    assert_exits(BY_CPU("overlaps", "authenticates"), 1);
+    assert_contains(found.problems.items[0], "s in placement.so may return by a path");
 }
 
 TEST(exits_without_number_are_a_problem)
 {
-    run_shell("echo '.type get, @function; get: .rept 10007; je 1f; ret; 1:; .endr; ret' | "
-              "gcc -xassembler -shared -nostdlib - -o exits.so");
+    run_shell("echo '.type get, @function; get: .rept 10007; " BY_CPU(
+        "je", "b.eq") " 1f; ret; 1:; .endr; ret' | "
+                      "gcc -xassembler -shared -nostdlib - -o exits.so");
     search_custom("exits.so", "get", "size");
     assert_in_range(found.sites.count, 2, 10000);
     assert_int_equal(found.problems.count, 1);
@@ -433,8 +436,8 @@ TEST(bad_descriptions_are_explained)
 
 static int set_up(void **state)
 {
-    return scratch_enter(state) ||
-           system("gcc -shared '" TESTS_DIR "/unit/targets/placement.S' -o placement.so");
+    return scratch_enter(state) || system("gcc -shared '" TESTS_DIR "/unit/targets/" BY_CPU(
+                                       "placement.S", "placement_arm64.S") "' -o placement.so");
 }
 
 static int tear_down(void **state)

@@ -9,7 +9,7 @@
 #define FORMS "'" TESTS_DIR "/unit/targets/forms"
 #define C_FORMS " -g -w " FORMS ".c' -o forms"
 #define CXX_FORMS " -g -w -std=c++17 " FORMS ".cc' -o forms"
-#define RUST_FORMS "/usr/bin/rustc -g " FORMS ".rs' -o forms"
+#define RUST_FORMS "${RUSTC:-/usr/bin/rustc} -g " FORMS ".rs' -o forms"
 #define SPLIT                                                                                      \
     " && objcopy --only-keep-debug --compress-debug-sections forms forms.debug && "                \
     "objcopy --strip-all --add-gnu-debuglink=forms.debug forms"
@@ -205,7 +205,7 @@ int main(void)
         CASE("DWARF 4, fixed address", names_nine_in_ten,
              "gcc -O2 -gdwarf-4 -no-pie -fno-pie" C_FORMS),
         CASE("hardened", names_nine_in_ten,
-             "gcc -O3 -fPIC -fno-plt -fcf-protection -fstack-protector-all" C_FORMS),
+             "gcc -O3 -fPIC -fno-plt " PROTECT_BRANCHES " -fstack-protector-all" C_FORMS),
         CASE("split DWARF", names_nine_in_ten, "gcc -O2 -gsplit-dwarf" C_FORMS),
         CASE("dwz", names_nine_in_ten,
              "gcc -O2" C_FORMS " && cp forms other && dwz -m common.debug forms other"),

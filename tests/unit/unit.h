@@ -14,6 +14,16 @@
 #define fail_msg(...)                                                                              \
     (print_error(__VA_ARGS__), print_error("\n"), _fail(__FILE__, __LINE__), __builtin_trap())
 
+/* For what differs between the CPUs. */
+#ifdef __aarch64__
+#define BY_CPU(x86_64, arm64) arm64
+#else
+#define BY_CPU(x86_64, arm64) x86_64
+#endif
+
+/* Landing pads for indirect branches, and on arm64 signed return addresses. */
+#define PROTECT_BRANCHES BY_CPU("-fcf-protection", "-mbranch-protection=standard")
+
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 #define assert_contains(text, part) assert_contains_(text, part, __FILE__, __LINE__)

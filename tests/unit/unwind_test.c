@@ -9,10 +9,11 @@
 #include <link.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "arch/idioms.h"
 #include "unwind/rules.h"
 #include "unwind/walk.h"
 
@@ -20,8 +21,8 @@
 #define USE(value) __asm__ volatile("" : : "r"(value) : "memory")
 
 enum {
-    DWARF_BP = 6,
-    DWARF_SP = 7,
+    DWARF_BP = BY_CPU(6, 29),
+    DWARF_SP = BY_CPU(7, 31),
     MAX_FRAMES = 256,
     COPIED_PIECES = 64,
 };
@@ -43,22 +44,36 @@ static const struct link_map *library_at(uint64_t address)
     return dladdr1((void *)address, &info, (void **)&library, RTLD_DL_LINKMAP) ? library : NULL;
 }
 
+/* How many words below the CFA the register is saved, or 0. */
+static int64_t slot_by_libdw(Dwarf_Frame *frame, int number)
+{
+    Dwarf_Op *ops, room[3];
+    size_t count;
+
+    assert_int_equal(dwarf_frame_register(frame, number, room, &ops, &count), 0);
+    return count == 2 && ops[0].atom == DW_OP_call_frame_cfa && (int64_t)ops[1].number < 0
+               ? -(int64_t)ops[1].number / 8
+               : 0;
+}
+
 /* False if libdw's rule is not a plain one. */
 static bool compare_with_libdw(Dwarf_Frame *frame, uint64_t rule)
 {
-    Dwarf_Op *ops, room[3];
+    Dwarf_Op *ops;
     size_t count;
 
     if (dwarf_frame_cfa(frame, &ops, &count) || count != 1 || ops->atom != DW_OP_bregx ||
         (ops->number != DWARF_SP && ops->number != DWARF_BP) || rule_kind(rule) >= RULE_ROOT)
         return false;
-    assert_int_equal(rule_kind(rule), ops->number == DWARF_SP ? RULE_SP : RULE_BP);
+    assert_int_equal(rule_kind(rule), ops->number == DWARF_SP ? RULE_SP : BY_CPU(RULE_BP, RULE_FP));
     assert_int_equal(rule_offset(rule), (int64_t)ops->number2);
-    assert_int_equal(dwarf_frame_register(frame, DWARF_BP, room, &ops, &count), 0);
-    if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa && (int64_t)ops[1].number < 0)
-        assert_int_equal(rule_bp_slot(rule), -(int64_t)ops[1].number / 8);
-    else
-        assert_int_equal(rule_bp_slot(rule), 0);
+#ifdef __aarch64__
+    assert_int_equal(rule_lr_slot(rule), slot_by_libdw(frame, ARCH_DWARF_LR));
+    assert_int_equal(rule_fp_distance(rule) ? rule_lr_slot(rule) + rule_fp_distance(rule) : 0,
+                     slot_by_libdw(frame, DWARF_BP));
+#else
+    assert_int_equal(rule_bp_slot(rule), slot_by_libdw(frame, DWARF_BP));
+#endif
     return true;
 }
 
@@ -89,27 +104,30 @@ TEST(rules_agree_with_libdw_all_over_libc)
 
 /* The rule for the call that ends these bytes, which the file holds once. */
 static uint64_t rule_of_call(const struct rules *rules, const struct module *module,
-                             const char *bytes)
+                             const char *bytes, size_t size)
 {
     AUTO_FREE char *file = xcalloc(module->size, 1);
     uint64_t address;
 
     assert_int_equal(pread(module->fd, file, module->size, 0), module->size);
-    const char *found = memmem(file, module->size, bytes, strlen(bytes));
+    const char *found = memmem(file, module->size, bytes, size);
 
     assert_non_null(found);
     assert_true(module_address_of(module, found - file, &address));
-    return rules_find(rules, address + strlen(bytes) - 1);
+    return rules_find(rules, address + size - 1);
 }
+
+#define CALL_IN_CLONE BY_CPU("\x5f\x41\xff\xd1", "\xe1\x03\xc1\xa8\x20\x00\x3f\xd6")
 
 TEST(musl_has_roots_without_cfi)
 {
-    struct module *musl = open_module("/usr/lib/x86_64-linux-musl/libc.so");
+    struct module *musl = open_module(MUSL);
     struct rules rules;
 
     rules_read(&rules, musl);
-    assert_int_equal(rules_find(&rules, musl->header.e_entry + 21), RULE_ROOT);  /* its call */
-    assert_int_equal(rule_of_call(&rules, musl, "\x5f\x41\xff\xd1"), RULE_ROOT); /* in __clone */
+    assert_int_equal(rules_find(&rules, musl->header.e_entry + 21), RULE_ROOT); /* its call */
+    assert_int_equal(rule_of_call(&rules, musl, CALL_IN_CLONE, sizeof(CALL_IN_CLONE) - 1),
+                     RULE_ROOT);
     rules_deinit(&rules);
     module_close(musl);
 }
@@ -161,10 +179,15 @@ static bool find_own_rule(uint64_t place, uint64_t *rule, void *context)
 {
     const struct link_map *library = library_at(place);
     struct rules rules;
+    struct idiom idiom;
 
     (void)context;
-    if (!library)
-        return false;
+    /* On arm64 a signal handler returns into the vDSO, or into an emulator's page of its own. */
+    if (!library || !strncmp(library->l_name, "linux-vdso", strlen("linux-vdso"))) {
+        *rule = idioms_find((const uint8_t *)place + 1, 16, place + 1, &idiom, 1) ? idiom.rule
+                                                                                  : RULE_NONE;
+        return true;
+    }
     struct module *module = open_module(*library->l_name ? library->l_name : "/proc/self/exe");
 
     rules_read(&rules, module);
@@ -184,22 +207,29 @@ static struct {
 FRAME static void save_stack(int signal)
 {
     ucontext_t context;
+    int ends[2];
 
     (void)signal;
+    assert_int_equal(pipe(ends), 0);
     saved.depth = backtrace(saved.expected, MAX_FRAMES);
     getcontext(&context);
 
+#ifdef __aarch64__
+    saved.walk = (struct walk){context.uc_mcontext.pc, context.uc_mcontext.sp,
+                               .fp.value = context.uc_mcontext.regs[DWARF_BP]};
+#else
     const greg_t *regs = context.uc_mcontext.gregs;
 
     saved.walk = (struct walk){regs[REG_RIP], regs[REG_RSP], .bp.value = regs[REG_RBP],
                                .bx.value = regs[REG_RBX]};
+#endif
     for (int i = 0; i < COPIED_PIECES; i++) {
         struct stack_piece *piece = vec_grow(&saved.reader.pieces, 1);
 
         piece->address = (saved.walk.sp & -PIECE_SIZE) + i * PIECE_SIZE;
         /* Past the sanitizer, and past the stack's end. */
-        process_vm_readv(getpid(), &(struct iovec){piece->bytes, PIECE_SIZE}, 1,
-                         &(struct iovec){(void *)piece->address, PIECE_SIZE}, 1, 0);
+        if (syscall(SYS_write, ends[1], piece->address, PIECE_SIZE) == PIECE_SIZE)
+            assert_int_equal(read(ends[0], piece->bytes, PIECE_SIZE), PIECE_SIZE);
     }
 }
 

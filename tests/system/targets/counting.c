@@ -7,7 +7,7 @@
 
 #include "scenario.h"
 
-#define PAGE 4096UL
+#define PAGE ((size_t)getpagesize())
 
 static volatile size_t too_much = 1UL << 60;
 static void *volatile nothing;

@@ -108,8 +108,16 @@ FRAME void run_coroutine(void)
 {
     static _Alignas(16) long stack[1 << 13];
 
-    if (!_setjmp(before_coroutine))
-        __asm__ volatile("mov %0, %%rsp; push $0; jmp *%1" : : "r"(stack + 8000), "r"(coroutine));
+    if (_setjmp(before_coroutine))
+        return;
+#ifdef __aarch64__
+    __asm__ volatile("mov sp, %0; mov x30, #0; br %1"
+                     :
+                     : "r"(stack + 8000), "r"(coroutine)
+                     : "x30");
+#else
+    __asm__ volatile("mov %0, %%rsp; push $0; jmp *%1" : : "r"(stack + 8000), "r"(coroutine));
+#endif
 }
 
 FRAME void use_plugin(const char *variable)
@@ -119,12 +127,20 @@ FRAME void use_plugin(const char *variable)
 
 FRAME void run_jit(void)
 {
+#ifdef __aarch64__
+    /* stp x29, x30, [sp, #-48]!; mov x29, sp; blr x1; ldp x29, x30, [sp], #48; ret */
+    static const unsigned code[] = {0xa9bd7bfd, 0x910003fd, 0xd63f0020, 0xa8c37bfd, 0xd65f03c0};
+#else
     /* push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret */
     static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
+#endif
     void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     char path[64];
 
+    /* On arm64 a frame record does not tell its frame's size, so the caller needs one too. */
+    USE(__builtin_frame_address(0));
     memcpy(page, code, sizeof(code));
+    __builtin___clear_cache(page, (char *)page + sizeof(code));
     mprotect(page, 4096, PROT_READ | PROT_EXEC);
     snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
 

@@ -59,9 +59,15 @@ FRAME __attribute__((constructor)) static void run_fibre(void)
 /* Calls leaf() with the given frame pointer. It has no CFI, and hides its caller from a decoder. */
 void without_rules(size_t size, const void *frame_pointer);
 __asm__(".text\n.type without_rules, @function\nwithout_rules:\n"
+#ifdef __aarch64__
+        "stp x29, x30, [sp, #-32]!; str x19, [sp, #16]; mov x19, sp; mov x29, x1\n"
+        "and x9, x19, #-64; mov sp, x9; bl leaf\n"
+        "mov sp, x19; ldr x19, [sp, #16]; ldp x29, x30, [sp], #32; ret\n"
+#else
         "push %rbp; push %r12; mov %rsp, %r12; or $1, %rsp; and $-64, %rsp; mov %rsi, %rbp\n"
         "call leaf\n"
         "mov %r12, %rsp; pop %r12; pop %rbp; ret\n"
+#endif
         ".size without_rules, . - without_rules");
 
 FRAME void false_roots(void)

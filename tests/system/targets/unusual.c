@@ -123,7 +123,11 @@ __attribute__((section(".movable"), aligned(4096))) FRAME void *movable_get(size
     void *block = malloc(size);
 
     USE(block);
+#ifdef __aarch64__
+    __asm__ volatile("b 1f\n.skip 4096\n1:");
+#else
     __asm__ volatile("jmp 1f\n.skip 4096, 0x90\n1:");
+#endif
     return block;
 }
 
