@@ -83,14 +83,14 @@ def test_search_and_inversion(page):
 def test_the_keyboard_reaches_everything(page):
     page.press(Keys.TAB * 3, Keys.ARROW_RIGHT)
     assert "borrow" in page.frames()
-    page.press(Keys.ARROW_LEFT, Keys.TAB * 8, Keys.ARROW_DOWN * 20)
+    page.press(Keys.ARROW_LEFT, Keys.TAB * 11, Keys.ARROW_DOWN * 20)
     assert page.selected == "read_statements"
     page.press(Keys.ARROW_RIGHT, Keys.ENTER)
     assert page.frames()["open_accounts"] == share(1, 1)
     page.press(Keys.ESCAPE)
     assert page.frames()["open_accounts"] == share(2424, 24424)
     page.find("#tab-flame").send_keys(Keys.ARROW_RIGHT * 2)
-    page.press(Keys.TAB * 5, Keys.END, Keys.ARROW_RIGHT, Keys.ARROW_DOWN)
+    page.press(Keys.TAB * 8, Keys.END, Keys.ARROW_RIGHT, Keys.ARROW_DOWN)
     assert page.selected == "day" and ["Live", "2,424", "101"] in page.rows("#details")
 
 
@@ -175,6 +175,18 @@ def test_200000_stacks_fold_and_keep_their_totals(browser):
     browser.click("#invert")
     browser.click_frame("leaf_2")
     assert ["Live", "51,200,000", "50,000"] in browser.rows("#details")
+    browser.press(Keys.ESCAPE)
+    browser.paste("^leaf_", "#skip")
+    assert "leaf_2" not in browser.frames()
+    assert ["Live", "214,800,000", "200,001"] in browser.rows("#details")
+    assert "switches cannot see into [folded]" in browser.find("#note").text
+    browser.click("#invert")
+    browser.click_frame("level1_3")
+    for width, scheme in (1280, "dark"), (900, "light"), (700, "dark"):
+        browser.prefer(scheme)
+        browser.resize(width)
+        assert browser.selected == "level1_3" and browser.is_in_view("#details h2")
+        assert browser.each("html", "e.scrollWidth <= e.clientWidth") == [True]
 
 
 def test_a_diff_opens_on_what_changed_and_sorts_by_its_size(browser):

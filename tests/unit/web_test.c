@@ -60,7 +60,7 @@ static bool is_folded(const struct profile *profile, bool lines, size_t budget)
     fclose(out);
     json_auto_t *json = json_loads(text, 0, NULL);
 
-    assert_in_range(size, 0, budget + 20);
+    assert_in_range(size, 0, budget + 40);
     assert_totals(json_object_get(json, "down"), &selection->totals[KIND_HEAP]);
     if (json_is_null(json_object_get(json, "up")))
         return false;

@@ -18,6 +18,7 @@ EMBED_FILE(tree_js, "views/web/assets/tree.js");
 EMBED_FILE(table_js, "views/web/assets/table.js");
 EMBED_FILE(details_js, "views/web/assets/details.js");
 EMBED_FILE(stacks_js, "views/web/assets/stacks.js");
+EMBED_FILE(trim_js, "views/web/assets/trim.js");
 EMBED_FILE(place_js, "views/web/assets/place.js");
 EMBED_FILE(search_js, "views/web/assets/search.js");
 EMBED_FILE(summary_js, "views/web/assets/summary.js");
@@ -32,9 +33,10 @@ void asset_print(FILE *out, enum asset asset)
         [ASSET_SVG_SCRIPT] = {names_js, matching_js, address_js, svg_js},
         [ASSET_PAGE_STYLE] = {page_css},
         [ASSET_PAGE_BODY] = {page_html},
-        [ASSET_PAGE_SCRIPT] = {names_js, matching_js, address_js, format_js, stacks_js, model_js,
-                               place_js, search_js, summary_js, moments_js, timeline_js, flame_js,
-                               tree_js, table_js, details_js, explorer_js, scan_js, page_js},
+        [ASSET_PAGE_SCRIPT] = {names_js, matching_js, address_js, format_js, stacks_js, trim_js,
+                               model_js, place_js, search_js, summary_js, moments_js, timeline_js,
+                               flame_js, tree_js, table_js, details_js, explorer_js, scan_js,
+                               page_js},
     };
 
     for (const char *const *part = parts[asset]; *part; part++)

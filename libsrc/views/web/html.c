@@ -194,6 +194,21 @@ static void print_metric_table(FILE *out)
     }
 }
 
+/* A switch has one expression, which matches whatever any of the option's does. */
+static void print_alternatives(FILE *out, const char *before, struct text_list list)
+{
+    AUTO_VEC VEC(char) all = {0};
+
+    for (size_t i = 0; i < list.count; i++) {
+        vec_append(&all, "|", i > 0);
+        vec_append(&all, list.items[i], strlen(list.items[i]));
+    }
+    vec_push(&all, '\0');
+    AUTO_FREE char *safe = text_safe(all.items);
+
+    print_text(out, before, safe);
+}
+
 static void print_data(FILE *out, const struct selection *selection, struct sections *sections)
 {
     const struct profile *profile = selection->profile;
@@ -210,7 +225,10 @@ static void print_data(FILE *out, const struct selection *selection, struct sect
         print_raw_text(out, mark == profile->marks.items ? "[" : ",[", profile, mark->name);
         fprintf(out, ",%" PRIu64 "]", mark->time_ns);
     }
-    fputs("],\n\"metricTable\":[", out);
+    print_alternatives(out, "],\n\"trim\":{\"from\":", options->from);
+    print_alternatives(out, ",\"skip\":", options->skip);
+    print_text(out, ",\"own\":", options->own ? "on" : "");
+    fputs("},\n\"metricTable\":[", out);
     print_metric_table(out);
     fputs("],\n\"scan\":", out);
     html_print_scan(out, selection);

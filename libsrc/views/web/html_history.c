@@ -129,7 +129,8 @@ static void print_frames(const struct printer *printer)
         markup_print_json(printer->out, frame->name);
         fputc(',', printer->out);
         markup_print_json(printer->out, frame->module);
-        fprintf(printer->out, ",%d]", frame->role);
+        fprintf(printer->out, ",%d,%d]", frame->role,
+                map_find(&printer->set->own_frames, *index) != NULL);
     }
 }
 
@@ -172,7 +173,8 @@ void html_print_history(FILE *out, const struct selection *selection)
     }
     options.sizes = options.types = false;
     whole_stacks.options = &options;
-    AUTO_STACK_SET struct stack_set *set = stack_set_create(&whole_stacks, STACKS_ANY_METRIC);
+    AUTO_STACK_SET struct stack_set *set =
+        stack_set_create(&whole_stacks, STACKS_ANY_METRIC | STACKS_JUDGE_OWN);
 
     vec_each (time, &profile->moments)
         fprintf(out, "%s%" PRIu64, time == profile->moments.items ? "{\"times\":[" : ",", *time);

@@ -153,7 +153,9 @@ void html_source_init(struct html_source *source, const struct selection *select
     source->options.lines = lines;
     source->options.sizes = source->options.types = false;
     source->selection.options = &source->options;
-    source->set = stack_set_create(&source->selection, flags | STACKS_ANY_METRIC);
+    source->set =
+        stack_set_create(&source->selection, flags | STACKS_ANY_METRIC | STACKS_JUDGE_OWN |
+                                                 (lines ? STACKS_CALL_PLACES : 0));
     source->tree = call_tree_create(source->set);
     source->other_sizes = add_label(source, "folded sizes");
     source->other_types = add_label(source, "folded types");

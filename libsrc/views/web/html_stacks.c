@@ -181,12 +181,13 @@ static void put_node(struct attempt *attempt, struct tree_node node, struct tree
     put_stack(attempt, &node, true, &pieces);
 }
 
-/* Prints the frame's source file and line. */
+/* Its file and its line; or, in a nameless function, the address of the call and 0. */
 static void put_place(struct attempt *attempt, const struct view_frame *frame)
 {
     const char *place = frame->name + frame->function_length, *colon = strrchr(place, ':');
 
-    put(attempt, colon ? text_number(attempt, place + 1, colon - place - 1) : 0);
+    place += *place == ' ';
+    put(attempt, text_number(attempt, place, colon ? (size_t)(colon - place) : strlen(place)));
     put(attempt, colon ? strtol(colon + 1, NULL, 10) : 0);
 }
 
@@ -210,7 +211,7 @@ static void put_lines(struct attempt *attempt)
     }
 }
 
-/* A frame is: its name, its module, its role and its place. */
+/* A frame is: its name, its module, its role, its place and whether --own shows it. */
 static void put_frames(struct attempt *attempt)
 {
     static const struct view_frame folded = {"[folded]", sizeof("[folded]") - 1, "", FRAME_GAP, 0};
@@ -226,6 +227,7 @@ static void put_frames(struct attempt *attempt)
         put_text(attempt, frame->module);
         put(attempt, frame->role);
         put_place(attempt, frame);
+        put(attempt, map_find(&source->set->own_frames, *id) != NULL);
     }
 }
 
@@ -358,14 +360,15 @@ static size_t print_name_totals(FILE *out, const struct html_source *source, siz
     return MIN(bytes, room);
 }
 
-void html_print_stacks(FILE *out, const struct selection *selection, size_t budget)
+/* False, with nothing printed, if the stacks would have to be folded and may not be. */
+static bool print_stacks(FILE *out, const struct selection *selection, size_t budget, bool may_fold)
 {
     struct job job = {.split_lines = selection->options->lines, .budget = budget};
     CLEANUP(html_source_deinit) struct html_source with_lines;
 
     html_source_init(&with_lines, selection, 0, true);
     if (print_whole(out, &job, &with_lines))
-        return;
+        return true;
 
     /* Folding by line would take a part of a function's amount, and leave a wrong figure. */
     AUTO_FREE struct metrics *line_totals = total_by_frame(with_lines.set);
@@ -375,7 +378,9 @@ void html_print_stacks(FILE *out, const struct selection *selection, size_t budg
     job.line_totals = line_totals;
     html_source_init(&source, selection, 0, job.split_lines);
     if (print_whole(out, &job, &source))
-        return;
+        return true;
+    if (!may_fold)
+        return false;
 
     fputs("\"totals\":", out);
     job.budget -= print_name_totals(out, &source, budget / 3);
@@ -388,4 +393,32 @@ void html_print_stacks(FILE *out, const struct selection *selection, size_t budg
     html_source_init(&source, selection, STACKS_INVERTED, job.split_lines);
     fputs(",\n\"up\":", out);
     print_folded(out, &job, &source);
+    return true;
+}
+
+/* If there is room for all that --from, --skip and --own leave out, the page can switch them off.
+ */
+static bool print_untrimmed(FILE *out, const struct selection *selection, size_t budget)
+{
+    struct view_options options = *selection->options;
+    struct error unused; /* these options are fewer than some that were good */
+
+    options.from.count = options.skip.count = 0;
+    options.own = false;
+    AUTO_SELECTION struct selection *all = selection_create(selection->profile, &options, &unused);
+
+    /* --depth counts the frames that are left. */
+    return all && !options.depth && print_stacks(out, all, budget, false);
+}
+
+void html_print_stacks(FILE *out, const struct selection *selection, size_t budget)
+{
+    const struct view_options *options = selection->options;
+    bool trims = options->from.count || options->skip.count || options->own;
+
+    if (trims && print_untrimmed(out, selection, budget))
+        trims = false;
+    else
+        print_stacks(out, selection, budget, true);
+    fprintf(out, ",\"isTrimmed\":%s", trims ? "true" : "false");
 }

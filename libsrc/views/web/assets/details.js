@@ -78,15 +78,15 @@ function divide(tree, node, keyOf, nameOf) {
  * @returns {Part[]} the lines from which its function allocates or calls
  */
 function sourceLines(tree, node) {
-    const {frames, lines, texts} = tree.stacks;
+    const {stacks, stacks: {frames, lines}} = tree;
     const parts = divide(tree, node, (piece) => {
         const frame = tree.frame(piece, node.depth - 1);
         return frames[frame + 3] ? frame : -1;
-    }, (frame) => `${texts[frames[frame + 3]]}:${frames[frame + 4]}`);
+    }, (frame) => stacks.sourceLine(frames[frame + 3], frames[frame + 4]));
     for (let at = 0; at < lines.length; at += 3 + METRICS.length) {
         if (lines[at] !== node.key) continue;
         const amount = amountOf(tree.shape.metric, (metric) => lines[at + 3 + metric]);
-        parts.push({name: `${texts[lines[at + 1]]}:${lines[at + 2]}`, ...amount});
+        parts.push({name: stacks.sourceLine(lines[at + 1], lines[at + 2]), ...amount});
     }
     return parts;
 }
@@ -142,8 +142,8 @@ function showDetails(tree, node, kind) {
     const sizes = divide(tree, node, (piece) => stacks.size(piece, tree.shape.metric), label);
     const types = divide(tree, node, (piece) => stacks.type(piece), label);
     const lines = sourceLines(tree, node);
-    const linesTitle = stacks.lines.length ? "Source lines, in all its stacks" : "Source lines";
-    const fileName = (/** @type {string} */ path) => path.slice(path.lastIndexOf("/") + 1);
+    const linesTitle = (offsetOf(tree.name(node)) ? "Calls, by address" : "Source lines") +
+        (stacks.lines.length ? ", in all its stacks" : "");
     const noLines = make("section", make("h3", "Source lines"),
                          make("p.quiet", "The profile has none for this function."));
     const lacksLines = !lines.length && tree.role(node) === "function";

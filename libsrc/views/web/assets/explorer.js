@@ -12,18 +12,16 @@ const NO_PLACE = {
 
 class Explorer {
     /**
-     * @param {ReportData} report
-     * @param {Address} address
+     * @param {Trimmer} trimmer
      * @param {KindData} kind
      * @param {number} metric
      */
-    constructor(report, address, kind, metric) {
-        this.report = report;
-        this.address = address;
+    constructor(trimmer, kind, metric) {
+        this.trimmer = trimmer;
+        this.report = trimmer.report;
+        this.address = trimmer.address;
         this.kind = kind;
         this.metric = metric;
-        /** @type {Map<string, Stacks>} */
-        this.stacks = new Map();
         /** @type {Map<string, Tree>} */
         this.trees = new Map();
         /** @type {Search | null} */
@@ -50,16 +48,11 @@ class Explorer {
      * @returns {Tree} of the chosen kind and metric
      */
     tree(inverted) {
-        const {kind, metric, report: {isDiff, isSampled}, address: {state}} = this;
-        const source = (inverted && kind.up) || kind.down;
-        const stacksKey = JSON.stringify([kind.name, kind.moment, source === kind.up]);
-        const shape =
-            {metric, inverted, isDiff, sizes: state.sizes !== "", types: state.types !== ""};
-        return cached(this.trees, stacksKey + JSON.stringify(shape), () => {
-            const stacks =
-                cached(this.stacks, stacksKey, () => new Stacks(source, !isDiff && !isSampled));
-            return new Tree(stacks, inverted && !kind.up, shape);
-        });
+        const {kind, metric, trimmer, report: {isDiff}, address: {state}} = this;
+        const [sizes, types] = [state.sizes !== "", state.types !== ""];
+        const shape = {metric, inverted, isDiff, sizes, types};
+        return cached(this.trees, trimmer.key(kind, inverted) + JSON.stringify(shape),
+                      () => new Tree(trimmer.stacks(kind, inverted), inverted && !kind.up, shape));
     }
 
     /**
@@ -129,8 +122,8 @@ class Explorer {
         this.address.change({select: placeOf(search.found, matches[at])}, false);
         this.show(this.kind, this.metric);
         this.reveal(40);
-        byId("found").append(` · ${at + 1} of ${formatCount(matches.length)}${
-            matches.length === MAX_MATCHES ? "+" : ""}`);
+        const count = formatCount(matches.length) + (matches.length === MAX_MATCHES ? "+" : "");
+        byId("found").append(` · ${at + 1} of ${count}`);
     }
 
     /**
@@ -156,11 +149,11 @@ class Explorer {
      * @param {Tree} tree
      * @returns {string[]} what the reader must know of it
      */
-    notes({whole, stacks: {foldedBelow}}) {
+    notes({whole, stacks: {count, foldedBelow}}) {
+        if (!count && this.address.state.from) return ["No function matches From."];
         const {subject} = /** @type {MetricData} */ (this.kind.metrics[this.metric]);
-        if (!whole)
-            return [`There ${this.report.isDiff ? "is" : "are"} no ${
-                subject}. Choose another figure above.`];
+        const verb = this.report.isDiff ? "is" : "are";
+        if (!whole) return [`There ${verb} no ${subject}. Choose another figure above.`];
         return [
             this.search ? this.search.excuse() : "",
             foldedBelow ?
@@ -181,8 +174,11 @@ class Explorer {
         const {state} = this.address;
         const [inverted, query] = [this.isInverted(), state.search.trim()];
         const whole = this.tree(inverted);
+        // The totals of a folded page's functions are of its stacks as they were exported.
+        const totals = kind.totals && this.trimmer.isActive(kind) ? {names: [], isComplete: false} :
+                                                                    kind.totals;
         if (!this.search || this.search.tree !== whole || this.search.query !== query)
-            this.search = query ? new Search(whole, query, kind.totals) : null;
+            this.search = query ? new Search(whole, query, totals) : null;
         const {search} = this;
         const {tree, note} = state.tab === "flame" ?
             this.flameTree(whole) :
@@ -190,7 +186,8 @@ class Explorer {
         this.selected = frameAt(tree, state.select);
         byId("found").textContent = search ? `${search.share()} matched` : "";
         byId("next").hidden = !search || !search.found.root.weight;
-        byId("note").textContent = [note, ...this.notes(whole)].filter(Boolean).join(" ");
+        byId("note").textContent =
+            [note, ...this.notes(whole), this.trimmer.note(kind)].filter(Boolean).join(" ");
         byId("reset").setAttribute("aria-disabled", String(!state.zoom && !state.zoomUp));
         showDetails(tree, this.selected, kind);
         if (state.tab === "flame") {
@@ -199,7 +196,8 @@ class Explorer {
             return;
         }
         // Sizes and types come first in an inverted tree, and so give it other rows.
-        const outline = JSON.stringify([query, inverted && [state.sizes, state.types]]);
+        const outline = JSON.stringify(
+            [query, state.from, state.skip, state.own, inverted && [state.sizes, state.types]]);
         const rows = {open: inverted ? state.openUp : state.open, outline};
         (inverted ? this.up : this.down).show(tree, rows, this.selected, search);
     }

@@ -168,3 +168,11 @@ function cached(cache, key, create) {
     if (cache.size > 6) cache.delete(cache.keys().next().value);
     return value;
 }
+
+/**
+ * @param {string} path
+ * @returns {string}
+ */
+function fileName(path) {
+    return path.slice(path.lastIndexOf("/") + 1);
+}

@@ -26,6 +26,17 @@ function textMatcher(query) {
 }
 
 /**
+ * @param {string} query a call site
+ * @returns {(name: string) => boolean} whether it names that function, template arguments and all
+ */
+function instanceMatcher(query) {
+    const [signature] = query.split(/\+0x[0-9a-f]+| \S+:\d+$/);
+    const wanted = functionOf(query);
+    return (name) => name === signature ||
+        (` ${signature}`.includes(` ${name}(`) && functionOf(name) === wanted);
+}
+
+/**
  * @param {string} query a call site, perhaps shortened by `fitName`
  * @returns {(name: string) => boolean} whether it names that function, in any of its instances
  */
@@ -34,7 +45,7 @@ function functionMatcher(query) {
     const [start, isCut] = [wanted.replace(/…$/, ""), wanted.endsWith("…")];
     const own = start.slice(start.lastIndexOf(":") + 1);
     return (name) => {
-        if (!own || !name.includes(own) || offsetOf(name) && !/[(<]|::/.test(name)) return false;
+        if (!own || !name.includes(own) || (offsetOf(name) && !/[(<]|::/.test(name))) return false;
         const scoped = `::${functionOf(name)}`;
         return isCut ? scoped.includes(`::${start}`) : scoped.endsWith(`::${start}`);
     };
@@ -66,16 +77,8 @@ function addressMatcher(query, names) {
 function nameMatcher(typed, names) {
     const [query] = typed.trim().split("\t");
     if (!query) return () => false;
-    const [signature] = query.split(/\+0x[0-9a-f]+/);
-    const readings = [
-        () => textMatcher(query),
-        () => (/** @type {string} */ name) => signature === name ||
-            ` ${signature}`.includes(` ${name}(`) && functionOf(name) === functionOf(query),
-        () => functionMatcher(query),
-        () => addressMatcher(query, names),
-    ];
-    for (const reading of readings) {
-        const matches = reading();
+    for (const reading of [textMatcher, instanceMatcher, functionMatcher, addressMatcher]) {
+        const matches = reading(query, names);
         if (names.some(matches)) return matches;
     }
     return () => false;

@@ -3,7 +3,8 @@
 /**
  * @typedef {object} HistoryData
  * @property {number[]} times of the moments
- * @property {[string, string, number][]} frames the name, the module and the role
+ * @property {[string, string, number, number][]} frames the name, the module, the role, and 1 for
+ *     the program's own code
  * @property {[number[], number[]][]} stacks its frames, and its steps: for each moment with a
  *     change, the moment's index, and how many more bytes and blocks it holds
  * @property {number[]} folded the steps of the stacks that the page has no room for
@@ -55,8 +56,8 @@ class Moments {
     constructor(kind, data) {
         this.kind = kind;
         this.times = data.times;
-        /** @type {[string, string, number][]} */
-        this.frames = [...data.frames, ["[folded]", "", ROLES.indexOf("gap")]];
+        /** @type {[string, string, number, number][]} */
+        this.frames = [...data.frames, ["[folded]", "", ROLES.indexOf("gap"), 0]];
         /** @type {[number[], number[]][]} */
         this.stacks = [...data.stacks, [[data.frames.length], data.folded]];
         this.owners = this.findOwners();
@@ -99,8 +100,8 @@ class Moments {
         const stacks = this.stacks.flatMap(
             ([frames], stack) => [0, frames.length, ...frames, 1, ...leaves,
                                   ...METRICS.map((_, metric) => amounts[stack][metric] || 0)]);
-        const frames =
-            this.frames.flatMap(([name, module, role]) => [text(name), text(module), role, 0, 0]);
+        const frames = this.frames.flatMap(
+            ([name, module, role, isOwn]) => [text(name), text(module), role, 0, 0, isOwn]);
         return {stacks, frames, lines: [], texts: Array.from(texts.keys()), foldedBelow: 0};
     }
 
@@ -158,6 +159,7 @@ class Moments {
             tables: {},
             down: this.stacksData(amounts),
             up: null,
+            isTrimmed: true,
             totals: null
         };
     }

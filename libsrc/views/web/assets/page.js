@@ -28,7 +28,7 @@ function makeChoice(group, value, ...content) {
  * @param {ReportData} report
  * @returns {State} a control's key is its name, and a box that is not ticked is ""
  */
-function firstState({kind, metric, sizes, types}) {
+function firstState({kind, metric, sizes, types, trim}) {
     const {first} = METRICS[metric];
     return {
         kind,
@@ -39,6 +39,7 @@ function firstState({kind, metric, sizes, types}) {
         invert: "",
         sizes: sizes ? "on" : "",
         types: types ? "on" : "",
+        ...trim,
         ...Object.fromEntries(Object.keys(TABS).map((tab) => [`sort-${tab}`, ""])),
         ...NO_PLACE,
     };
@@ -57,7 +58,8 @@ class Page {
                                      (when) => this.change({when, measure: METRICS[0].name}, true));
         this.addControls();
         this.readState();
-        this.explorer = new Explorer(report, this.address, this.kind, this.metric);
+        this.trimmer = new Trimmer(report, this.address);
+        this.explorer = new Explorer(this.trimmer, this.kind, this.metric);
         this.listen();
         this.arrive();
     }
@@ -216,11 +218,14 @@ class Page {
     showAll() {
         this.readState();
         const {kind, address: {state}} = this;
-        const data = this.tableData(state.tab);
+        const isTrimmed = state.tab === "caller" && this.trimmer.isSwitched("from", "skip", "own");
+        const data = isTrimmed ? this.trimmer.callers(kind) : this.tableData(state.tab);
         this.showControls();
         showSummary(kind, this.chosen());
-        const metrics = this.timeline.kind.metrics.map((atEnd, at) => kind.metrics[at] || atEnd);
-        showMeasures(metrics.map((metric) => metric && metric.total), this.report.isDiff);
+        // A moment has only the live metrics. The others are those of the end.
+        const [now, atEnd] = [kind, this.timeline.kind].map((each) => this.trimmer.totals(each));
+        showMeasures(now.map((total, at) => (total === null ? atEnd[at] : total)),
+                     this.report.isDiff);
         byId("history").hidden = !kind.timeline.length;
         if (kind.timeline.length) this.timeline.show();
         byId("view").dataset.tab = data ? "table" : state.tab;
@@ -247,12 +252,21 @@ class Page {
         byId("found").textContent =
             query ? `Rows: ${formatCount(found)} of ${formatCount(data.rows.length)}` : "";
         byId("next").hidden = true;
-        const advice =
-            this.isKernel() ? "" : "What debug information (-g) does not prove is [unknown].";
-        byId("note").textContent = state.tab !== "type" ?
-            "" :
-            `Types of the ${this.chosen().subject}. A block that is an array holds many objects. ${
-                advice}`;
+        byId("note").textContent = this.tableNotes(state.tab).join(" ");
+    }
+
+    /**
+     * @param {string} tab
+     * @returns {string[]}
+     */
+    tableNotes(tab) {
+        if (tab === "caller") return [this.trimmer.note(this.kind)];
+        const notes = this.trimmer.isSwitched("from") ? ["This table does not follow From."] : [];
+        if (tab !== "type") return notes;
+        notes.push(`Types of the ${this.chosen().subject}. An array is one block of many objects.`);
+        if (!this.isKernel())
+            notes.push("What debug information (-g) does not prove is [unknown].");
+        return notes;
     }
 }
 

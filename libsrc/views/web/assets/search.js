@@ -11,8 +11,8 @@ class Search {
      */
     constructor(tree, query, totals) {
         const {texts, roles, count} = tree.stacks;
-        const isShown = (/** @type {number} */ at) => !texts[at].startsWith("[folded") &&
-            (ROLES[roles[at]] !== "size" || tree.shape.sizes) &&
+        const isShown = (/** @type {number} */ at) => roles[at] >= 0 &&
+            !texts[at].startsWith("[folded") && (ROLES[roles[at]] !== "size" || tree.shape.sizes) &&
             (ROLES[roles[at]] !== "type" || tree.shape.types);
         const allNames = totals ? totals.names : [];
         const matcher = nameMatcher(
@@ -21,9 +21,7 @@ class Search {
         this.query = query;
         this.isComplete = !totals || totals.isComplete;
         this.matches = Uint8Array.from(texts, (text, at) => Number(isShown(at) && matcher(text)));
-        /**
-         * The functions that match, folded or not, each with its metrics. Null if none is folded.
-         */
+        /** On a folded page, every function that matches, with its metrics. */
         this.totals = totals && allNames.filter(([name]) => matcher(name));
         /** For each piece, the depth of its last match, or 0. */
         this.lastMatch = new Int32Array(count);
@@ -91,8 +89,8 @@ class Search {
         if (!folded.length) return "No stack matches.";
         const list = folded.slice(0, 3).map(
             ([name, values]) => `${fitName(name, 60)} (${this.tree.format(values[metric])})`);
-        return `Every match is under [folded]: ${list.join(", ")}${
-                   folded.length > 3 ? " and more" : ""}. ` +
+        const more = folded.length > list.length ? " and more" : "";
+        return `Every match is under [folded]: ${list.join(", ")}${more}. ` +
             "To see their stacks, export again with --focus.";
     }
 }

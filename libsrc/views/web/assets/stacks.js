@@ -41,6 +41,7 @@
  * @property {(MetricData | null)[]} metrics
  * @property {StacksData} down
  * @property {StacksData | null} up
+ * @property {boolean} isTrimmed whether the stacks lack what the report's `trim` leaves out
  * @property {{names: [string, number[]][], isComplete: boolean} | null} totals of each function
  *
  * @typedef {object} ReportData
@@ -52,6 +53,7 @@
  * @property {number} metric
  * @property {boolean} sizes
  * @property {boolean} types
+ * @property {Trim} trim
  * @property {[string, number][]} marks
  * @property {MetricInfo[]} metricTable
  * @property {ScanData | null} scan
@@ -61,6 +63,7 @@
 /** @type {MetricInfo[]} filled when the page opens; a metric is an index into it */
 const METRICS = [];
 const ROLES = ["function", "gap", "process", "type", "size"];
+const FRAME_FIELDS = 6; // name, module, role, file, line, and 1 for the program's own code
 
 /**
  * @typedef {{bytes: number, count: number, value: number}} Amount `value` is one of the other two
@@ -100,10 +103,13 @@ class Stacks {
         this.lines = source.lines;
         this.foldedBelow = source.foldedBelow;
         // A frame's name, its key in a tree, is an index into the texts.
-        this.frames = source.frames;
-        this.roles = this.texts.map(() => 0);
+        this.frames = source.frames.slice();
+        // These stand for the frames of a stack when the switches hide them all.
+        this.systemFrame = this.addGap("[system]");
+        this.skippedFrame = this.addGap("[skipped]");
+        this.roles = this.texts.map(() => -1); // stays so for a module or a file
         this.modules = new Int32Array(this.texts.length).fill(-1);
-        for (let at = 0; at < this.frames.length; at += 5) {
+        for (let at = 0; at < this.frames.length; at += FRAME_FIELDS) {
             const [name, module, role] = this.frames.slice(at, at + 3);
             this.roles[name] = role;
             this.modules[name] = [-1, module].includes(this.modules[name]) ? module : 0;
@@ -130,6 +136,36 @@ class Stacks {
     }
 
     /**
+     * @param {string} name
+     * @returns {number} where `frames` has it
+     */
+    addGap(name) {
+        const text =
+            this.texts.includes(name) ? this.texts.indexOf(name) : this.texts.push(name) - 1;
+        return this.frames.push(text, 0, ROLES.indexOf("gap"), 0, 0, 0) - FRAME_FIELDS;
+    }
+
+    /**
+     * @param {number} file a text
+     * @param {number} line 0 in a nameless function, whose `file` is the address of the call
+     * @returns {string}
+     */
+    sourceLine(file, line) {
+        return this.texts[file] + (line ? `:${line}` : "");
+    }
+
+    /**
+     * @param {number} frame
+     * @returns {string} as the table of callers has it with --lines
+     */
+    callSite(frame) {
+        const [name, , , file, line] = this.frames.slice(frame, frame + FRAME_FIELDS);
+        const place = this.sourceLine(file, line);
+        if (!line) return offsetOf(place) ? place : this.texts[name];
+        return `${this.texts[name].replace(` ${place}`, "")} ${fileName(place)}`;
+    }
+
+    /**
      * @param {(shared: number, more: number, at: number, pieces: number) => void} visit
      * @returns {void}
      */
@@ -148,7 +184,8 @@ class Stacks {
         const [typeRole, sizeRole] = [ROLES.indexOf("type"), ROLES.indexOf("size")];
         this.eachStack((shared, more, at, pieces) => {
             this.calls.copyWithin(first, before, before + shared);
-            for (let i = 0; i < more; i++) this.calls[first + shared + i] = 5 * this.data[at + i];
+            for (let i = 0; i < more; i++)
+                this.calls[first + shared + i] = FRAME_FIELDS * this.data[at + i];
             for (let i = 0; i < pieces; i++, piece++) {
                 this.first[piece] = first;
                 this.depth[piece] = shared + more;
