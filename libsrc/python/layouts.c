@@ -1,4 +1,4 @@
-/* tests/pythons/test_layouts.py compares these with each version's headers. */
+/* tests/system/targets/python_layout.c compares these with each version's headers. */
 #include "python/layouts.h"
 
 #include <stddef.h>

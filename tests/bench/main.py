@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import kernel
+import python_cost
 import recorder
 import service
 import scan_cost
@@ -18,7 +19,7 @@ from profilers import scene
 USUAL = [*recorder.PARTS,
          slowdown.calls, slowdown.programs, tool.startup, tool.reports, tool.views,
          service.scraped, service.scrape, scan_cost.scans, kernel.syscalls, kernel.kmem]
-PARTS = {part.__name__: part for part in [*USUAL, kernel.phantom]}
+PARTS = {part.__name__: part for part in [*USUAL, kernel.phantom, python_cost.python]}
 
 
 def main(names: list[str]) -> None:
