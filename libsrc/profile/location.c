@@ -5,6 +5,13 @@
 
 #include "base/text.h"
 
+bool location_is_python(const struct profile *profile, const struct profile_location *location)
+{
+    const char *path = profile_text(profile, profile->modules.items[location->module].path);
+
+    return strcmp(path, PYTHON_PATH) == 0;
+}
+
 struct profile_frame location_frame(const struct profile *profile,
                                     const struct profile_location *location, uint32_t index)
 {

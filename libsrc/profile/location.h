@@ -9,6 +9,10 @@ static inline uint32_t location_frame_count(const struct profile_location *locat
     return location->frame_count ? location->frame_count : 1;
 }
 
+#define PYTHON_EVALUATOR "_PyEval_EvalFrameDefault"
+
+bool location_is_python(const struct profile *profile, const struct profile_location *location);
+
 struct profile_frame location_frame(const struct profile *profile,
                                     const struct profile_location *location, uint32_t index);
 

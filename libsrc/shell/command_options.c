@@ -73,6 +73,9 @@ const struct option_spec command_options[] = {
      FIELD(skip, add_text), .scope = TAKES_FILTERS, .rank = 2},
     {"own", 0, NULL, "Leave out the frames of system libraries, the standard library and start-up.",
      FIELD(view.own, set_flag), .scope = TAKES_FILTERS, .rank = 2},
+    {"frames", 0, "WHICH", "Of a Python program's frames: all (the default), python or native.",
+     FIELD(view.frames, set_choice), .scope = TAKES_FILTERS, .choices = CHOICES(frame_choice_names),
+     .rank = 3},
 
     {"min-percent", 0, "PERCENT", "Sum up what has a smaller share than this.",
      FIELD(view.min_percent, set_percent), .scope = TAKES_STACK_SHAPE},

@@ -35,6 +35,16 @@ static const char *const system_sources[] = {
     "*library/alloc/src/*", NULL,
 };
 
+/* Python's own library, and installed packages: both their sources and their extension modules. */
+static const char *const python_libraries[] = {
+    "*/site-packages/*", "*/dist-packages/*", "*/lib/python3.*/*", "*/lib64/python3.*/*",
+    "*/python3*.zip/*", "<frozen *>", NULL,
+};
+
+static const char *const python_interpreters[] = {
+    "python", "python3", "python3.[0-9]*", "libpython3*", NULL,
+};
+
 /* Start-up code, and the libraries of C++, Rust, Fortran, D and Go where they are linked in. */
 static const char *const runtime_functions[] = {
     "_start", "_start_c", "__libc_*", "__cxa_*", "__cxxabiv1::*", "__pstl::*", "__gthread_*",
@@ -125,6 +135,39 @@ static void adopt_libraries(struct own_code *own)
     }
 }
 
+/* Of a conda environment or the like: what comes before "python3.N" in the library's path. */
+static char *find_python_lib_folder(const struct profile *profile)
+{
+    vec_each (frame, &profile->frames) {
+        const char *file = profile_text(profile, frame->file), *end = strstr(file, "/lib/python3.");
+
+        if (end && !strstr(file, "-packages/") && !starts_with(file, "/usr/"))
+            return xasprintf("%.*s/lib/", (int)(end - file), file);
+    }
+    return NULL;
+}
+
+/* Where there are Python frames, they are the program, and the interpreter only runs it. */
+static void disown_python(struct own_code *own)
+{
+    const struct profile *profile = own->profile;
+    bool has_python = false;
+
+    vec_each (module, &profile->modules)
+        has_python |= strcmp(profile_text(profile, module->path), PYTHON_PATH) == 0;
+
+    AUTO_FREE char *folder = has_python ? find_python_lib_folder(profile) : NULL;
+
+    for (size_t i = 0; has_python && i < profile->modules.count; i++) {
+        const char *path = profile_text(profile, profile->modules.items[i].path);
+
+        if (own->modules[i].is_system_library || matches_any(python_libraries, path) ||
+            matches_any(python_interpreters, base_name(path)) ||
+            (folder && starts_with(path, folder)))
+            own->modules[i] = (struct module_facts){0};
+    }
+}
+
 /* Finds _start even if it has no name, and the main that Rust's or D's compiler adds. */
 static void find_start_up(struct own_code *own)
 {
@@ -159,6 +202,7 @@ struct own_code *own_code_create(const struct profile *profile)
     own->starts_up = xcalloc(profile->locations.count, sizeof(*own->starts_up));
     for (size_t i = 0; i < profile->modules.count; i++)
         own->modules[i] = judge_module(profile, &profile->modules.items[i]);
+    disown_python(own);
     adopt_libraries(own);
     find_start_up(own);
     return own;
@@ -243,6 +287,8 @@ bool own_code_has(const struct own_code *own, const struct profile_location *loc
     struct profile_frame frame = location_frame(profile, location, index);
     const char *function = profile_text(profile, frame.function);
 
+    if (location_is_python(profile, location))
+        return !matches_any(python_libraries, profile_text(profile, frame.file));
     if (profile->modules.items[location->module].origin == MODULE_KERNEL)
         return module->is_own;
     if (!module->is_own || own->starts_up[location - profile->locations.items] ||

@@ -74,6 +74,8 @@ static uint32_t name_frame(struct stack_set *set, const struct profile_location 
                                    : location_function(profile, location, index);
     AUTO_FREE char *place = NULL;
 
+    if (trim_shows_evaluator(selection->trim, location))
+        return stack_set_frame(set, FRAME_FUNCTION, PYTHON_EVALUATOR, "", "");
     if (selection->options->lines && frame.file)
         place = xasprintf("%s:%u", profile_text(profile, frame.file), frame.line);
     else if (set->flags & STACKS_CALL_PLACES && !frame.function && !selection->names_calls)
@@ -104,7 +106,7 @@ static void name_roots(struct frame_index *index, struct stack_set *set)
     for (enum stack_root root = 0; root < ARRAY_SIZE(index->gaps); root++)
         index->gaps[root] = stack_set_frame(set, FRAME_GAP, stack_root_names[root], "", "");
     index->placeholder =
-        stack_set_frame(set, FRAME_GAP, trim_placeholder(set->selection->options->own), "", "");
+        stack_set_frame(set, FRAME_GAP, trim_placeholder(set->selection->options), "", "");
     for (size_t i = 0; set->selection->options->by_process && i < profile->processes.count; i++) {
         const struct profile_process *process = &profile->processes.items[i];
         AUTO_FREE char *name = xasprintf("[%s%spid %d]", profile_text(profile, process->name),

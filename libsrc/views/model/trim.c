@@ -11,6 +11,7 @@ enum mark {
 struct trim {
     const struct profile *profile;
     struct expressions from, skip;
+    enum frame_choice frames;
     struct own_code *own; /* NULL without --own */
     size_t *first_marks;  /* for each location: 1 + an index into `marks`, or 0 until it is met */
     VEC(uint8_t) marks;
@@ -33,6 +34,7 @@ struct trim *trim_create(const struct profile *profile, const struct view_option
         return NULL;
     }
     trim->profile = profile;
+    trim->frames = options->frames;
     trim->own = options->own ? own_code_create(profile) : NULL;
     trim->first_marks = xcalloc(profile->locations.count, sizeof(*trim->first_marks));
     return trim;
@@ -50,6 +52,20 @@ void trim_destroy(struct trim *trim)
     free(trim);
 }
 
+/* Among native frames, the outermost Python frame of each evaluator stays, to stand for it. */
+static bool is_wrong_kind(const struct trim *trim, const struct profile_location *location)
+{
+    if (!location_is_python(trim->profile, location))
+        return trim->frames == FRAMES_PYTHON;
+    return trim->frames == FRAMES_NATIVE && (!location->is_python_entry || trim->own ||
+                                             expressions_match(&trim->skip, PYTHON_EVALUATOR));
+}
+
+bool trim_shows_evaluator(const struct trim *trim, const struct profile_location *location)
+{
+    return trim->frames == FRAMES_NATIVE && location->is_python_entry;
+}
+
 static unsigned marks_of(struct trim *trim, uint32_t id, uint32_t index)
 {
     const struct profile *profile = trim->profile;
@@ -59,7 +75,8 @@ static unsigned marks_of(struct trim *trim, uint32_t id, uint32_t index)
         trim->first_marks[id] = trim->marks.count + 1;
         for (uint32_t i = 0; i < location_frame_count(location); i++) {
             bool is_root = expressions_match_frame(&trim->from, profile, location, i);
-            bool is_hidden = (trim->own && !own_code_has(trim->own, location, i)) ||
+            bool is_hidden = is_wrong_kind(trim, location) ||
+                             (trim->own && !own_code_has(trim->own, location, i)) ||
                              expressions_match_frame(&trim->skip, profile, location, i);
 
             vec_push(&trim->marks, (is_root ? MARK_ROOT : 0) | (is_hidden ? MARK_HIDDEN : 0));
@@ -70,7 +87,8 @@ static unsigned marks_of(struct trim *trim, uint32_t id, uint32_t index)
 
 bool trim_hides(struct trim *trim, uint32_t location, uint32_t index)
 {
-    return (trim->own || trim->skip.count) && marks_of(trim, location, index) & MARK_HIDDEN;
+    return (trim->own || trim->skip.count || trim->frames) &&
+           marks_of(trim, location, index) & MARK_HIDDEN;
 }
 
 static uint32_t location_at(const struct trim *trim, const struct profile_stack *stack,

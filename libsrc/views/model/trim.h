@@ -1,4 +1,4 @@
-/* --from, --skip and --own: which of a stack's frames a view shows. */
+/* --from, --skip, --own and --frames: which of a stack's frames a view shows. */
 #pragma once
 
 #include "views/model/names.h"
@@ -17,8 +17,11 @@ int trim_check(const struct view_options *options, struct error *err);
 /* Whether --from lets the stack pass. */
 bool trim_keeps(struct trim *trim, const struct profile_stack *stack);
 
-/* Whether --skip or --own leaves out frame `index` of the location with this number. */
+/* Whether an option leaves out frame `index` of the location with this number. */
 bool trim_hides(struct trim *trim, uint32_t location, uint32_t index);
+
+/* Whether the location is to be shown as PYTHON_EVALUATOR, whose place it has taken. */
+bool trim_shows_evaluator(const struct trim *trim, const struct profile_location *location);
 
 /* What is left of a stack: the frames from `site` to `root` that are not hidden. */
 struct trimmed_stack {
@@ -31,7 +34,7 @@ struct trimmed_stack {
 struct trimmed_stack trim_stack(struct trim *trim, const struct profile_stack *stack);
 
 /* What stands for the frames of an emptied stack, so that its bytes are still shown. */
-static inline const char *trim_placeholder(bool own)
+static inline const char *trim_placeholder(const struct view_options *options)
 {
-    return own ? "[system]" : "[skipped]";
+    return options->own ? "[system]" : options->frames == FRAMES_PYTHON ? "[native]" : "[skipped]";
 }

@@ -3,6 +3,7 @@
 #include "views/model/filter.h"
 #include "views/model/trim.h"
 
+const char *const frame_choice_names[FRAME_CHOICE_COUNT] = {"all", "python", "native"};
 const char *const report_view_names[REPORT_VIEW_COUNT] = {"tree",   "callers", "flat",
                                                           "stacks", "holders", "overview"};
 

@@ -34,6 +34,14 @@ enum table_format {
     TABLE_FORMAT_COUNT
 };
 
+enum frame_choice {
+    FRAMES_ALL,
+    FRAMES_PYTHON,
+    FRAMES_NATIVE,
+    FRAME_CHOICE_COUNT
+};
+
+extern const char *const frame_choice_names[FRAME_CHOICE_COUNT];
 extern const char *const report_view_names[REPORT_VIEW_COUNT];
 extern const char *const table_type_names[TABLE_TYPE_COUNT];
 extern const char *const table_format_names[TABLE_FORMAT_COUNT];
@@ -62,6 +70,7 @@ struct view_options {
     struct text_list from; /* keep the stacks that match, from their outermost match on */
     struct text_list skip; /* leave out the frames that match */
     bool own;              /* leave out the frames that are not the program's own */
+    enum frame_choice frames;
     bool lines, sizes, types;
     bool by_process; /* a root for each process */
     uint32_t depth;  /* levels shown; 0 for all */

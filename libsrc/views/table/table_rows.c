@@ -48,13 +48,20 @@ static char *site_name(const struct selection *selection, const struct profile_s
     struct trimmed_stack left = trim_stack(selection->trim, stack);
 
     if (left.site.level == stack->depth)
-        return xstrdup(left.is_emptied ? trim_placeholder(selection->options->own)
+        return xstrdup(left.is_emptied ? trim_placeholder(selection->options)
                                        : stack_root_names[stack->root]);
     uint32_t id = selection->profile->stack_locations.items[stack->first + left.site.level];
     const struct profile_location *location = &selection->profile->locations.items[id];
     struct profile_frame frame = location_frame(selection->profile, location, left.site.frame);
-    AUTO_FREE char *name = selection->options->raw_ip ? xasprintf("0x%" PRIx64, location->address)
-                                                      : holder_name(selection, id);
+
+    if (trim_shows_evaluator(selection->trim, location))
+        return xstrdup(PYTHON_EVALUATOR);
+
+    /* Python's frames have no addresses. */
+    bool as_address =
+        selection->options->raw_ip && !location_is_python(selection->profile, location);
+    AUTO_FREE char *name =
+        as_address ? xasprintf("0x%" PRIx64, location->address) : holder_name(selection, id);
 
     if (!selection->options->lines || !frame.file)
         return TAKE(name);
