@@ -118,7 +118,8 @@ static inline void run_python_walk(void *context, struct python_thread *state,
         end = add_python_frame(state, scratch);
     if (end == PYTHON_GOES_ON && ++state->runs < PYTHON_RUNS)
         go_to_python_walker(context, TABLE(WALKER));
-    if (end == PYTHON_BROKEN)
+    /* A walk with a goal is of a mapping that an allocator makes for itself. */
+    if (end == PYTHON_BROKEN && !scratch->goal)
         lose(LOSS_PYTHON);
     state->stack.end = end == PYTHON_GOES_ON ? PYTHON_TOO_DEEP : end;
     scratch->hash = hash_mix(scratch->hash, state->stack.end);
