@@ -33,6 +33,7 @@ _memscope_value() {
     --kind) _memscope_offer 'heap mmap slab page percpu' ;;
     --view) _memscope_offer 'tree callers flat stacks holders overview' ;;
     --format) _memscope_offer 'text csv json' ;;
+    --frames) _memscope_offer 'all python native' ;;
     --sort)
         if [[ $first == table ]]; then
             _memscope_offer 'ptr callsite bytes hit net pingpong frag page order migtype gfp'

@@ -97,7 +97,7 @@ def test_bash_completes(words, offered):
 
 @pytest.mark.parametrize("words", [
     ["table", "x"], ["export", "x"], ["report", "x", "--metric"], ["report", "x", "--kind"],
-    ["report", "x", "--view"], ["table", "x", "--format"],
+    ["report", "x", "--view"], ["report", "x", "--frames"], ["table", "x", "--format"],
 ])
 def test_bash_offers_the_values_that_the_program_takes(words):
     more = ["out"] if words[0] == "export" else []

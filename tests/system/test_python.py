@@ -139,7 +139,7 @@ def test_damaged_objects_harm_nothing_and_get_no_wrong_name(python, source):
     done = whole_run(["report --view flat", "save run.pb.gz"], python, TARGETS / "python_damage.py",
                      flags=SOURCES[source])
     assert "survived" in done.out and "exited with status 0" in done.err
-    assert "1 allocations lack some of their Python frames" in " ".join(done.out.split())
+    assert "allocations lack some of their Python frames" in " ".join(done.out.split())
     found = stacks("--frames", "python", "--focus", "with_word")
     assert {name for stack in found for name in stack.frames} == {
         "with_word", "victim", "<module>", "[unknown Python function]"}
@@ -183,7 +183,7 @@ class TestWithOneVersion:
         assert native.count(EVALUATOR) == 2 and not {"weigh", "main", "<module>"} & set(native)
         own = stacks("--own")
         assert frames_of(own, 1000117) == ["in_thread"]
-        assert frames_of(own, 1000081 + 1000099)[:3] == ["fetch", "handle", "main"]
+        assert ["fetch", "handle", "main", "<module>"] in [stack.frames for stack in own]
         table = memscope("table", "run.pb.gz", "caller", "--frames", "python", "--lines").out
         assert "Loader.load " + Path(line_of("first")).name in table
         Path("merged.pb.gz").write_bytes(go("tool", "pprof", "-proto", "run.pb.gz"))

@@ -22,7 +22,8 @@ static const char *keep(struct kind_catalog *catalog, const char *text)
 /* With `by_line`, each line of a function is a row of its own. */
 static void list_frames(struct kind_catalog *catalog, const struct stack_set *set, bool by_line)
 {
-    const char *const fixed[] = {"[self]", trim_placeholder(true), trim_placeholder(false)};
+    const char *const fixed[] = {"[self]", trim_placeholder(&(struct view_options){.own = true}),
+                                 trim_placeholder(&(struct view_options){0})};
     struct map function_of_name = {0};
 
     for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)

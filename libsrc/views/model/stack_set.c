@@ -83,7 +83,8 @@ static uint32_t name_frame(struct stack_set *set, const struct profile_location 
     else if (set->flags & STACKS_KERNEL_MODULES && module->origin == MODULE_KERNEL &&
              strcmp(path, KERNEL_PATH) != 0)
         place = xasprintf("[%s]", path);
-    return stack_set_frame(set, FRAME_FUNCTION, function, place ? place : "", base_name(path));
+    return stack_set_frame(set, FRAME_FUNCTION, function, place ? place : "",
+                           location_is_python(profile, location) ? "python" : base_name(path));
 }
 
 static void name_location(struct frame_index *index, struct stack_set *set, uint32_t id)
