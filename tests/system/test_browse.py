@@ -1,6 +1,7 @@
 """`browse`, on a terminal whose screen is emulated."""
 import fcntl
 import os
+import random
 import re
 import signal
 import struct
@@ -8,7 +9,7 @@ import termios
 
 import pytest
 
-from actions import request, server
+from actions import job, request, server
 from profiles import FORMAT_1, write_pprof
 from support import TOOL, Process, memscope, until
 from test_prompt import PROMPT, Terminal
@@ -170,11 +171,30 @@ def test_it_is_suspended_and_resumed_from_a_shell():
     browser.selects(DOWN, f"60.00% {GROW}")
 
 
+def test_any_keys_in_any_order_leave_it_sound():
+    keys = random.Random(1).choices(
+        [*"jjjkgG lhec zZi/nNmMbKofFsSuud?a\r\r\x7f", "\x1b[6~"], k=400)
+    browser = Browser("browse", FORMAT_1)
+    browser.shows("", "q quit")
+    browser.shows("".join(keys) + "\r\r/the end\r", "No name (in this zoom )?has 'the end'")
+    browser.quit()
+
+
 def test_it_needs_a_terminal():
     assert "browse needs a terminal" in memscope("browse", FORMAT_1, status=1).err
     browser = Browser("browse", FORMAT_1, TERM="dumb")
     browser.shows("", "cannot move its cursor")
     assert browser.process.wait() == 1
+
+
+@pytest.mark.bpf
+def test_a_scan_adds_its_metrics():
+    memscope("record", "--scan", "--output", "scanned", "--", *job("lf"))
+    browser = Browser("browse", "scanned", "--metric", "at-exit")
+    browser.shows("", "q quit")
+    browser.shows("m", "Leaked heap bytes")
+    browser.shows("mm", "Resident heap bytes")
+    browser.quit()
 
 
 @pytest.mark.bpf

@@ -155,7 +155,7 @@ void lazy_tree_expand(struct lazy_tree *tree, struct node *node)
         visit.at = lazy_tree_advance(tree, visit, node->function);
         uint32_t function = function_at(tree, visit, !node->depth);
 
-        if (!numbers[function]) {
+        if (!children.items || !numbers[function]) {
             vec_push(&children, child_of(tree, node, function));
             numbers[function] = children.count;
         }

@@ -63,7 +63,7 @@ static const char *const libc_functions[] = {
 
 /* The functions that call main, or the language's main. What calls them is start-up code too. */
 static const char *const launchers[] = {
-    "__libc_start_main*", "std::rt::lang_start", "std::rt::lang_start<*",
+    "__libc_start_main*", "std::rt::lang_start", "std::rt::lang_start[:<]*",
     "std::rt::lang_start_internal", "_d_run_main", "MAIN__", NULL,
 };
 /* clang-format on */
