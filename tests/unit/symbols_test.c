@@ -223,8 +223,8 @@ static void expect_jit(struct symbolizer *symbolizer, int root_fd, int pid, uint
 
     vec_push(&profile->modules, {.origin = MODULE_ANONYMOUS});
     vec_push(&profile->locations, {.address = address});
-    symbolizer_name(symbolizer, profile, &(struct name_source){NULL, root_fd, pid}, NAMES_SOURCE,
-                    NULL);
+    symbolizer_name(symbolizer, profile, &(struct name_source){.root_fd = root_fd, .pid = pid},
+                    NAMES_SOURCE, NULL);
     assert_string_equal(profile_text(profile, profile->locations.items->symbol), name);
     assert_int_equal(profile->locations.items->frame_count, *name != '\0');
 }
