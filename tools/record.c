@@ -310,7 +310,8 @@ static int record(struct recorder *recorder, struct error *err)
 /* As a shell gives it. A command that still runs, and that we are about to end, counts as 0. */
 static int command_status(struct capture *capture)
 {
-    struct profile_ending ended = capture_state(capture).ended;
+    struct capture_state state = capture_state(capture);
+    struct profile_ending ended = state.launched ? state.ended : (struct profile_ending){0};
 
     return ended.how == ENDED_BY_SIGNAL ? 128 + ended.number : ended.number;
 }

@@ -355,7 +355,7 @@ void account_end_space(struct account *account, uint32_t number, int wait_status
     end_share(account->gauges, &space->share);
     spaces->alive -= spaces->alive > 0;
     if (space->exited && space->is_root && spaces->roots_alive && --spaces->roots_alive == 0)
-        spaces->target_killed = WIFSIGNALED(wait_status);
+        spaces->target_killed = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     /* A daemon that is followed runs on after the command that started it. */
     if (space->exited && !spaces->roots_alive && !spaces->target_ended &&
         (account->options->children != CHILDREN_ALL || spaces->target_killed || !spaces->alive))

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "profile/moments.h"
 
 enum {
     FIRST_INTERVAL_NS = 50 * NS_PER_MS,
@@ -74,7 +75,7 @@ static void thin(struct history *history)
                                       (history->moments.count - 1));
 }
 
-void history_end_moment(struct history *history, uint64_t began)
+void history_end_moment(struct history *history, uint64_t time, uint64_t cost_ns)
 {
     vec_each (row, &history->rows) {
         struct sum change = {row->pending.bytes - row->live.bytes,
@@ -84,13 +85,14 @@ void history_end_moment(struct history *history, uint64_t began)
             vec_push(&history->steps, {history->moments.count, row - history->rows.items, change});
         row->live = TAKE_LEAVING(row->pending, (struct sum){0});
     }
-    vec_push(&history->moments, began);
+    vec_push(&history->moments, time);
     history->interval_ns = history->interval_ns ?: FIRST_INTERVAL_NS;
     /* A profile adds its own end. */
     while (history->moments.count >= HISTORY_MOMENTS - 1 ||
            (history->moments.count > 2 && history->steps.count > history->rows.count + MAX_STEPS))
         thin(history);
-    history->due = began + MAX(history->interval_ns, COST_ONE_IN * (kernel_now() - began));
+    history->due = time + (uint64_t)(MAX(history->interval_ns, COST_ONE_IN * cost_ns) *
+                                     (0.5 + history_jitter(time)));
 }
 
 void history_restart(struct history *history)
@@ -100,7 +102,7 @@ void history_restart(struct history *history)
     *history = (struct history){0};
     vec_each (row, &old.rows)
         history_hold(history, row->stack, row->size, row->live);
-    history_end_moment(history, *vec_last(&old.moments));
+    history_end_moment(history, *vec_last(&old.moments), 0);
     history_deinit(&old);
 }
 

@@ -35,8 +35,8 @@ void history_deinit(struct history *history);
 /* Adds to what the stack holds at the next moment. */
 void history_hold(struct history *history, uint32_t stack, uint64_t size, struct sum live);
 
-/* Ends that moment. `began` is when reading it began: a slow reading is made less often. */
-void history_end_moment(struct history *history, uint64_t began);
+/* Ends that moment. The more processor time it took to read, the later the next is due. */
+void history_end_moment(struct history *history, uint64_t time, uint64_t cost_ns);
 
 /* Forgets all but the latest moment, at the start of a period. */
 void history_restart(struct history *history);

@@ -8,6 +8,11 @@
 #include "account/block_table.h"
 #include "process/tracker.h"
 
+/* As a wait status: killed, by a signal that the source cannot tell. */
+enum {
+    UNKNOWN_SIGNAL = 126
+};
+
 struct address_space {
     pid_t pid;             /* 0 if it stands for many, after a sweep */
     char name[16];         /* of its program, once it has ended */
@@ -27,7 +32,7 @@ struct spaces {
     uint32_t ended_count;  /* since the latest sweep */
     uint64_t target_ended; /* when the last root exited, or with --follow-children the last of all;
                               or 0 */
-    bool target_killed;    /* by a signal */
+    int target_killed;     /* by this signal, or 0 */
     /* Resident memory, as a check on what the window counts. These are as in struct profile. */
     int64_t resident_bytes, resident_peak, resident_growth;
 };

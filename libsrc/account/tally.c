@@ -23,7 +23,8 @@ static void list_heap(const struct account *account, uint32_t space, struct tall
 
 void tally_init(struct tally *tally, struct account *account, struct tally_request request)
 {
-    *tally = (struct tally){request, .time = account->entered[PHASE_CLOSED] ?: kernel_now()};
+    *tally = (struct tally){request, .time = account->entered[PHASE_CLOSED] ?: kernel_now(),
+                            .cpu_ns = thread_cpu_ns()};
     memcpy(tally->gauges, account->gauges, sizeof(tally->gauges));
 
     bool lists = tally_needs_blocks(tally, account->gauges);
@@ -94,5 +95,5 @@ void tally_add_to_history(const struct tally *tally, struct account *account)
             history_hold(&account->history, row->totals.stack, row->totals.size,
                          row->totals.holding.live);
     }
-    history_end_moment(&account->history, tally->time);
+    history_end_moment(&account->history, tally->time, thread_cpu_ns() - tally->cpu_ns);
 }

@@ -23,6 +23,7 @@ struct tally_request {
 struct tally {
     struct tally_request request;
     uint64_t time;
+    uint64_t cpu_ns; /* thread_cpu_ns() when reading began */
     uint64_t
         without_frames; /* live blocks whose stack is still in a ring that cannot be read now */
     struct gauge gauges[GAUGES];

@@ -91,6 +91,14 @@ uint64_t monotonic_ns(void)
     return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+uint64_t thread_cpu_ns(void)
+{
+    struct timespec used;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
+}
+
 static int64_t clock_offset;
 
 static void read_clock_offset(void)

@@ -21,6 +21,9 @@ int parse_duration(const char *text, uint64_t *ns, struct error *err);
 /* CLOCK_MONOTONIC, in nanoseconds. */
 uint64_t monotonic_ns(void);
 
+/* The processor time that the calling thread has used. */
+uint64_t thread_cpu_ns(void);
+
 /* The same as the kernel's own records have it: a time namespace does not shift it. */
 uint64_t kernel_now(void);
 

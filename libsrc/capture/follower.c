@@ -11,12 +11,30 @@ enum {
     NAMED_SURVIVORS = 5
 };
 
+/* Only a parent is told how a process ended, but the source sees whether it was killed. */
+static void note_kill(struct capture *capture, const struct process *process)
+{
+    int signal = capture->window.account ? capture->window.account->spaces.target_killed : 0;
+    bool is_oom = (signal == SIGKILL || signal == UNKNOWN_SIGNAL) &&
+                  process->pid == capture->oom.pid && oom_watch_fired(&capture->oom);
+
+    if (signal)
+        capture->state.ended = (struct profile_ending){ENDED_BY_SIGNAL,
+                                                       is_oom                     ? SIGKILL
+                                                       : signal == UNKNOWN_SIGNAL ? 0
+                                                                                  : signal,
+                                                       is_oom};
+}
+
 static void announce_exit(struct capture *capture, const struct process *process)
 {
+    if (!capture->state.launched)
+        note_kill(capture, process);
+
     struct profile_ending ended = capture->state.ended;
     AUTO_FREE char *who = xasprintf("pid %d (%s)", process->pid, process->image->name);
 
-    if (!capture->state.launched)
+    if (!capture->state.launched && !ended.number)
         notices_say(&capture->notices, "%s has exited", who);
     else if (ended.how == ENDED_BY_SIGNAL)
         notices_say(&capture->notices, "%s was killed by signal %d (%s)", who, ended.number,

@@ -58,6 +58,8 @@ int capture_attach(struct capture *capture, pid_t pid, struct error *err)
     LOCKED(&capture->lock);
     if (!add_root(capture, pid, false, err))
         return -1;
+    if (!capture->oom.pid)
+        oom_watch_set(&capture->oom, pid);
     capture->command = capture->command ?: proc_text(proc_live_thread(pid), "cmdline");
     tracker_add_descendants(&capture->tracker);
     return 0;

@@ -195,7 +195,7 @@ void member_end(struct recorder *recorder, struct member *member, uint64_t time)
     relay_finish_member(recorder, member);
     /* Only a parent is told how a process ended. But one that exits says so first. */
     if (member->wait_status != -1 && member->pid != recorder->command)
-        member->wait_status = member->said_goodbye || !member->reader ? 0 : SIGKILL;
+        member->wait_status = member->said_goodbye || !member->reader ? 0 : UNKNOWN_SIGNAL;
     if (member->space && recording_account(recorder))
         account_end_space(recorder->account, member->space, member->wait_status, time);
     member->space = 0;

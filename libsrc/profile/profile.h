@@ -241,14 +241,14 @@ enum nameless_frames {
     NAMELESS_UNMATCHED, /* a diff of one of each, which goes by call */
 };
 
-/* How a launched target ended. */
+/* How a launched target ended, or how one that was attached to was killed. */
 struct profile_ending {
     enum {
-        ENDED_UNKNOWN, /* it still ran, or it was not launched */
+        ENDED_UNKNOWN, /* it still ran, or it was not launched and has exited */
         ENDED_BY_EXIT,
         ENDED_BY_SIGNAL,
     } how;
-    int32_t number;     /* of the exit status or the signal */
+    int32_t number;     /* of the exit status or the signal; 0 for a signal that is not known */
     bool out_of_memory; /* the kernel killed it for its size */
 };
 

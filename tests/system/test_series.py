@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import SOURCES, TOOL, Process, build, folded, memscope, script, under
+from support import SOURCES, TOOL, Process, Target, build, folded, memscope, script, under
 
 pytestmark = pytest.mark.bpf
 
@@ -166,3 +166,15 @@ def test_a_folder_that_is_no_series_is_refused():
     assert "at the same time" in memscope("report", "series", status=1).err
     shutil.copy(__file__, "series/notes.pb.gz")
     assert "series/notes.pb.gz" in memscope("report", "series", status=1).err
+
+
+@pytest.mark.bpf
+def test_a_process_that_was_attached_to_is_killed_and_the_profile_says_so():
+    target = Target(build("unusual.c"), "leaf")
+    tool = Process(TOOL, "record", "--output", "saved", "-p", target.pid)
+    tool.wait_for(lambda: "recording" in tool.err, "the window")
+    target.work()
+    target.popen.kill()
+    assert "killed by signal 9" in tool.finish().err
+    exported = json.loads(memscope("export", "saved", "json", "-").out)
+    assert (exported["ended"], exported["totals"]["live"]) == ({"signal": 9, "oom": False}, 1009)

@@ -291,7 +291,7 @@ TEST(a_history_stays_within_its_bounds_and_exact_at_each_moment)
     for (int64_t time = 0; time < 5000; time++) {
         for (int stack = 0; stack < 3; stack++)
             history_hold(&history, stack, 8, (struct sum){1 + time * stack % 7, 1});
-        history_end_moment(&history, start + time);
+        history_end_moment(&history, start + time, 0);
         assert_true(history.moments.count < HISTORY_MOMENTS);
     }
     assert_int_equal(*vec_last(&history.moments), start + 4999);

@@ -142,6 +142,8 @@ static void print_ending(FILE *out, struct profile_ending ended)
 {
     if (ended.how == ENDED_BY_EXIT)
         fprintf(out, "  \"ended\": {\"status\": %d},\n", ended.number);
+    else if (ended.how == ENDED_BY_SIGNAL && !ended.number)
+        fputs("  \"ended\": {\"signal\": null, \"oom\": false},\n", out);
     else if (ended.how == ENDED_BY_SIGNAL)
         fprintf(out, "  \"ended\": {\"signal\": %d, \"oom\": %s},\n", ended.number,
                 ended.out_of_memory ? "true" : "false");

@@ -100,7 +100,9 @@ static void add_ending(struct summary *summary, const struct profile *profile)
 
     if (ended.how == ENDED_BY_EXIT && ended.number)
         add_line(summary, "Ended", xasprintf("with status %d", ended.number));
-    if (ended.how == ENDED_BY_SIGNAL)
+    if (ended.how == ENDED_BY_SIGNAL && !ended.number)
+        add_line(summary, "Ended", xstrdup("with no call to exit, as when it is killed"));
+    else if (ended.how == ENDED_BY_SIGNAL)
         add_line(summary, "Ended",
                  xasprintf("by signal %d%s%s", ended.number, name,
                            ended.out_of_memory ? ": the kernel ran out of memory for it" : ""));
