@@ -51,6 +51,8 @@ def test_leaks_and_holders(owners):
     assert holders["[several roots]"] >= 2008 and "first_sharer" not in holders
     assert [size for name, size in holders.items() if name.startswith("[stack of")] == [5000]
     assert any(size >= 6008 for name, size in holders.items() if name.startswith("[TLS of"))
+    assert re.search(r"-\[nearest to \w+_sharer\]",
+                     memscope("report", "--view", "holders", "scan.pb.gz").out)
     assert sum(holders.values()) == found["live"]
     assert table("type", "type", "objects")["setting"] == 307
     assert "the whole heap of glibc" in page and len(page.splitlines()) <= 24

@@ -1,7 +1,8 @@
 /*
  * Makes the dominator tree small enough to read. Blocks below one holder are merged if they have
  * the same type, or else were allocated at the same site, or else have the same size. A block that
- * is like one above it is merged with that, so that a list or a tree is one node.
+ * is like one above it is merged with that, so that a list or a tree is one node. What several
+ * roots hold is sorted by the root that is nearest, since one stale pointer is enough to share it.
  */
 #include <inttypes.h>
 
@@ -21,6 +22,7 @@ enum label_kind {
     LABEL_SITE,
     LABEL_SIZE,
     LABEL_SIZE_BITS,
+    LABEL_NEAREST_ROOT,
 };
 
 enum {
@@ -36,6 +38,7 @@ struct node {
 
 struct merger {
     const struct graph *graph;
+    const uint32_t *nearest_root;
     VEC(struct node) nodes; /* the first stands for the start */
     struct map children;    /* a parent and a label to a node */
 };
@@ -76,6 +79,27 @@ static struct flow_graph take_flow_graph(struct graph *graph)
     return (struct flow_graph){nodes + 2, nodes + 1, first, targets};
 }
 
+/* For each node, the root that reaches it in the fewest steps, or 0. */
+static uint32_t *find_nearest_roots(const struct graph *graph, const struct flow_graph *flow)
+{
+    uint32_t nodes = graph_node_count(graph) + 1, count = 0;
+    uint32_t *nearest = xcalloc(nodes, sizeof(*nearest));
+    AUTO_FREE uint32_t *queue = xcalloc(nodes, sizeof(*queue));
+
+    for (uint32_t root = graph->block_count; root < nodes; root++)
+        nearest[root] = queue[count++] = root;
+    for (uint32_t next = 0; next < count; next++) {
+        uint32_t node = queue[next];
+
+        for (uint32_t i = flow->first_target[node]; i < flow->first_target[node + 1]; i++)
+            if (!nearest[flow->targets[i]]) {
+                nearest[flow->targets[i]] = nearest[node];
+                queue[count++] = flow->targets[i];
+            }
+    }
+    return nearest;
+}
+
 static uint64_t label_of(const struct graph *graph, uint32_t block)
 {
     const struct known_block *known = graph_known(graph, block);
@@ -97,9 +121,9 @@ static uint32_t add_node(struct merger *merger, uint32_t parent, uint64_t label,
     return merger->nodes.count - 1;
 }
 
-static uint32_t node_for(struct merger *merger, uint32_t parent, uint32_t block)
+static uint32_t node_for(struct merger *merger, uint32_t parent, uint64_t label, uint32_t block)
 {
-    uint64_t label = label_of(merger->graph, block), key = label << 28 | parent;
+    uint64_t key = label << 28 | parent;
 
     if (merger->nodes.items[parent].label == label)
         return parent;
@@ -130,7 +154,13 @@ static void merge(struct merger *merger, struct dominator_tree *tree)
             merged[i] = add_node(merger, 0, 0, node);
             continue;
         }
-        merged[i] = node_for(merger, merged[tree->dominators[i]], node);
+        uint32_t parent = merged[tree->dominators[i]];
+
+        if (parent == merged[0])
+            parent = node_for(
+                merger, parent,
+                (uint64_t)LABEL_NEAREST_ROOT << LABEL_SHIFT | merger->nearest_root[node], node);
+        merged[i] = node_for(merger, parent, label_of(graph, node), node);
         amount_add(&merger->nodes.items[merged[i]].retained,
                    (struct amount){graph_block_size(graph, node), 1});
     }
@@ -164,6 +194,10 @@ static struct holder_node describe_blocks(const struct graph *graph, const struc
     case LABEL_SITE:
         described.known_group = graph_known(graph, node->example)->group;
         return described;
+    case LABEL_NEAREST_ROOT:
+        name = xasprintf("[nearest to %s]", profile_text(graph->scan->profile,
+                                                         describe_root(graph, value).holder.name));
+        break;
     case LABEL_SIZE:
         name = xasprintf("[blocks of %u B]", value);
         break;
@@ -178,7 +212,8 @@ void graph_find_holders(struct graph *graph)
 {
     CLEANUP(dominator_tree_deinit) struct dominator_tree tree;
     struct flow_graph flow = take_flow_graph(graph);
-    struct merger merger = {.graph = graph};
+    AUTO_FREE uint32_t *nearest_root = find_nearest_roots(graph, &flow);
+    struct merger merger = {.graph = graph, .nearest_root = nearest_root};
 
     dominator_tree_init(&tree, &flow);
     merge(&merger, &tree);

@@ -58,8 +58,11 @@ static char *describe_contents(const struct facts *facts, const struct holder *r
 
     for (const struct holder *child;
          (child = holder_main_child(facts->holders, end)) &&
-         llabs(child->retained.bytes) > llabs(root->retained.bytes) / 2;)
+         llabs(child->retained.bytes) > llabs(root->retained.bytes) / 2;) {
         end = child;
+        if (root->role == HOLDER_SEVERAL)
+            return xasprintf(", mostly %s", end->name); /* it names the nearest of them */
+    }
     AUTO_FREE char *name = short_type(end->name, NAME_ROOM);
 
     return end == root ? xstrdup("") : xasprintf(", mostly as %s", name);
