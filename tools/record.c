@@ -301,7 +301,11 @@ static int finish_series(struct recorder *recorder, struct error *err)
 static int record(struct recorder *recorder, struct error *err)
 {
     record_to_end(recorder);
-    if (window_close(recorder->capture, NULL, err))
+    struct busy *busy = recorder->arguments->capture.scan ? busy_begin(stderr, "scanning") : NULL;
+    int failed = window_close(recorder->capture, NULL, err);
+
+    busy_end(&busy);
+    if (failed)
         return -1;
     print_notices(recorder->capture, stderr);
     return (recorder->arguments->record.every_ns ? finish_series : finish_whole)(recorder, err);

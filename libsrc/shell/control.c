@@ -145,7 +145,11 @@ enum status run_stop(struct session *session, const struct call *call, struct er
 {
     if ((!session->window || call->function) && check_window(session, err))
         return STATUS_FAILED;
-    if (window_close(session->capture, call->function, err))
+    struct busy *busy = session->options->scan ? busy_begin(session->messages, "scanning") : NULL;
+    int failed = window_close(session->capture, call->function, err);
+
+    busy_end(&busy);
+    if (failed)
         return STATUS_FAILED;
     session->end_was_seen |= !call->function;
     const char *name = session->window->name;
