@@ -2,8 +2,8 @@
 #pragma once
 
 #include "heap/dump/dump.h"
-#include "heap/loaded_modules.h"
 #include "heap/scan.h"
+#include "heap/scanned_files.h"
 
 #define UNTRACED UINT32_MAX
 

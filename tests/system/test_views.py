@@ -23,7 +23,8 @@ def test_views_agree():
     totals = exported["totals"]
     assert totals["alloc-count"] > 2003
     for metric, total in totals.items():
-        assert sum(stack[metric] for stack in exported["stacks"]) == total
+        # A metric that only a scan gives is null.
+        assert total is None or sum(stack[metric] for stack in exported["stacks"]) == total
 
     for table, key, metric in [("caller", "peak", "peak"), ("alloc", "net", "live"),
                                ("size", "bytes", "alloc"), ("type", "bytes", "live"),

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "heap/dump/memory_reader.h"
-#include "heap/loaded_modules.h"
+#include "heap/scanned_files.h"
 
 /*
  * If the thread is within exit(), takes its state back to the function that called that. The frames

@@ -1,4 +1,4 @@
-#include "heap/loaded_modules.h"
+#include "heap/scanned_files.h"
 
 #include <fnmatch.h>
 #include <sys/param.h>
