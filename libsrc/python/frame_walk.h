@@ -26,6 +26,7 @@ struct python_walk {
     uint64_t code_address;      /* of the latest frame; the rest describe it */
     uint64_t first_instruction; /* the offset before which a frame is still being set up */
     struct python_code code;
+    uint32_t code_version;
     bool is_recalled; /* so only its id is filled in */
 };
 
@@ -146,7 +147,9 @@ static inline bool python_read_code(struct python_walk *walk, struct python_read
         return false;
     walk->code_address = address;
     walk->first_instruction = 2ULL * python_field(uint32_t, object, layout->code_first_traceable);
-    code->id = python_recall(reader, address);
+    walk->code_version =
+        layout->code_version ? python_field(uint32_t, object, layout->code_version) : 0;
+    code->id = python_recall(reader, address, walk->code_version);
     walk->is_recalled = code->id;
     if (walk->is_recalled)
         return true;

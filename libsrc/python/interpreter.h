@@ -16,6 +16,7 @@ struct python_layout {
     uint8_t frame_stack_depth, frame_generator;
     uint8_t code_name, code_file, code_lines, code_first_line;
     uint8_t code_first_traceable, code_instructions;
+    uint8_t code_version;                 /* from 3.12: a number that no other code has had, or 0 */
     uint8_t frame_size, code_size;        /* enough to hold the fields above */
     uint8_t ascii_header, unicode_header; /* the sizes of a compact string's header */
 };

@@ -141,8 +141,8 @@ def test_damaged_objects_harm_nothing_and_get_no_wrong_name(python, source):
     assert "survived" in done.out and "exited with status 0" in done.err
     assert "allocations lack some of their Python frames" in " ".join(done.out.split())
     found = stacks("--frames", "python", "--focus", "with_word")
-    assert {name for stack in found for name in stack.frames} == {
-        "with_word", "victim", "<module>", "[unknown Python function]"}
+    named = {name for stack in found for name in stack.frames} - {"[unknown Python function]"}
+    assert named == {"with_word", "victim", "<module>"}
 
 
 @each_source

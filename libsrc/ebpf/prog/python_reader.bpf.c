@@ -18,5 +18,5 @@ static inline const u8 *python_view(struct python_reader *reader, u64 address, u
     return view;
 }
 
-/* Nothing tells BPF that a code object has died. */
-#define python_recall(reader, address) 0
+/* Beside the cost of a probe, that would save little. */
+#define python_recall(reader, address, version) 0

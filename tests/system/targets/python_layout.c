@@ -28,7 +28,7 @@ static void check_frames(const struct python_version *version)
 #if PY_MINOR_VERSION == 11
     AT(cframe_previous, _PyCFrame, previous);
 #elif PY_MINOR_VERSION > 11
-    AT(frame_owner, _PyInterpreterFrame, owner);
+    AT(frame_owner, _PyInterpreterFrame, owner), AT(code_version, PyCodeObject, co_version);
     SAME(PYTHON_FIRST_C_OWNER, FRAME_OWNED_BY_FRAME_OBJECT + 1);
 #endif
 #if PY_MINOR_VERSION < 13

@@ -12,8 +12,9 @@ enum {
 };
 
 /*
- * While every object's allocation is recorded, as under --python-objects, the id of the code at an
- * address holds until that address is given out again. Threads share these with no lock.
+ * The id of the code at an address holds while it has the same version. Before 3.12, it holds until
+ * the address is given out again, if each object's allocation is recorded. Threads share these
+ * with no lock.
  */
 struct recalled_code {
     _Atomic uint64_t id, check; /* the second is the id, the address and the epoch, XORed */
@@ -26,9 +27,9 @@ struct python_reader {
 };
 
 /* Changes whenever allocations may have gone unseen. */
-INLINE uint64_t recall_epoch(void)
+INLINE uint64_t recall_epoch(uint32_t version)
 {
-    return (thread.seen + thread.session_number) * 0x9e3779b97f4a7c15;
+    return (thread.seen + thread.session_number) * 0x9e3779b97f4a7c15 + version;
 }
 
 INLINE struct recalled_code *recalled_at(struct python_reader *reader, uint64_t address)
@@ -36,12 +37,12 @@ INLINE struct recalled_code *recalled_at(struct python_reader *reader, uint64_t 
     return &reader->codes[address * 0x9e3779b97f4a7c15 >> (64 - RECALLED_BITS)];
 }
 
-INLINE uint64_t python_recall(struct python_reader *reader, uint64_t address)
+INLINE uint64_t python_recall(struct python_reader *reader, uint64_t address, uint32_t version)
 {
     const struct recalled_code *code = recalled_at(reader, address);
     uint64_t id = load_relaxed(&code->id);
 
-    return (load_relaxed(&code->check) ^ id ^ address) == recall_epoch() ? id : 0;
+    return (load_relaxed(&code->check) ^ id ^ address) == recall_epoch(version) ? id : 0;
 }
 
 static NOINLINE bool learn_page(struct python_reader *reader, uint64_t page)

@@ -61,6 +61,7 @@ static bool send_part(struct writer *writer, const struct python_code *code, enu
 /* Sends it, unless that has been done. */
 static NOINLINE bool make_known(struct writer *writer, const struct python_walk *walk)
 {
+    const struct session *session = writer->session;
     const struct python_code *code = &walk->code;
     _Atomic uint64_t *known = &known_codes[code->id >> (64 - PYTHON_KNOWN_BITS)];
 
@@ -70,18 +71,21 @@ static NOINLINE bool make_known(struct writer *writer, const struct python_walk 
                 return false;
         store_release(known, code->id);
     }
-    if (!writer->session->settings.period && load_relaxed(&python_objects_use_malloc)) {
+    if (session->channel->python.layout.code_version
+            ? walk->code_version
+            : !session->settings.period && load_relaxed(&python_objects_use_malloc)) {
         struct recalled_code *recalled = recalled_at(&reader, walk->code_address);
 
         store_release(&recalled->id, code->id);
-        store_release(&recalled->check, code->id ^ walk->code_address ^ recall_epoch());
+        store_release(&recalled->check,
+                      code->id ^ walk->code_address ^ recall_epoch(walk->code_version));
     }
     return true;
 }
 
 INLINE void forget_code_at(uint64_t address)
 {
-    if (unlikely(python_recall(&reader, address)))
+    if (unlikely(python_recall(&reader, address, 0)))
         store_relaxed(&recalled_at(&reader, address)->id, 0);
 }
 
@@ -192,8 +196,10 @@ uint8_t send_python_stack(struct writer *writer, union record_header native, uin
                                 (writer - session->writers) * last_python_size(&session->settings));
         last->walked = last->frames + session->settings.max_depth;
     }
-    forget_code_at(block);
-    forget_code_at(block + DEBUG_HEADER);
+    if (!session->channel->python.layout.code_version) {
+        forget_code_at(block);
+        forget_code_at(block + DEBUG_HEADER);
+    }
     store_relaxed(&last->is_walking, true);
     signal_fence();
 
