@@ -10,7 +10,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
-#include "preload/library/loaded_modules.h"
+#include "preload/library/dynamic_symbols.h"
 
 #pragma GCC visibility push(hidden)
 

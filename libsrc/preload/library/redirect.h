@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "preload/library/loaded_modules.h"
+#include "preload/library/dynamic_symbols.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,4 +1,4 @@
-#include "preload/library/loaded_modules.h"
+#include "preload/library/dynamic_symbols.h"
 
 #include <sys/auxv.h>
 
