@@ -13,6 +13,9 @@ enum {
     CPU_MASK = (1 << 13) - 1, /* as in struct heap_block */
 };
 
+/* All is inlined there, so that what is constant for the heap folds away. */
+#define HOT_PATH __attribute__((flatten))
+
 struct account *account_create(const struct capture_options *options, struct tracker *tracker,
                                bool keeps_pointers)
 {
@@ -110,8 +113,8 @@ static uint64_t key_of(uint32_t space, uint64_t address)
     return address ^ hash_number(space);
 }
 
-static inline uint32_t find_totals(struct account *account, uint32_t stack, uint64_t size,
-                                   uint32_t gauge)
+static __attribute__((noinline)) uint32_t look_up_totals(struct account *account, uint32_t stack,
+                                                         uint64_t size, uint32_t gauge)
 {
     bool added;
 
@@ -129,7 +132,24 @@ static inline uint32_t find_totals(struct account *account, uint32_t stack, uint
     return *index;
 }
 
-static struct subtotal *find_pointer(struct account *account, const struct live_block *block)
+static inline uint32_t find_totals(struct account *account, uint32_t stack, uint64_t size,
+                                   uint32_t gauge)
+{
+    if (gauge != GAUGE_OF_KIND + KIND_HEAP || size > UINT32_MAX)
+        return look_up_totals(account, stack, size, gauge);
+
+    struct recent_totals *recent =
+        &account->recent_totals[(stack * 0x9e3779b1 + (uint32_t)size * 0x85ebca6b) >>
+                                (32 - RECENT_TOTALS_BITS)];
+
+    if (recent->stack != stack || recent->size != size || !recent->number)
+        *recent =
+            (struct recent_totals){stack, size, look_up_totals(account, stack, size, gauge) + 1};
+    return recent->number - 1;
+}
+
+static __attribute__((noinline)) struct subtotal *find_pointer(struct account *account,
+                                                               const struct live_block *block)
 {
     bool added;
     uint64_t *index =
@@ -289,7 +309,17 @@ void account_put_back(struct account *account, const struct live_block *block)
     }
 }
 
-int64_t account_free(struct account *account, const struct caller *caller, uint64_t address)
+HOT_PATH void account_free_as(struct account *account, const struct caller *caller,
+                              uint64_t address, bool is_temporary)
+{
+    struct live_block block;
+
+    if (account_take(account, caller->space, address, &block))
+        account_release(account, caller, &block, is_temporary);
+}
+
+__attribute__((noinline)) int64_t account_free(struct account *account, const struct caller *caller,
+                                               uint64_t address)
 {
     struct live_block block;
 
@@ -299,8 +329,8 @@ int64_t account_free(struct account *account, const struct caller *caller, uint6
     return block.amount.bytes;
 }
 
-void account_allocate(struct account *account, const struct caller *caller, uint64_t address,
-                      uint64_t size, uint32_t stack)
+HOT_PATH void account_allocate(struct account *account, const struct caller *caller,
+                               uint64_t address, uint64_t size, uint32_t stack)
 {
     struct block_table *table = &spaces_at(&account->spaces, caller->space)->blocks;
 

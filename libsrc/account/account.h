@@ -43,6 +43,16 @@ struct pointer_account {
     struct subtotal subtotal;
 };
 
+enum {
+    RECENT_TOTALS_BITS = 12
+};
+
+/* In front of `sizes` and `totals_by_key`, for exact heap blocks. */
+struct recent_totals {
+    uint32_t stack, size;
+    uint32_t number; /* the index plus 1 */
+};
+
 struct account {
     const struct capture_options *options;
     bool keeps_pointers; /* start --pointers */
@@ -64,6 +74,7 @@ struct account {
     VEC(struct thread_account) threads; /* by slot */
     VEC(struct pointer_account) pointers;
     struct map totals_by_key, pointers_by_key;
+    struct recent_totals recent_totals[1 << RECENT_TOTALS_BITS];
     size_t block_count, max_blocks; /* of the heap, in the spaces that last */
     size_t dead_blocks;             /* the places that ended spaces still take */
     void *mapped_ranges;            /* see mappings.c */
@@ -110,14 +121,26 @@ void account_release(struct account *account, const struct caller *caller,
                      const struct live_block *block, bool is_temporary);
 void account_put_back(struct account *account, const struct live_block *block);
 
-/* Makes a later call about that address quicker. The space must have been opened. */
-static inline void account_prefetch(const struct account *account, uint32_t space, uint64_t address)
+/*
+ * Makes a later call about that address quicker. The space must have been opened. GCC drops the
+ * call of a function that does nothing but prefetch.
+ */
+static inline __attribute__((always_inline)) void account_prefetch(const struct account *account,
+                                                                   uint32_t space, uint64_t address)
 {
     const struct block_table *table = &account->spaces.all.items[space].blocks;
 
-    if (table->capacity)
-        __builtin_prefetch(&table->places[block_home(table, address)], 1);
+    if (table->capacity) {
+        const struct heap_block *home = &table->places[block_home(table, address)];
+
+        __builtin_prefetch(home, 1);
+        __builtin_prefetch(home + 2, 1); /* a search or a removal mostly gets this far */
+    }
 }
+
+/* account_take() and account_release() in one. */
+void account_free_as(struct account *account, const struct caller *caller, uint64_t address,
+                     bool is_temporary);
 
 struct live_block account_unpack(const struct account *account, uint32_t space,
                                  const struct heap_block *packed);

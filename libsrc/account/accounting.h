@@ -246,11 +246,15 @@ static inline uint64_t below_8(uint64_t index)
     return index & 7;
 }
 
-/* With no branches, which would multiply the verifier's work. */
+/* BPF has it with no branches, which would multiply the verifier's work. */
 static inline uint64_t lifetime_bucket(uint64_t ns)
 {
     uint64_t bucket = 0;
 
+#ifndef COMPILED_AS_BPF
+    if (ns < lifetime_limits_ns[0])
+        return 0;
+#endif
 #pragma GCC unroll 8
     for (int i = 0; i < LIFETIME_BUCKETS - 1; i++) {
         uint64_t difference = lifetime_limits_ns[i] - 1 - ns;

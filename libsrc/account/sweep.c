@@ -272,6 +272,7 @@ static void move_totals(struct sweeper *sweeper)
     struct account *account = sweeper->account;
 
     map_deinit(&account->totals_by_key);
+    memset(account->recent_totals, 0, sizeof(account->recent_totals));
     vec_deinit(&account->sizes);
     vec_grow(&account->sizes, pool_count(&sweeper->fresh.stacks));
     vec_each (totals, &account->totals) {

@@ -9,7 +9,7 @@
 #define IMPOSSIBLE_ADDRESS (1ULL << 63)
 
 enum {
-    PREFETCHED_WORDS = 64,
+    PREFETCHED_WORDS = 128,
 };
 
 void merger_init(struct merger *merger, bool counts_cycles, stack_namer *name_stack, void *context)
@@ -313,7 +313,8 @@ static inline bool read_record(struct merger *merger, struct ring_reader *ring, 
     event->channel = ring->channel;
     event->time = merger->time;
     event->words[0] = fixed > 2 ? word_at(ring, mask, ring->tail + 2) : 0;
-    for (uint32_t i = 3; i < fixed; i++)
+    event->words[1] = fixed > 3 ? word_at(ring, mask, ring->tail + 3) : 0;
+    for (uint32_t i = 4; i < fixed; i++)
         event->words[i - 2] = word_at(ring, mask, ring->tail + i);
     if (header.type == RECORD_ALLOC)
         is_sound = has_stack && event->words[0] && is_range(event->words[0], event->words[1]);

@@ -168,11 +168,9 @@ static inline void apply_call(struct recorder *recorder, struct member *member,
     struct account *account = recorder->account;
     struct caller caller = {event->time, member->space, .cpu = event->cpu};
     const uint64_t *words = event->words;
-    struct live_block block;
 
     if (event->type == RECORD_FREE) {
-        if (account_take(account, caller.space, words[0], &block))
-            account_release(account, &caller, &block, event->flags & FLAG_TEMPORARY);
+        account_free_as(account, &caller, words[0], event->flags & FLAG_TEMPORARY);
     } else if (event->type == RECORD_ALLOC) {
         uint32_t stack = prepare(recorder, member, event, &caller);
 

@@ -69,10 +69,35 @@ static void note_if_started(const struct loaded_module *module, void *context)
     *is_started |= symbol && ((int (*)(void))function_address(module, symbol))();
 }
 
+static allocator_access *_Atomic unasked;
+
+static void find_getter(const struct loaded_module *module, void *context)
+{
+    (void)context;
+    if (!unasked)
+        unasked = find_access(module, "PyMem_GetAllocator");
+}
+
+/* The variable alone proves nothing, since -I and -E ignore it. */
+void ask_python_for_its_allocator(void)
+{
+    allocator_access *get = load_relaxed(&unasked) ? atomic_exchange(&unasked, NULL) : NULL;
+    struct python_allocator raw, object;
+
+    if (!get)
+        return;
+    get(DOMAIN_RAW, &raw);
+    get(DOMAIN_OBJECT, &object);
+    if (raw.malloc == object.malloc)
+        store_relaxed(&python_objects_use_malloc, true);
+}
+
 void prepare_python_objects(char *const *environment)
 {
     bool is_done = false;
 
+    if (same_text(find_variable(environment, "PYTHONMALLOC") ?: "", "malloc"))
+        each_module(find_getter, NULL);
     if (!find_variable(environment, PYTHON_OBJECTS_VARIABLE))
         return;
     each_module(note_if_started, &is_done);

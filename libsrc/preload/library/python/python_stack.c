@@ -70,6 +70,7 @@ static NOINLINE bool make_known(struct writer *writer, const struct python_walk 
             if (!send_part(writer, code, part))
                 return false;
         store_release(known, code->id);
+        ask_python_for_its_allocator();
     }
     if (session->channel->python.layout.code_version
             ? walk->code_version
