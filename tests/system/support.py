@@ -1,5 +1,6 @@
 """Builds targets, runs the tool as a user would, and parses what it prints."""
 import collections
+import contextlib
 import hashlib
 import os
 import re
@@ -43,7 +44,12 @@ def build(source, *flags, compiler=None):
     output = BUILT_TARGETS / key.hexdigest()[:12] / path.stem
     if not output.exists():
         output.parent.mkdir(parents=True, exist_ok=True)
-        subprocess.run([*argv, "-o", output], check=True)
+        # Another test may be building or running the same program.
+        draft = output.with_name(f"{path.stem}.{os.getpid()}")
+        subprocess.run([*argv, "-o", draft], check=True)
+        with contextlib.suppress(FileExistsError):
+            os.link(draft, output)
+        draft.unlink()
     return str(output)
 
 
