@@ -103,6 +103,7 @@ def test_a_process_that_was_not_scanned_is_a_loss(flags):
     done = whole_run([SAVE, "assert leaked == 0"], build("owners.c"), "killed", flags=flags,
                      status=3)
     assert "data was lost (unscanned)" in done.err and losses()["unscanned"] == 1
+    assert "Leaked:     not known" in memscope("report", "scan.pb.gz").out
 
 
 def test_without_a_scan_leaked_is_an_error():

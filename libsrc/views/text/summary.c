@@ -169,7 +169,9 @@ static void add_scan(struct summary *summary, const struct selection *selection)
     AUTO_FREE char *pinned =
         xasprintf(", which pin %s of free heap", format_size(total->pinned, sign).text);
 
-    if (profile_has_metric(profile, METRIC_LEAKED)) {
+    if (profile_has_metric(profile, METRIC_LEAKED) && !scan) {
+        add_line(summary, "Leaked", xstrdup("not known, since no process was scanned"));
+    } else if (profile_has_metric(profile, METRIC_LEAKED)) {
         add_amount(summary, profile, "Leaked", total->leaked,
                    total->indirect.count ? indirect : "");
         add_line(summary, "In memory",
