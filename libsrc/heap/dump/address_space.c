@@ -87,6 +87,14 @@ static bool is_librarys_own(const struct address_space *space, const char *flags
 static void read_field(struct address_space *space, const char *line)
 {
     struct vma *vma = vec_last(&space->vmas);
+
+    if (starts_with(line, "VmFlags:")) {
+        if (strstr(line, " io") || strstr(line, " pf"))
+            vma->kind = VMA_DEVICE;
+        else if (is_librarys_own(space, line))
+            vma->kind = VMA_MEMSCOPE;
+        return;
+    }
     uint64_t *size = starts_with(line, "Rss:")         ? &vma->resident
                      : starts_with(line, "Anonymous:") ? &vma->anonymous
                      : starts_with(line, "Swap:")      ? &vma->swapped
@@ -95,10 +103,6 @@ static void read_field(struct address_space *space, const char *line)
 
     if (size)
         *size += strtoull(strchr(line, ':') + 1, NULL, 10) << 10;
-    else if (starts_with(line, "VmFlags:") && (strstr(line, " io") || strstr(line, " pf")))
-        vma->kind = VMA_DEVICE;
-    else if (starts_with(line, "VmFlags:") && is_librarys_own(space, line))
-        vma->kind = VMA_MEMSCOPE;
 }
 
 static void forget_vmas(struct address_space *space)

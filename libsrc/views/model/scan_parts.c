@@ -39,14 +39,15 @@ static int by_size(const void *left, const void *right)
 static void add_named(region_list *list, struct map *by_name, const struct profile *profile,
                       const struct profile_region *region)
 {
-    uint64_t *index = map_insert(by_name, region->name, NULL);
+    bool is_new;
+    uint64_t *index = map_insert(by_name, region->name, &is_new);
 
-    if (!*index) {
-        vec_push(list, {.name = text_safe(profile_text(profile, region->name))});
+    if (is_new)
         *index = list->count;
-    }
-    add_region(&list->items[*index - 1].parts[region->part], region);
-    list->items[*index - 1].resident += region->resident;
+    if (*index >= list->count)
+        vec_push(list, {.name = text_safe(profile_text(profile, region->name))});
+    add_region(&list->items[*index].parts[region->part], region);
+    list->items[*index].resident += region->resident;
 }
 
 struct resident_parts resident_parts_of(const struct selection *selection)
