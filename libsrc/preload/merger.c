@@ -316,6 +316,8 @@ static inline bool read_record(struct merger *merger, struct ring_reader *ring, 
     event->words[1] = fixed > 3 ? word_at(ring, mask, ring->tail + 3) : 0;
     for (uint32_t i = 4; i < fixed; i++)
         event->words[i - 2] = word_at(ring, mask, ring->tail + i);
+    if (header.type >= RECORD_ALLOC && header.type <= RECORD_RESIZE)
+        event->words[0] &= ARCH_POINTER_MASK;
     if (header.type == RECORD_ALLOC)
         is_sound = has_stack && event->words[0] && is_range(event->words[0], event->words[1]);
     else if (header.type == RECORD_MAPPING)

@@ -144,7 +144,7 @@ unsigned decode_load_or_store(uint32_t word, unsigned part, struct instruction *
         decode_ordered(word, &transfer, out);
     else if (transfer.is_vector) /* of structures, perhaps with a change of the base */
         out->clobbers = (uint32_t)field(word, 23, 1) << RN(word);
-    else
-        out->clobbers = register_bit(RD(word));
+    else /* atomics, tags and the like, of which some change their base too */
+        out->clobbers = register_bit(RD(word)) | field(word, 10, 1) << RN(word);
     return 1;
 }

@@ -2,7 +2,7 @@
 
 #include "preload/library/system.h"
 
-void *mark_roots[MARK_FAN];
+void *mark_roots[MARK_ROOTS];
 bool marks_incomplete;
 
 static void *child_at(void **place, size_t size)

@@ -9,17 +9,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "arch/arch.h"
+
 #pragma GCC visibility push(hidden)
 
 enum {
     MARK_FAN = 1 << 12, /* children of a node */
     MARK_TOP_SHIFT = 35,
+    MARK_ROOTS = 1 << (ARCH_ADDRESS_BITS - MARK_TOP_SHIFT),
     MARK_LEAF_SHIFT = 23, /* a leaf covers 8 MiB */
     MARK_WORD_SHIFT = 9,
     MARK_WORDS = 1 << (MARK_LEAF_SHIFT - MARK_WORD_SHIFT),
 };
 
-extern void *mark_roots[MARK_FAN];
+extern void *mark_roots[MARK_ROOTS];
 /* A node could not be made, so any block under a missing one may have been sampled. */
 extern bool marks_incomplete;
 
@@ -30,7 +33,7 @@ void mark_clear(uintptr_t block);
 
 static inline void **mark_root(uintptr_t block)
 {
-    return &mark_roots[(block >> MARK_TOP_SHIFT) % MARK_FAN];
+    return &mark_roots[(block >> MARK_TOP_SHIFT) % MARK_ROOTS];
 }
 
 static inline void **mark_branch(void **node, uintptr_t block)
