@@ -15,7 +15,9 @@ from support import ROOT, TOOL, Process
 PROGRAMS = ROOT / "build/tests/bench"
 MEMLEAK = "/usr/sbin/memleak-bpfcc"
 REPORT = re.compile(r"(?m)^\[[\d:]+\] Top \d+ stacks")
-SLEEPS = ("23", "230", "270")  # select, clock_nanosleep and pselect6 on x86-64
+IS_ARM = os.uname().machine == "aarch64"
+SLEEPS = ("72", "115") if IS_ARM else ("23", "230", "270")  # select, clock_nanosleep and pselect6
+KERNEL_FOLDER, KERNEL_SUFFIX = ("arm64", "-arm64") if IS_ARM else ("x86", "-amd64")
 NEVER = "9999"  # as an interval
 
 
@@ -78,8 +80,8 @@ def memleak_command() -> list[str]:
         headers = ROOT / "build/kernel-headers"
         if not headers.exists():
             common = max(Path("/usr/src").glob("linux-headers-*-common"))
-            for tree in common, Path(str(common).replace("-common", "-amd64")):
-                for part in "arch/x86/include", "include":
+            for tree in common, Path(str(common).replace("-common", KERNEL_SUFFIX)):
+                for part in f"arch/{KERNEL_FOLDER}/include", "include":
                     shutil.copytree(tree / part, headers / part, dirs_exist_ok=True,
                                     ignore_dangling_symlinks=True)
         variables = [f"BCC_KERNEL_SOURCE={headers}"]

@@ -1,5 +1,5 @@
 """What the tests of allocators and of sampling share: the totals of targets/heaps.cc."""
-from support import build, folded, under, whole_run
+from support import PAGE, build, folded, under, whole_run
 
 LIBRARIES = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
              "mimalloc": "libmimalloc.so"}
@@ -33,7 +33,7 @@ def assert_totals(allocator, own_functions=True):
     assert live_bytes("operators", "standard", "main") in [4 * 1009 + 4 * size for size in aligned]
     assert live_bytes("many", "standard", "main") == 3001 * 1013 + 5000011
     assert live_bytes("mapping", "standard", "main") == 50000017
-    assert live_bytes("standard", path="mapped") == 12288
+    assert live_bytes("standard", path="mapped") == -(-12288 // PAGE) * PAGE
     if allocator != "mimalloc":
         # What the runtime's unwinder allocates for the throw lies deeper.
         assert [stack.bytes for stack in folded("live") if stack.frames[0] == "refused"] == [1019]

@@ -16,6 +16,10 @@ TARGETS = ROOT / "tests/system/targets"
 TOOL = os.environ.get("MEMSCOPE", str(ROOT / "build/tools/memscope"))
 LIBRARY = str(Path(TOOL).resolve().with_name("libmemscope_sampler.so"))
 BUILT_TARGETS = Path(os.environ.get("BUILT_TARGETS", ROOT / "build/targets"))
+PAGE = int(os.environ.get("GUEST_PAGE", os.sysconf("SC_PAGE_SIZE")))
+CPU = os.uname().machine
+LIBRARIES = Path(f"/usr/lib/{CPU}-linux-gnu")
+x86_only = pytest.mark.skipif(CPU != "x86_64", reason="Debian has the tool for x86-64 only")
 # Multiplies every time limit, for an emulated machine.
 PATIENCE = float(os.environ.get("PATIENCE", "1"))
 

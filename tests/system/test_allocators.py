@@ -7,7 +7,7 @@ import pytest
 
 import heaps
 from heaps import live_bytes
-from support import TARGETS, TOOL, Process, Target, build, folded, until, whole_run
+from support import LIBRARIES, TARGETS, TOOL, Process, Target, build, folded, until, whole_run
 
 pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
@@ -100,7 +100,7 @@ def test_size_returning_hot_cold_and_token_functions():
 
 
 def test_an_allocator_with_no_section_headers(tmp_path):
-    library = bytearray(Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2").read_bytes())
+    library = bytearray((LIBRARIES / "libjemalloc.so.2").read_bytes())
     library[0x28:0x30] = bytes(8)  # e_shoff
     library[0x3c:0x40] = bytes(4)  # e_shnum and e_shstrndx
     Path("libjemalloc.so.2").write_bytes(library)

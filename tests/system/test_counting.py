@@ -2,11 +2,9 @@
 import pytest
 
 from session import load
-from support import build, folded, under, whole_run
+from support import PAGE, build, folded, under, whole_run
 
 pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
-
-PAGE = 4096
 
 
 def value(path, *names):

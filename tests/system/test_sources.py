@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from session import Window, load
-from support import LIBRARY, TOOL, Process, Target, build, folded, script, under, whole_run
+from support import (LIBRARIES, LIBRARY, TOOL, Process, Target, build, folded, script, under,
+                     whole_run)
 
 PRELOAD = ["--source", "preload"]
 EXPORTS = ["export folded live", "export folded peak --metric peak",
@@ -251,7 +252,7 @@ def test_a_service_goes_on_while_memscope_is_stopped_and_is_then_recorded_again(
 def test_the_library_needs_only_libc_and_exports_no_telling_name():
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", LIBRARY], text=True)
     libc = subprocess.check_output(["nm", "-D", "-j", "--without-symbol-versions",
-                                    "/lib/x86_64-linux-gnu/libc.so.6"], text=True)
+                                    LIBRARIES / "libc.so.6"], text=True)
     assert set(symbols.split()) - set(libc.split()) == {"__asan_default_options"}
     headers = subprocess.check_output(["objdump", "-p", LIBRARY], text=True).splitlines()
     assert [line.split()[1] for line in headers if "NEEDED" in line] == ["libc.so.6"]

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from session import Window, load
-from support import TARGETS, Target, build, folded, go, under, whole_run
+from support import LIBRARIES, TARGETS, Target, build, folded, go, under, whole_run, x86_only
 
 pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
@@ -65,7 +65,7 @@ def test_a_thousand_frames():
 
 def test_files_that_were_replaced_on_disk():
     program = os.path.abspath(shutil.copy(build("counting.c"), "service"))
-    library = shutil.copy("/lib/x86_64-linux-gnu/libc.so.6", ".")
+    library = shutil.copy(LIBRARIES / "libc.so.6", ".")
     target = Target(program, "deep", LD_LIBRARY_PATH=os.getcwd())
     for path in (program, library):
         os.unlink(path)
@@ -136,6 +136,7 @@ def test_rules_that_only_debug_frame_has(compression, separate):
     assert under(whole_stacks("./program", "chain"), "leaf", "middle", "chain", "main")[0] == 3001
 
 
+@x86_only
 @pytest.mark.parametrize("flags", [[], ["--use-old-text"], ["--funcs=middle"]])
 def test_a_program_that_bolt_has_rewritten(flags):
     run("llvm-bolt-16", build("roots.c", "-Wl,--emit-relocs"), "-o", "program", *flags)
@@ -143,6 +144,7 @@ def test_a_program_that_bolt_has_rewritten(flags):
     assert under(stacks, "leaf", "middle", "chain", "main", "_start")[0] == 3001
 
 
+@x86_only
 def test_bolts_entries_are_found_without_section_headers():
     run("llvm-bolt-16", build("roots.c", "-Wl,--emit-relocs"), "-o", "program", "--funcs=middle")
     with open("program", "r+b") as file:

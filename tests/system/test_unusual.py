@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from session import Window, load
-from support import Process, Target, build, folded, script, under, whole_run
+from support import LIBRARIES, Process, Target, build, folded, script, under, whole_run
 
 pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
@@ -97,7 +97,7 @@ def test_a_pool_function_returns_on_another_thread():
 
 
 def test_a_program_that_is_an_argument_of_the_loader():
-    whole_run(EXPORTS, "/lib64/ld-linux-x86-64.so.2", build("unusual.c"), "leaf")
+    whole_run(EXPORTS, next(LIBRARIES.glob("ld-linux-*")), build("unusual.c"), "leaf")
     assert value("out", "leaf", "main") == 1009
     assert load("json")["losses"] == {}
 

@@ -22,11 +22,11 @@ FRAME void open_counters(void)
 FRAME void touch_pages(void)
 {
     volatile char *pages =
-        mmap(NULL, 211 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, 211 * getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    madvise((void *)pages, 211 * 4096, MADV_NOHUGEPAGE);
+    madvise((void *)pages, 211 * getpagesize(), MADV_NOHUGEPAGE);
     for (int i = 0; i < 211; i++)
-        pages[i * 4096] = 1;
+        pages[i * getpagesize()] = 1;
 }
 
 /* On loopback, the receiving half of each call runs in a soft interrupt on top of it. */

@@ -87,12 +87,18 @@ FRAME void second_thread(void)
 /* Calls from code that has neither unwind rules nor a frame pointer. */
 FRAME void generated_code(void)
 {
+#ifdef __aarch64__
+    /* stp x29, x30, [sp, #-16]!; mov x29, #0; blr x1; ldp x29, x30, [sp], #16; ret */
+    static const unsigned code[] = {0xa9bf7bfd, 0xd280001d, 0xd63f0020, 0xa8c17bfd, 0xd65f03c0};
+#else
     /* push %rbp; xor %ebp, %ebp; call *%rsi; pop %rbp; ret */
     static const char code[] = "\x55\x31\xed\xff\xd6\x5d\xc3";
+#endif
     void *(*call)(size_t, void *) =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     memcpy(call, code, sizeof(code));
+    __builtin___clear_cache((char *)call, (char *)call + sizeof(code));
     USE(call(10, fake_malloc));
 }
 
