@@ -130,6 +130,7 @@ static int scan_with_damage(const char *command)
 
 TEST(a_damaged_heap_is_refused_or_adds_up)
 {
+    needs_a_real_kernel();
     assert_int_equal(system("gcc -O2 -w -pthread -D_GNU_SOURCE -fno-builtin -o owners " TESTS_DIR
                             "/system/targets/owners.c"),
                      0);

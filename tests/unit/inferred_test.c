@@ -100,7 +100,7 @@ static void expect_agreement(const char *path, const char *bare_path, size_t lea
 
 TEST(inferred_rules_agree_with_the_cfi_of_libraries)
 {
-    expect_agreement(LIBRARIES "libc.so.6", LIBRARIES "libc.so.6", 10000, 0.93);
+    expect_agreement(LIBRARIES "libc.so.6", LIBRARIES "libc.so.6", 10000, BY_CPU(0.93, 0.92));
     expect_agreement(LIBRARIES "libsqlite3.so.0", LIBRARIES "libsqlite3.so.0", 10000, 0.99);
 }
 

@@ -151,6 +151,7 @@ TEST(without_a_build_id_the_checksum_decides)
 
 TEST(a_build_id_is_sought_in_the_root_and_never_beyond)
 {
+    needs_a_real_kernel();
     run_shell("cp bare program && install -D whole.debug root/" BY_ID);
     expect_in("root", NAMES_SOURCE, INLINED);
     run_shell("mv root/" BY_ID " root/inside && ln -s /inside root/" BY_ID);

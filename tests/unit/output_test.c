@@ -114,6 +114,7 @@ TEST(a_failed_write_leaves_the_old_file)
 
 TEST(bad_paths_are_named)
 {
+    needs_a_real_kernel();
     static const char *const cases[][2] = {
         {"nowhere/out", "cannot write nowhere/out: No such file or directory"},
         {"", "cannot write : No such file or directory"},
@@ -144,6 +145,7 @@ TEST(our_own_links_are_followed_and_kept)
 
 TEST(an_open_file_is_written_at_its_offset)
 {
+    needs_a_real_kernel();
     AUTO_CLOSE int fd = open("log", O_CREAT | O_WRONLY, 0600);
     AUTO_FREE char *path = xasprintf("/dev/fd/%d", fd);
 

@@ -2,7 +2,12 @@
 #include "unit.h"
 
 #include <fcntl.h>
+#ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
+#else                    /* as under an emulator */
+#define __lsan_disable() /* NOLINT(bugprone-reserved-identifier) */
+#define __lsan_enable()  /* NOLINT(bugprone-reserved-identifier) */
+#endif
 
 #include "recording.h"
 #include "scratch.h"
@@ -231,6 +236,7 @@ static void expect_jit(struct symbolizer *symbolizer, int root_fd, int pid, uint
 
 TEST(a_perf_map_grows_and_is_distrusted)
 {
+    needs_a_real_kernel();
     struct symbolizer *symbolizer = symbolizer_create();
 
     run_shell(

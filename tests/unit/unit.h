@@ -24,6 +24,10 @@
 /* Landing pads for indirect branches, and on arm64 signed return addresses. */
 #define PROTECT_BRANCHES BY_CPU("-fcf-protection", "-mbranch-protection=standard")
 
+/* Skips the test under qemu-user, which lacks system calls and gives a false picture of / and
+ * /proc. */
+void needs_a_real_kernel(void);
+
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 #define assert_contains(text, part) assert_contains_(text, part, __FILE__, __LINE__)

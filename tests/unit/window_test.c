@@ -61,6 +61,7 @@ static void run_all(const char *const *lines)
 /* Each test that needs other options changes them first. */
 static void attach(void)
 {
+    needs_a_real_kernel();
     target = replay_begin(&options);
     out = open_memstream(&printed, &printed_size);
     session = session_create(&options, out, out);
