@@ -6,6 +6,7 @@
 enum {
     LARGEST_FUNCTION = 1 << 20,
     PAGE_BYTES = 4096,
+    FARTHEST_MOVE = 1024, /* in bytes, before the instruction that uses its result */
 };
 
 struct page {
@@ -79,12 +80,47 @@ bool code_decode_entry(struct code *code, uint64_t address, struct instruction *
            (decoded->operation != OP_NOP || code_decode(code, decoded->next, decoded));
 }
 
+/* Goes back to the last instruction that changes the register. False unless that is a move. */
+static bool find_last_move(struct code *code, uint64_t before, int number, struct instruction *move)
+{
+    for (uint64_t at = before - 1; before - at <= FARTHEST_MOVE; at--) {
+        if (!code_decode(code, at, move))
+            continue;
+        if (operand_register(&move->target) == number)
+            return move->operation == OP_MOVE;
+        if ((move->operation == OP_CALL ? ~convention.preserved : move->clobbers) >> number & 1)
+            break;
+    }
+    return false;
+}
+
+void code_trace_slot(struct code *code, struct instruction *transfer)
+{
+    int number = operand_register(&transfer->source);
+    struct instruction load, page;
+
+    if (BUILDS_ADDRESSES_IN_STEPS && number != NO_REGISTER &&
+        find_last_move(code, transfer->address, number, &load) && load.source.in_memory &&
+        load.source.base != NO_REGISTER && load.source.index == NO_REGISTER &&
+        find_last_move(code, load.address, load.source.base, &page) && !page.source.in_memory &&
+        operand_is_fixed(&page.source)) {
+        transfer->slot = page.source.offset + load.source.offset;
+        transfer->source = load.source;
+        transfer->source.base = NO_REGISTER;
+        transfer->source.offset = (int64_t)transfer->slot;
+    }
+}
+
 bool code_decode_call(struct code *code, uint64_t return_address, struct instruction *call)
 {
-    for (const uint8_t *length = fixed_call_lengths; *length; length++)
-        if (code_decode(code, return_address - *length, call) && call->operation == OP_CALL &&
-            call->next == return_address && operand_is_fixed(&call->source))
+    for (const uint8_t *length = fixed_call_lengths; *length; length++) {
+        if (!code_decode(code, return_address - *length, call) || call->operation != OP_CALL ||
+            call->next != return_address)
+            continue;
+        code_trace_slot(code, call);
+        if (operand_is_fixed(&call->source))
             return true;
+    }
     return false;
 }
 

@@ -32,6 +32,12 @@ bool code_decode(struct code *code, uint64_t address, struct instruction *decode
 /* The same, but passes over the landing pad (endbr64) that a function or PLT entry may have. */
 bool code_decode_entry(struct code *code, uint64_t address, struct instruction *decoded);
 
+/*
+ * arm64 calls through a slot in three instructions, which the compiler may spread out. If they lead
+ * up to this call or jump through a register, it is made one through that slot.
+ */
+void code_trace_slot(struct code *code, struct instruction *transfer);
+
 /* The direct call, or the call through a fixed slot, that returns to an address. */
 bool code_decode_call(struct code *code, uint64_t return_address, struct instruction *call);
 

@@ -64,15 +64,17 @@ static struct callee resolve(struct annotated_code *code, const struct instructi
 
 struct callee annotated_callee(struct annotated_code *code, const struct instruction *call)
 {
+    struct instruction traced = *call;
     bool added;
 
-    if (!operand_is_fixed(&call->source))
+    code_trace_slot(&code->instructions, &traced);
+    if (!operand_is_fixed(&traced.source))
         return (struct callee){.name = ""};
-    uint64_t *index = map_insert(&code->callee_at, call->source.offset, &added);
+    uint64_t *index = map_insert(&code->callee_at, traced.source.offset, &added);
 
     if (added) {
         *index = code->callees.count;
-        vec_push(&code->callees, resolve(code, call));
+        vec_push(&code->callees, resolve(code, &traced));
     }
     return code->callees.items[*index];
 }
