@@ -246,17 +246,21 @@ void account_post_free(struct account *account, const struct caller *caller,
 
 static inline struct heap_block pack(const struct live_block *block)
 {
-    return (struct heap_block){
+    struct heap_block packed = {
         .address = block->address,
         .born = block->born,
         .size = block->size,
         .cpu = block->cpu,
-        .half = block->half,
-        .is_rounded_up =
-            block->half && block->amount.count > sample_count(block->size, block->amount.bytes, 0),
         .totals = block->totals,
         .slot = block->slot,
     };
+
+    if (block->half) {
+        packed.half = block->half;
+        packed.is_rounded_up =
+            block->amount.count > sample_count(block->size, block->amount.bytes, 0);
+    }
+    return packed;
 }
 
 struct live_block account_unpack(const struct account *account, uint32_t space,

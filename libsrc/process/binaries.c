@@ -131,6 +131,29 @@ static struct binary *add_binary(struct binary_cache *binaries, const char *path
     return binary;
 }
 
+static uint64_t file_key(uint64_t device, uint64_t inode)
+{
+    return hash_number(device) ^ inode;
+}
+
+/* On an overlay or btrfs, a file's mappings give another device than its status does. */
+static struct binary *find_or_add_file(struct binary_cache *binaries, const char *path, int fd,
+                                       int root_fd)
+{
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status))
+        return add_binary(binaries, path, fd, root_fd);
+
+    uint64_t *entry = map_insert(&binaries->by_file, file_key(status.st_dev, status.st_ino), NULL);
+
+    if (*entry && unchanged((const struct binary *)*entry))
+        close(fd);
+    else
+        *entry = (uintptr_t)add_binary(binaries, path, fd, root_fd);
+    return (struct binary *)*entry;
+}
+
 struct binary *binary_cache_find(struct binary_cache *binaries, pid_t pid, int root_fd,
                                  const struct region *region)
 {
@@ -138,7 +161,7 @@ struct binary *binary_cache_find(struct binary_cache *binaries, pid_t pid, int r
 
     if (!is_vdso && (!region->inode || region->path[0] != '/'))
         return NULL;
-    uint64_t key = hash_number(region->device) ^ region->inode;
+    uint64_t key = file_key(region->device, region->inode);
     const uint64_t *known = map_find(&binaries->by_file, key);
     struct binary *binary = known ? (struct binary *)*known : NULL;
 
@@ -151,7 +174,7 @@ struct binary *binary_cache_find(struct binary_cache *binaries, pid_t pid, int r
     int fd = is_vdso ? copy_vdso() : open_region(pid, root_fd, region);
 
     if (fd >= 0 || !binary || binary->module) {
-        binary = add_binary(binaries, region->path, fd, root_fd);
+        binary = find_or_add_file(binaries, region->path, fd, root_fd);
         *map_insert(&binaries->by_file, key, NULL) = (uintptr_t)binary;
     }
     return fd >= 0 && !binary->module ? NULL : binary;

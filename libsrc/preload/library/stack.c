@@ -135,7 +135,7 @@ static NOINLINE union record_header walk_stack(struct writer *writer, struct ori
     struct comparison comparison = {.left = last->reusable};
     uint64_t frame_pointer = 0;
     bool is_reusable = true;
-    uint8_t end = FLAG_STACK_STUCK;
+    unsigned end = FLAG_STACK_STUCK;
 
     for (enum walk_step step = STEP_ON; step == STEP_ON;) {
         uint64_t pc =
