@@ -55,7 +55,8 @@ static int load(const struct compiled_program *program, const struct tables *tab
 
     if (fd >= 0)
         return fd;
-    if (!*log)
+    /* The descriptor is made last, when the verifier has already written its log. */
+    if (!*log || errno == EMFILE || errno == ENFILE)
         return fail_in_kernel(err, "load the BPF programs");
     return fail(err, "the kernel rejects the BPF program %s (%s); check that it is not locked down",
                 program->name, last_reason(log));
