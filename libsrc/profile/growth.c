@@ -158,6 +158,16 @@ static void share_out(struct profile *profile, int64_t growth, struct rise *rise
     }
 }
 
+size_t moments_before_teardown(const int64_t *held, size_t count)
+{
+    size_t fewest = count - MAX(count / STRETCHES, 1), kept = count;
+
+    for (size_t i = count - 1; i >= fewest && held[i] <= held[i - 1]; i--)
+        if (held[i] < held[i - 1])
+            kept = i;
+    return kept;
+}
+
 static void judge_stack(struct profile *profile, struct rise *rises, size_t count)
 {
     int64_t held[HISTORY_MOMENTS] = {0};
@@ -168,8 +178,8 @@ static void judge_stack(struct profile *profile, struct rise *rises, size_t coun
     for (size_t i = 1; i < moments; i++)
         held[i] += held[i - 1];
     /* A table that only ever grew is a leak, though the program frees it on its way out. */
-    if (profile->ended.how == ENDED_BY_EXIT && held[moments - 1] < held[moments - 2])
-        moments--;
+    if (profile->ended.how == ENDED_BY_EXIT)
+        moments = moments_before_teardown(held, moments);
     int64_t growth = steady_growth(held, profile->moments.items, moments,
                                    profile->sample_bytes || profile->sample_every > 1);
 

@@ -26,5 +26,8 @@ static inline double history_jitter(uint64_t number)
 /* What was gained steadily by one who held these amounts at these times. */
 int64_t steady_growth(const int64_t *held, const uint64_t *times, size_t count, bool is_sampled);
 
+/* How many came before an unbroken fall at the end. Such a fall takes an eighth of them at most. */
+size_t moments_before_teardown(const int64_t *held, size_t count);
+
 /* Adds to each sample its part of its stack's growth, as the profile's history has that. */
 void profile_add_growth(struct profile *profile);

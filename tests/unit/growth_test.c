@@ -171,10 +171,26 @@ TEST(sampling_noise_is_no_growth_and_hides_few_leaks)
     assert_in_range(missed, 0, TRIALS / 100);
 }
 
+TEST(a_teardown_may_take_several_moments)
+{
+    int64_t held[40];
+
+    for (size_t i = 0; i < ARRAY_SIZE(held); i++)
+        held[i] = 10 * (int64_t)i;
+    assert_int_equal(moments_before_teardown(held, 40), 40);
+    held[37] = 200;
+    held[38] = held[39] = 0;
+    assert_int_equal(moments_before_teardown(held, 40), 37);
+    for (size_t i = 20; i < ARRAY_SIZE(held); i++)
+        held[i] = 40 - (int64_t)i;
+    assert_int_equal(moments_before_teardown(held, 40), 35);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_leak_is_found_with_its_size),
+        cmocka_unit_test(a_teardown_may_take_several_moments),
         cmocka_unit_test(a_long_wait_between_two_moments_is_no_step),
         cmocka_unit_test(a_larger_step_in_the_same_stack_is_left_out),
         cmocka_unit_test(a_leak_shows_through_a_sawtooth_in_the_same_stack),
