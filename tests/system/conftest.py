@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,10 @@ import support
 
 
 def pytest_configure(config):
+    # A background job ignores these, and so would all that the tests start.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
     config.addinivalue_line("markers", "bpf: loads BPF, so it needs root")
     config.addinivalue_line("markers", "guest: also runs on the older kernels, in QEMU")
     config.addinivalue_line("markers", "source(NAME...): runs with each as --source, not with auto")

@@ -14,7 +14,7 @@ from support import TARGETS, TOOL, Process, build, folded, go, memscope, script,
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 NOBODY = 65534
-NO_AT_EXIT = {"at-exit": None, "at-exit-count": None}
+WITHOUT_AT_EXIT = {key: n for key, n in LEDGER_TOTALS.items() if "at-exit" not in key}
 
 
 def pprof_total(sample_type, *arguments):
@@ -36,8 +36,12 @@ def stacks(path, *options):
     return folded("stacks.txt")
 
 
+def known_totals(document):
+    return {key: n for key, n in document["totals"].items() if n is not None}
+
+
 def test_format_1_is_still_read():
-    assert report(FORMAT_1)["totals"] == {**LEDGER_TOTALS, **NO_AT_EXIT}
+    assert known_totals(report(FORMAT_1)) == WITHOUT_AT_EXIT
     assert "record it anew" in memscope("report", FORMAT_1, "--metric=at-exit", status=1).err
     assert report(FORMAT_1)["exact"]
     assert report(FORMAT_1, "--kind=mmap")["totals"]["live"] == 65536
@@ -55,7 +59,7 @@ def test_format_1_is_still_read():
 
 def test_format_2_is_still_read():
     found = report(FORMAT_2)
-    assert found["totals"] == {**LEDGER_TOTALS, "at-exit": 24424, "at-exit-count": 111}
+    assert known_totals(found) == {**LEDGER_TOTALS, "at-exit": 24424, "at-exit-count": 111}
     assert (found["ended"], found["resident_peak_bytes"]) == ({"status": 0}, 1077248)
     assert under(stacks(FORMAT_2, "--metric=at-exit"), "open_accounts")[0] == 2424
     assert {row["frag"] for row in table(FORMAT_2, "caller")} == {None}
@@ -83,7 +87,7 @@ def test_every_view_of_a_file_is_that_of_the_window():
              *(f"table {name}" for name in "caller alloc size type lifetime thread".split())]
     live = record_ledger(build("ledger.c"), ["save saved", *views])
     assert script(["open saved", *views]).out == live.out
-    assert report("saved")["totals"] == LEDGER_TOTALS
+    assert known_totals(report("saved")) == {**LEDGER_TOTALS, "growth": 0}
 
 
 @pytest.fixture
@@ -107,8 +111,7 @@ def test_pprof_shows_the_same_totals(saved):
 def test_files_that_pprof_merged_add_up(saved):
     Path("merged").write_bytes(go("tool", "pprof", "-proto", saved, FORMAT_1))
     assert pprof_total("inuse_space", "merged") == 2 * 24424
-    assert report("merged")["totals"] == {**{key: 2 * n for key, n in LEDGER_TOTALS.items()},
-                                          **NO_AT_EXIT}
+    assert known_totals(report("merged")) == {key: 2 * n for key, n in WITHOUT_AT_EXIT.items()}
     for options in (["--lines", "--metric=peak"], ["--kind=mmap"]):
         assert stacks("merged", *options) == [stack._replace(bytes=2 * stack.bytes)
                                               for stack in stacks(saved, *options)]
@@ -131,7 +134,7 @@ def test_flamegraph_draws_the_folded_stacks():
 
 def test_a_profile_passes_through_a_pipe():
     line = f"'{TOOL}' -e 'open {FORMAT_1}' -e 'save -' | '{TOOL}' export - json /dev/stdout"
-    assert json.loads(Process("sh", "-c", line).finish().out)["totals"] == LEDGER_TOTALS
+    assert known_totals(json.loads(Process("sh", "-c", line).finish().out)) == WITHOUT_AT_EXIT
 
 
 def test_a_profile_of_time_is_refused():
