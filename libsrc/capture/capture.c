@@ -165,7 +165,7 @@ void capture_print_status(struct capture *capture, FILE *out)
         fputs("Probes: none\n", out);
     if (!capture->window.account)
         return;
-    if (capture->source->ops->print_status)
+    if (capture->source && capture->source->ops->print_status)
         capture->source->ops->print_status(capture->source, out);
     print_losses(capture->window.account, out);
 }

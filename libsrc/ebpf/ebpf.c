@@ -165,11 +165,11 @@ static int open_window(struct source *source, struct account *account, struct er
 
     *window = (struct ebpf_window){
         .account = account,
-        .coverage = {context->tracker, context->notices, &window->tables, context->role},
+        .coverage = {context->tracker, context->notices, &window->tables, .role = context->role},
         .ranges = {&account->spaces, &window->tables, &ebpf->rules,
                    .walks_nothing = context->role == ROLE_TRIGGERS},
         .events = {account, &window->tables, &window->coverage, &window->ranges, &ebpf->page_names,
-                   ebpf->shape.relays ? context->relayed : NULL},
+                   .relayed = ebpf->shape.relays ? context->relayed : NULL},
     };
     if (tables_init(&window->tables, context->options, &ebpf->shape, &ebpf->kernel,
                     account->keeps_pointers, ebpf->rules.fd, err) ||

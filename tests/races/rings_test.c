@@ -164,7 +164,8 @@ static void stress(bool counts_cycles)
     session.channel->canary = PROTOCOL_VERSION;
     for (int i = 0; i < ADDRESSES; i++)
         states[i] = FREE;
-    records_sent = is_over = 0;
+    records_sent = 0;
+    is_over = false;
     merger_init(&merger, counts_cycles, name_by_depth, NULL);
     merger_add(&merger, session.channel, &settings, NULL);
     CHECK(!pthread_create(&runner, NULL, run_generations, NULL));

@@ -107,7 +107,7 @@ TEST(inferred_rules_agree_with_the_cfi_of_libraries)
 TEST(they_agree_with_each_compiler_in_a_stripped_program)
 {
     static const char *const compilers[] = {"gcc -O0", "gcc -Os -no-pie -fno-pie",
-                                            "gcc -O2 -fno-plt " PROTECT_BRANCHES, "clang -O2"};
+                                            ("gcc -O2 -fno-plt " PROTECT_BRANCHES), "clang -O2"};
 
     for (size_t i = 0; i < ARRAY_SIZE(compilers); i++) {
         run_shell("%s -w -D_GNU_SOURCE " TESTS_DIR

@@ -219,8 +219,8 @@ TEST(a_file_with_no_section_headers_gets_the_same_sites)
     static const char *const makers[] = {
         "cp " LIBRARIES "libjemalloc.so.2 whole.so",
         "cp " LIBRARIES "libtcmalloc_minimal.so.4 whole.so",
-        "echo 'int malloc(int a) { return a; }' | "
-        "gcc -xc -w -shared -Wl,--hash-style=sysv - -o whole.so",
+        ("echo 'int malloc(int a) { return a; }' | "
+         "gcc -xc -w -shared -Wl,--hash-style=sysv - -o whole.so"),
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(makers); i++) {

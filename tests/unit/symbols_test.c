@@ -72,11 +72,11 @@ TEST(d_symbols_that_expand_for_ever_stand_for_themselves)
 {
     char symbol[256] = "_D1fFHiiHQeQg", *end = symbol + strlen(symbol);
 
-    strcpy(end, "Zv");
+    stpcpy(end, "Zv");
     expect_names(symbol, "f(int[int], int[int][int[int]])", "f");
     for (int i = 0; i < 40; i++)
         end = stpcpy(end, "HQgQi");
-    strcpy(end, "Zv");
+    stpcpy(end, "Zv");
     __lsan_disable();
     expect_names(symbol, symbol, symbol);
     __lsan_enable();
