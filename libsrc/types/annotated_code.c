@@ -45,7 +45,9 @@ static struct callee resolve(struct annotated_code *code, const struct instructi
     struct scopes scopes;
 
     if (!target.name) {
-        target.address = call->destination;
+        /* arm64's linker leaves a call of the file's own function going through the GOT. */
+        if (call->destination || call->slot - code->got.sh_addr >= code->got.sh_size)
+            target.address = call->destination;
         const struct symbol *symbol =
             target.address ? image_symbol_at(code->image, target.address) : NULL;
 

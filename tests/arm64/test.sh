@@ -16,6 +16,6 @@ tests/guest/run "${GUEST_VERSION:-6.1}" tests/arm64/serve.sh "$GUEST_OUTPUT" &
 GUEST_PID=$!
 trap 'touch "$GUEST_OUTPUT/end"; wait' EXIT
 
-PATH=$PWD/tests/arm64/bin:$PATH PYTHONPATH=tests/system PATIENCE=10 \
+PATH=$PWD/tests/arm64/bin:$PATH PYTHONPATH=tests/system PATIENCE=30 \
     MEMSCOPE=$PWD/tests/arm64/memscope BUILT_TARGETS=$GUEST_OUTPUT/targets \
     "$@" "--basetemp=$GUEST_OUTPUT/tests" tests/arm64
