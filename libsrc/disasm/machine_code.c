@@ -96,12 +96,12 @@ static bool find_last_move(struct code *code, uint64_t before, int number, struc
 
 void code_trace_slot(struct code *code, struct instruction *transfer)
 {
-    int number = operand_register(&transfer->source);
+    int number = BUILDS_ADDRESSES_IN_STEPS ? operand_register(&transfer->source) : NO_REGISTER;
     struct instruction load, page;
 
-    if (BUILDS_ADDRESSES_IN_STEPS && number != NO_REGISTER &&
-        find_last_move(code, transfer->address, number, &load) && load.source.in_memory &&
-        load.source.base != NO_REGISTER && load.source.index == NO_REGISTER &&
+    if (number != NO_REGISTER && find_last_move(code, transfer->address, number, &load) &&
+        load.source.in_memory && load.source.base != NO_REGISTER &&
+        load.source.index == NO_REGISTER &&
         find_last_move(code, load.address, load.source.base, &page) && !page.source.in_memory &&
         operand_is_fixed(&page.source)) {
         transfer->slot = page.source.offset + load.source.offset;
