@@ -65,8 +65,9 @@ def finish_service(source, service):
 
 
 def check_amounts(source, forks, losses):
-    # On a busy machine a plugin can be deleted before memscope has opened it.
-    assert set(losses) <= {"unwinding"}
+    # The stacks of unloaded plugins are retired. On a busy machine a plugin can be deleted before
+    # memscope has opened it.
+    assert set(losses) <= {"retired", "unwinding"}
     assert forks > 65535 or MINUTES < 30
     memscope("export", f"{source}.scraped", "folded", "allocated", "--metric", "alloc-count")
     assert under(folded("allocated"), "run_worker")[0] >= forks
