@@ -15,6 +15,7 @@ target_compile_options(memscope_sampler PRIVATE
   -fasynchronous-unwind-tables -fno-omit-frame-pointer -momit-leaf-frame-pointer
   -fno-stack-protector)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
-  # It reads its own return addresses, so they must not be signed.
-  target_compile_options(memscope_sampler PRIVATE -mbranch-protection=bti)
+  # It reads its own return addresses, so they must not be signed. gcc's helpers for atomics
+  # call a function that musl lacks.
+  target_compile_options(memscope_sampler PRIVATE -mbranch-protection=bti -mno-outline-atomics)
 endif()
