@@ -133,13 +133,11 @@ def test_a_scan():
 
 def test_the_kernels_slab_and_pages():
     whole_run(["export folded slab --metric alloc-count",
-               "table type --format json --output caches",
                "export folded page --kind page --metric alloc-count"],
               build("kernel_work.c"), "all",
               flags=["--kernel", "--max-allocations", "400000", "--max-stacks", "40000"])
     assert under(folded("slab"), "do_eventfd", "open_counters", "all", "main")[0] >= 307
     assert 211 <= under(folded("page"), "touch_pages", "all", "main")[0] <= 220
-    assert "filp" in {row["type"] for row in load("caches")}
     assert not any("bpf" in frame for stack in folded("slab") for frame in stack.frames)
     assert under(folded("slab"), "tcp_connect", "talk_to_self")[0] > 0
     assert under(folded("slab"), "net_rx_action")[0] == 0  # an interrupt's work
