@@ -8,6 +8,8 @@ from support import ROOT, Target, script
 FORMAT_1 = ROOT / "tests/data/format-1.pb.gz"
 # The same for format 2, from the ledger's launch to its exit.
 FORMAT_2 = ROOT / "tests/data/format-2.pb.gz"
+# The same run on arm64, with pages of 16 KiB.
+FROM_ARM64 = ROOT / "tests/data/arm64.pb.gz"
 
 LEDGER_TOTALS = {"live": 24424, "live-count": 111, "peak": 124427, "peak-count": 112,
                  "alloc": 127819, "alloc-count": 165, "temporary": 54, "at-exit": 0,

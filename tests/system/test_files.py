@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from profiles import FORMAT_1, FORMAT_2, LEDGER_TOTALS, field, record_ledger, write_pprof
+from profiles import (FORMAT_1, FORMAT_2, FROM_ARM64, LEDGER_TOTALS, field, record_ledger,
+                      write_pprof)
 from support import TARGETS, TOOL, Process, build, folded, go, memscope, script, under
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
@@ -66,6 +67,13 @@ def test_format_2_is_still_read():
     assert "frag" not in memscope("table", FORMAT_2, "caller").out.lower()
     assert "111 blocks, left at exit" in memscope("report", FORMAT_2).out
     assert pprof_total("at_exit_space", FORMAT_2) == 24424
+
+
+def test_a_profile_that_was_saved_on_arm64():
+    totals = report(FROM_ARM64)["totals"]
+    assert [totals[key] for key in ("live", "peak", "alloc")] == [24424, 124427, 127819]
+    assert under(stacks(FROM_ARM64), "open_accounts", "day", "main", "_start")[0] == 2424
+    assert {row["type"]: row["objects"] for row in table(FROM_ARM64, "type")}["account"] == 101
 
 
 def test_budgets_get_the_bounds_that_each_format_gives():
