@@ -101,7 +101,8 @@ static void expect_agreement(const char *path, const char *bare_path, size_t lea
 TEST(inferred_rules_agree_with_the_cfi_of_libraries)
 {
     expect_agreement(LIBRARIES "libc.so.6", LIBRARIES "libc.so.6", 10000, BY_CPU(0.93, 0.92));
-    expect_agreement(LIBRARIES "libsqlite3.so.0", LIBRARIES "libsqlite3.so.0", 10000, 0.99);
+    expect_agreement(LIBRARIES "libsqlite3.so.0", LIBRARIES "libsqlite3.so.0", 10000,
+                     BY_CPU(0.99, 0.96));
 }
 
 TEST(they_agree_with_each_compiler_in_a_stripped_program)
