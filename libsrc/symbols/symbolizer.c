@@ -250,7 +250,7 @@ static void name_location(struct naming *naming, const struct name_source *sourc
     unsigned back = !location->interrupted;
 
     /* A Python frame comes with its name. */
-    if (location->frame_count)
+    if (location_is_python(naming->profile, location))
         return;
     location->first_frame = naming->profile->frames.count;
     if (naming->profile->modules.items[location->module].origin == MODULE_KERNEL) {
