@@ -12,9 +12,13 @@ set -- "$@" "--basetemp=/tmp/memscope-guest-$$"
 # Emulated, unpacking the C library's debug file would take as long as the rest of a test.
 set -- sh -c 'mount -t tmpfs none /usr/lib/debug 2>/dev/null; exec "$@"' sh "$@"
 
+# The guests are there for their kernels, on which the library alone does not depend.
+chosen=(-m guest -k 'not auto and not preload' "${files[@]}")
+export GUEST_SECONDS=1800
+
 guests=()
 for version in 6.1 6.12; do
-    tests/guest/run "$version" env "CI=${CI-}" PATIENCE=10 "$@" -m guest "${files[@]}" 2>&1 |
+    tests/guest/run "$version" env "CI=${CI-}" PATIENCE=10 "$@" "${chosen[@]}" 2>&1 |
         sed "s/^/kernel $version: /" &
     guests+=($!)
 done

@@ -2,7 +2,9 @@
 set(libsrc ${PROJECT_SOURCE_DIR}/libsrc)
 add_executable(rings_test rings_test.c ${libsrc}/preload/library/writer.c ${libsrc}/preload/merger.c
   ${libsrc}/preload/clock.c ${libsrc}/base/error.c ${libsrc}/base/map.c ${libsrc}/base/memory.c
-  ${libsrc}/base/units.c ${libsrc}/base/vec.c)
+  ${libsrc}/base/units.c ${libsrc}/base/vec.c ${libsrc}/preload/python_records.c
+  ${libsrc}/python/codes.c ${libsrc}/python/line_table.c ${libsrc}/python/layouts.c
+  ${libsrc}/base/pool.c)
 target_include_directories(rings_test PRIVATE ${libsrc})
 target_compile_options(rings_test PRIVATE -fno-sanitize=all -fsanitize=thread)
 set_target_properties(rings_test PROPERTIES

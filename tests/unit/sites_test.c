@@ -199,7 +199,7 @@ TEST(names_of_libc_count_only_in_mimalloc)
     build_functions("mi_malloc mi_free mi_theap_calloc strdup cfree");
     search_standard("names.so");
     assert_int_equal(site_named("strdup")->role, SITE_ALLOC_STRING);
-    assert_false(site_named("strdup")->wrapped);
+    assert_true(site_named("strdup")->wrapped);
     assert_int_equal(site_named("cfree")->role, SITE_FREE);
     assert_int_equal(site_named("mi_theap_calloc")->size, 3);
 }

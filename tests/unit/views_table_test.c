@@ -52,7 +52,7 @@ TEST(callers_have_the_columns_of_perf_kmem)
                         "\"net_count\": 10, \"peak\": 640, \"peak_count\": 10, \"temporary\": 0, "
                         "\"at_exit\": 0, \"at_exit_count\": 0, \"leaked\": null, "
                         "\"leaked_count\": null, \"indirect\": null, \"indirect_count\": null, "
-                        "\"resident\": null, \"pinned\": null}\n]\n");
+                        "\"resident\": null, \"pinned\": null, \"growth\": null}\n]\n");
 }
 
 TEST(every_key_of_perf_kmem_sorts)
