@@ -78,8 +78,9 @@ int doorbell_find(struct doorbell_caller *caller, pid_t pid, struct error *err)
                                        .inner_pid = inner_pid > 0 ? inner_pid : pid};
     if (!traces.doorbell && traces.has_library)
         return fail(err,
-                    "the " LIBRARY_NAME " in pid %d is turned off, or is of another version; "
-                    "restart the process with this memscope's",
+                    "the " LIBRARY_NAME
+                    " in pid %d is turned off, as by a seccomp filter, or is of another version; "
+                    "use --source bpf, or restart the process with this memscope's",
                     pid);
     if (!traces.doorbell)
         return fail(err, "pid %d was not started with " LIBRARY_NAME " in LD_PRELOAD", pid);

@@ -224,6 +224,14 @@ static void count_problems(struct recorder *recorder, struct member *member)
         member->last_fork = kernel_now();
     member->forks = forks;
     member->forks_answered += added[PROBLEM_CHILD_CUT_OFF];
+    if (added[PROBLEM_SILENCED] && !member->reader->is_damaged) {
+        member->said_goodbye = true;
+        member_set_blind_spot(
+            recorder, member,
+            xasprintf("%s has set a seccomp filter that may kill it for the library's calls, and "
+                      "is not recorded from then on; use --source bpf",
+                      member->image->name));
+    }
     if (!recording_account(recorder) || member->reader->is_damaged)
         return;
     if (added[PROBLEM_CHILD_UNWANTED] &&

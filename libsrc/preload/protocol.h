@@ -22,7 +22,7 @@
 #include "unwind/frames.h"
 #include ARCH_IN_PROCESS_HEADER
 
-#define PROTOCOL_VERSION 0x326f63736d656d00ULL /* "memsco2" */
+#define PROTOCOL_VERSION 0x336f63736d656d00ULL /* "memsco3" */
 
 #define OWN_LINE __attribute__((aligned(CACHE_LINE)))
 
@@ -302,6 +302,7 @@ enum problem {
     PROBLEM_CHILD_UNWANTED, /* a child was born, and the settings left it out */
     PROBLEM_CHILD_CUT_OFF,  /* a child or a new program could not reach memscope */
     PROBLEM_PYTHON,         /* a walk of Python's frames has broken off */
+    PROBLEM_SILENCED, /* the library has left, since a seccomp filter may kill for its calls */
     PROBLEM_COUNT
 };
 

@@ -23,7 +23,8 @@ enum {
 
 /* What the rest of the library would supply. */
 __thread struct thread thread;
-_Atomic bool is_sandboxed;
+_Atomic bool is_sandboxed, is_silenced;
+_Atomic uint32_t system_calls_under_way;
 struct next_functions next = {.clock_gettime = clock_gettime, .sched_getcpu = sched_getcpu};
 
 void watch_thread_end(void)

@@ -145,6 +145,20 @@ def test_a_sandbox_is_not_tripped():
     assert (value("live", "sandboxed"), load("json")["losses"]) == (1019, {"unseen": 1})
 
 
+def test_a_filter_that_allows_none_of_the_librarys_calls_is_a_loss():
+    assert "seccomp" in inside("locked_down").err
+    assert (value("live", "locked_down"), load("json")["losses"]) == (1103, {"unseen": 1})
+    assert load("json")["ended"] == {"status": 0}
+
+
+def test_a_service_with_such_a_filter_is_refused_and_lives():
+    target = Target(build("inside.c"), "locked_down", LD_PRELOAD=LIBRARY)
+    target.work()
+    assert "seccomp" in script(["start"], flags=[*PRELOAD, "-p", target.pid], status=1).err
+    target.release()
+    target.finish()
+
+
 def test_a_target_that_scribbles_hurts_neither_side():
     assert "written over" in inside("scribbles").err
     assert "unseen" in load("json")["losses"]

@@ -153,7 +153,8 @@ static int run(const struct launch *launch)
         .session = has_library && is_confined ? SESSION_OFF
                    : invites                  ? invitation
                                               : NULL,
-        .drops_library = has_library && (!is_in_reach || verdict == VERDICT_GO_WITHOUT_LIBRARY),
+        .drops_library = has_library && (!is_in_reach || load_relaxed(&is_silenced) ||
+                                         verdict == VERDICT_GO_WITHOUT_LIBRARY),
     };
     int result = call_with_environment(launch->environment, change, call, launch);
 
@@ -379,7 +380,7 @@ EXPORT void _exit(int status)
     if (next._exit)
         next._exit(status);
     for (;;)
-        raw_syscall(SYS_exit_group, status);
+        raw_syscall6(SYS_exit_group, status, 0, 0, 0, 0, 0);
 }
 
 EXPORT void _Exit(int status) __attribute__((alias("_exit"), nothrow, leaf));

@@ -35,23 +35,28 @@ static struct session *_Atomic current;
 /* The pid of the holder, so that a forked child can tell a lock that nobody will release. */
 static _Atomic pid_t lock_holder;
 
-/* Gives the signal mask, since a handler must not wait for its own thread. */
-static uint64_t lock(void)
+/* Blocks signals, since a handler must not wait for its own thread. False once silenced. */
+static bool lock(uint64_t *mask)
 {
-    uint64_t all = ~0ULL, mask = 0;
-    pid_t pid = raw_syscall(SYS_getpid);
+    uint64_t all = ~0ULL;
 
-    raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(mask));
+    if (!begin_system_calls())
+        return false;
+
+    pid_t pid = raw_syscall6(SYS_getpid, 0, 0, 0, 0, 0, 0);
+
+    raw_syscall6(SYS_rt_sigprocmask, SIG_BLOCK, (long)&all, (long)mask, sizeof(*mask), 0, 0);
     while (atomic_exchange(&lock_holder, pid) == pid)
         nap_on(&lock_holder, pid);
-    return mask;
+    return true;
 }
 
 static void unlock(uint64_t mask)
 {
     atomic_store(&lock_holder, 0);
     wake_all(&lock_holder);
-    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+    raw_syscall6(SYS_rt_sigprocmask, SIG_SETMASK, (long)&mask, 0, sizeof(mask), 0, 0);
+    end_system_calls();
 }
 
 static const _Atomic uint64_t *doorbell_rings(void)
@@ -112,14 +117,26 @@ static void part(struct session *session)
     session_close(session);
 }
 
-void leave_for_good(struct session *session)
+void leave_for_good(void)
 {
-    uint64_t mask = lock();
+    uint64_t mask = 0;
 
-    count_problem(session, PROBLEM_DROPPED);
+    if (!lock(&mask))
+        return;
+
+    struct session *session = load_relaxed(&current);
+    struct doorbell *old = doorbell;
+
     doorbell = NULL;
     store_release(&rings_answered, no_doorbell);
-    part(session);
+    store_release(&watched, &no_doorbell);
+    if (session) {
+        count_problem(session, PROBLEM_SILENCED);
+        part(session);
+    }
+    /* So that no memscope rings in vain. Another thread may still be reading it. */
+    if (old)
+        map_zeros(old, sizeof(*old));
     unlock(mask);
 }
 
@@ -184,7 +201,11 @@ static bool try_to_adopt(void)
 
 static bool bring_process_up_to_date(void)
 {
-    uint64_t mask = lock();
+    uint64_t mask = 0;
+
+    if (!lock(&mask))
+        return false;
+
     struct session *session = load_relaxed(&current);
     bool is_done = true;
 

@@ -47,7 +47,7 @@ void catch_up(void);
 void give_up(struct session *session);
 
 /* For a process that is about to lose the right to any system call. That too is a loss. */
-void leave_for_good(struct session *session);
+void leave_for_good(void);
 
 void before_fork(void);
 void after_fork_in_child(void);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -25,10 +26,46 @@
 /* Keeps the order of what a signal handler on this thread may see. */
 #define signal_fence() atomic_signal_fence(memory_order_seq_cst)
 
+#pragma GCC visibility push(hidden)
+
+/* Set once a seccomp filter may kill even for the calls that recording needs. */
+extern _Atomic bool is_silenced;
+extern _Atomic uint32_t system_calls_under_way;
+
+#pragma GCC visibility pop
+
+static inline void end_system_calls(void)
+{
+    atomic_fetch_sub(&system_calls_under_way, 1);
+}
+
+/* False if none may be made. Otherwise another thread's filter waits for end_system_calls(). */
+static inline bool begin_system_calls(void)
+{
+    atomic_fetch_add(&system_calls_under_way, 1);
+    if (!atomic_load(&is_silenced))
+        return true;
+    end_system_calls();
+    return false;
+}
+
+static inline long syscall_unless_silenced(long number, long a, long b, long c, long d, long e,
+                                           long f)
+{
+    if (!begin_system_calls())
+        return -EPERM;
+
+    long result = raw_syscall6(number, a, b, c, d, e, f);
+
+    end_system_calls();
+    return result;
+}
+
 /* raw_syscall(SYS_close, fd): gives the result, or minus the error's number. */
 #define raw_syscall(...) raw_syscall_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define raw_syscall_padded(number, a, b, c, d, e, f, ...)                                          \
-    raw_syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+    syscall_unless_silenced(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e),         \
+                            (long)(f))
 
 /* NULL on failure. */
 static inline void *raw_map(void *place, size_t size, int flags, int fd)

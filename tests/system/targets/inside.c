@@ -144,6 +144,30 @@ FRAME static void sandboxed(void)
     keep(1019);
 }
 
+#define ALLOW(call)                                                                                \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
+/* Allows only what the program itself needs. */
+FRAME static void locked_down(void)
+{
+    struct sock_filter filter[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                                   ALLOW(SYS_read),
+                                   ALLOW(SYS_write),
+                                   ALLOW(SYS_brk),
+                                   ALLOW(SYS_mmap),
+                                   ALLOW(SYS_munmap),
+                                   ALLOW(SYS_getrandom),
+                                   ALLOW(SYS_exit_group),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
+
+    keep(1103);
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    REQUIRE(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                   &(struct sock_fprog){sizeof(filter) / sizeof(*filter), filter}));
+    for (int i = 0; i < 100000; i++)
+        free(malloc(100));
+}
+
 FRAME static void scribbles(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -227,4 +251,4 @@ FRAME static void phases(void)
 SCENARIOS(SCENARIO(look_alikes), SCENARIO(crowd), SCENARIO(hail), SCENARIO(closes_everything),
           SCENARIO(sandboxed), SCENARIO(scribbles), SCENARIO(second_libc), SCENARIO(round_about),
           SCENARIO(loads_plugin), SCENARIO(busy), SCENARIO(busy_twice), SCENARIO(killed),
-          SCENARIO(phases))
+          SCENARIO(phases), SCENARIO(locked_down))
