@@ -20,7 +20,6 @@
 #include "process/namespaces.h"
 
 enum {
-    BACKLOG = 128,       /* so many processes may wait for a stopped memscope; the rest fail */
     MAX_STRANGERS = 256, /* anyone can connect, and then say nothing */
     EXACT_RING_WORDS = 1 << 17,
     SMALL_RING_WORDS = 1 << 14, /* four of the longest records fit */
@@ -258,7 +257,7 @@ int host_listen_beside(struct host *host, pid_t pid, struct error *err)
                     "cannot make a socket in the network namespace of pid %d: %m; run "
                     "memscope as root, or beside the process",
                     pid);
-    if (bind(door, (struct sockaddr *)&address, length) || listen(door, BACKLOG))
+    if (bind(door, (struct sockaddr *)&address, length) || listen(door, SOMAXCONN))
         return errno == EADDRINUSE ? 0 : fail(err, "cannot listen on a Unix socket: %m");
 
     LOCKED(&host->lock);

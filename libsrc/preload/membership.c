@@ -240,15 +240,16 @@ static void count_problems(struct recorder *recorder, struct member *member)
     if (added[PROBLEM_CHILD_CUT_OFF]) {
         recorder_lose(recorder, LOSS_UNSEEN, added[PROBLEM_CHILD_CUT_OFF]);
         notices_say_once(recorder->context.notices,
-                         "warning: a child of %s could not reach memscope, as from a sandbox",
+                         "warning: a child of %s could not reach memscope, as from a sandbox or "
+                         "while memscope was stopped",
                          member->image->name);
     }
     recorder_lose(recorder, LOSS_PYTHON, added[PROBLEM_PYTHON]);
     /* A new state makes the library try again. */
-    if (added[PROBLEM_DROPPED]) {
-        recorder_lose(recorder, LOSS_GIVEN_UP, 1);
+    if (added[PROBLEM_DROPPED] || added[PROBLEM_CHILD_CUT_OFF])
         host_want(recorder->host, recorder->host->wanted);
-    }
+    if (added[PROBLEM_DROPPED])
+        recorder_lose(recorder, LOSS_GIVEN_UP, 1);
 }
 
 /* If the parent's exit were the last, the window would close with no word of such a child. */

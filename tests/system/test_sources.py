@@ -159,6 +159,30 @@ def test_a_service_with_such_a_filter_is_refused_and_lives():
     target.finish()
 
 
+@pytest.mark.parametrize("scenario", ["resizes", "forks"])
+def test_a_stopped_memscope_is_waited_for_only_once(scenario):
+    lines = ["start", "run", "wait", "export json json"]
+    tool = Process(TOOL, *PRELOAD, *(word for line in lines for word in ("-e", line)),
+                   "--", build("inside.c"), scenario, stdin=subprocess.PIPE)
+    tool.popen.stdin.write(b"\n")
+    tool.popen.stdin.flush()
+    tool.wait_for(lambda: "joined" in tool.out, "the join")
+    tool.popen.send_signal(signal.SIGSTOP)
+    tool.popen.stdin.write(b"\n")
+    tool.popen.stdin.flush()
+    tool.wait_for(lambda: "done" in tool.out, "the work")
+    tool.popen.send_signal(signal.SIGCONT)
+    tool.popen.stdin.close()
+    tool.finish()
+    assert load("json")["losses"]
+
+
+def test_a_child_forked_during_dlopen_can_take_the_loaders_lock(monkeypatch):
+    monkeypatch.setenv("PLUGIN", build("frames.c", "-shared", "-fPIC", "-DPLUGIN=alpha",
+                                       "-DBYTES=601", "-DCALLS=1"))
+    inside("forks_in_dlopen")
+
+
 def test_a_target_that_scribbles_hurts_neither_side():
     assert "written over" in inside("scribbles").err
     assert "unseen" in load("json")["losses"]

@@ -11,6 +11,10 @@
 #include "preload/library/next.h"
 #include "preload/library/writer.h"
 
+enum {
+    NO_VERDICT = UINT8_MAX
+};
+
 /* A call of any function that runs a program. */
 struct launch {
     int (*call)(const struct launch *launch, char *const *environment);
@@ -95,11 +99,14 @@ static int announce(struct session *session, const struct launch *launch, bool k
     struct greeting greeting = {.kind = launch->kind,
                                 .parent = session->settings.id,
                                 .keeps_library = keeps_library && !has_two_identities()};
-    int socket = greet(&session->invitation, greeting, program);
+    int socket =
+        is_unanswered(session) ? -ECONNREFUSED : greet(&session->invitation, greeting, program);
     struct patience patience = {0};
 
     if (program >= 0)
         raw_syscall(SYS_close, program);
+    if (socket == -ETIMEDOUT)
+        give_up(session);
     if (socket < 0) {
         count_problem(session, PROBLEM_CHILD_CUT_OFF);
         return -1;
@@ -133,14 +140,15 @@ static int run(const struct launch *launch)
 {
     struct session *session = current_session();
     bool follows = is_followed(session, launch->kind), is_confined = load_relaxed(&is_sandboxed);
-    bool has_library = (session || is_confined) && preloads_library(launch->environment);
+    bool has_library = (session || is_confined || unanswered_invitation.address) &&
+                       preloads_library(launch->environment);
     bool is_in_reach = has_library && (is_confined || can_load_library(launch->environment));
     const char *value = has_library ? find_variable(launch->environment, SESSION_VARIABLE) : NULL;
     bool is_invited = follows && invites_to(value, &session->invitation);
     bool invites =
         follows && has_library && !is_invited && (!value || invites_to(value, &first_invitation));
     char invitation[INVITATION_DIGITS + 1];
-    uint8_t verdict = VERDICT_GO;
+    uint8_t verdict = NO_VERDICT;
     int socket =
         follows ? announce(session, launch, is_in_reach && (is_invited || invites), &verdict) : -1;
 
@@ -149,10 +157,15 @@ static int run(const struct launch *launch)
     if (invites)
         write_invitation(invitation, &session->invitation);
 
+    /* Or the program would wait for the same silent memscope. */
+    bool is_futile =
+        follows ? (is_invited || invites) && verdict == NO_VERDICT && is_unanswered(session)
+                : !session && unanswered_invitation.address &&
+                      invites_to(value, &unanswered_invitation);
     struct environment_change change = {
-        .session = has_library && is_confined ? SESSION_OFF
-                   : invites                  ? invitation
-                                              : NULL,
+        .session = has_library && (is_confined || is_futile) ? SESSION_OFF
+                   : invites                                 ? invitation
+                                                             : NULL,
         .drops_library = has_library && (!is_in_reach || load_relaxed(&is_silenced) ||
                                          verdict == VERDICT_GO_WITHOUT_LIBRARY),
     };
@@ -326,7 +339,9 @@ long fork_by_syscall(uintptr_t flags, uintptr_t c, uintptr_t d, uintptr_t e)
 
     long child = next.syscall(SYS_clone, flags, 0, c, d, e);
 
-    if (!child)
+    if (child)
+        after_fork_in_parent();
+    else
         after_fork_in_child();
     return child;
 }

@@ -12,7 +12,7 @@
 __thread struct thread thread;
 _Atomic bool is_sandboxed;
 pid_t process_id;
-struct invitation first_invitation;
+struct invitation first_invitation, unanswered_invitation;
 
 /* No thread has seen the first, and none has seen 0. */
 static const _Atomic uint64_t not_started = 1, no_doorbell = DOORBELL_RING;
@@ -87,18 +87,22 @@ static void adopt(struct session *session, uint64_t state)
 
 void give_up(struct session *session)
 {
+    /* Before the count, which memscope answers with a new state. */
+    store_relaxed(&session->given_up_at, load_acquire(&session->control->state));
+    signal_fence();
     count_problem(session, PROBLEM_DROPPED);
-    store_relaxed(&session->given_up_at, thread.seen);
     thread.seen = 0;
 }
 
-static bool join(const struct invitation *invitation, enum greeting_kind kind, uint32_t parent)
+/* Gives 0, or minus an error's number as session_open() does. */
+static int join(const struct invitation *invitation, enum greeting_kind kind, uint32_t parent)
 {
     struct session *session = &sessions[session_count % 2];
-    int socket = load_relaxed(&is_sandboxed) ? -1 : session_open(session, invitation, kind, parent);
+    int socket =
+        load_relaxed(&is_sandboxed) ? -EPERM : session_open(session, invitation, kind, parent);
 
     if (socket < 0)
-        return false;
+        return socket;
     session->number = ++session_count;
     process_id = raw_syscall(SYS_getpid);
     adopt(session, load_acquire(&session->control->state));
@@ -107,7 +111,7 @@ static bool join(const struct invitation *invitation, enum greeting_kind kind, u
     session_await_release(session, socket);
     store_release(&current, session);
     store_release(&watched, &session->control->state);
-    return true;
+    return 0;
 }
 
 static void part(struct session *session)
@@ -140,6 +144,29 @@ void leave_for_good(void)
     unlock(mask);
 }
 
+bool is_unanswered(const struct session *session)
+{
+    uint64_t state = load_acquire(&session->control->state);
+
+    return load_relaxed(&session->given_up_at) == state ||
+           load_relaxed(&session->control->unanswered_in) == state;
+}
+
+/* A child that has waited in vain spares the later ones, and its own programs, that wait. */
+static bool join_beside(struct session *parent)
+{
+    uint64_t state = load_acquire(&parent->control->state);
+    int error = is_unanswered(parent)
+                    ? -ETIMEDOUT
+                    : join(&parent->invitation, GREETING_FORKED, parent->settings.id);
+
+    if (error == -ETIMEDOUT) {
+        atomic_store(&parent->control->unanswered_in, state);
+        unanswered_invitation = parent->invitation;
+    }
+    return !error;
+}
+
 static void join_as_child(struct session *parent)
 {
     enum wanted wanted = state_wanted(load_acquire(&parent->control->state));
@@ -151,9 +178,7 @@ static void join_as_child(struct session *parent)
     store_release(&current, NULL);
     if (!parent->settings.wants_children)
         count_problem(parent, PROBLEM_CHILD_UNWANTED);
-    else if (wanted != WANT_TO_PART &&
-             (load_relaxed(&parent->given_up_at) == load_relaxed(&parent->control->state) ||
-              !join(&parent->invitation, GREETING_FORKED, parent->settings.id)))
+    else if (wanted != WANT_TO_PART && !join_beside(parent))
         count_problem(parent, PROBLEM_CHILD_CUT_OFF);
     session_close(parent);
 }
@@ -180,7 +205,7 @@ static bool answer_doorbell(void)
         struct invitation invitation = slot->invitation;
 
         store_release(&slot->answer,
-                      join(&invitation, GREETING_ANSWER, 0) ? ANSWER_JOINED : ANSWER_FAILED);
+                      join(&invitation, GREETING_ANSWER, 0) ? ANSWER_FAILED : ANSWER_JOINED);
     }
     store_release(&rings_answered, rings);
     return true;
@@ -230,10 +255,17 @@ void before_fork(void)
 
     if (session)
         atomic_fetch_add(&session->channel->forks, 1);
+    pause_surveys();
+}
+
+void after_fork_in_parent(void)
+{
+    resume_surveys();
 }
 
 void after_fork_in_child(void)
 {
+    forget_surveys();
     if (!load_relaxed(&is_sandboxed))
         process_id = raw_syscall(SYS_getpid);
     thread.random = 0;
@@ -248,9 +280,9 @@ static void start(char *const *environment)
     process_id = raw_syscall(SYS_getpid);
     thread_ends_init();
     if (next.__register_atfork)
-        next.__register_atfork(before_fork, NULL, after_fork_in_child, NULL);
+        next.__register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
     else if (next.pthread_atfork)
-        next.pthread_atfork(before_fork, NULL, after_fork_in_child);
+        next.pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     if (value && same_text(value, SESSION_OFF))
         is_sandboxed = true;
     else

@@ -36,6 +36,12 @@ extern pid_t process_id; /* a vfork child has another */
 /* The one in the environment that the program started with, or zeros. */
 extern struct invitation first_invitation;
 
+/* That of a memscope which did not answer this forked child, or zeros. */
+extern struct invitation unanswered_invitation;
+
+/* Whether a wait for memscope has been in vain, with no sign of it since. */
+bool is_unanswered(const struct session *session);
+
 /* Unlike current_session(), this changes nothing. */
 bool has_session(void);
 
@@ -50,6 +56,7 @@ void give_up(struct session *session);
 void leave_for_good(void);
 
 void before_fork(void);
+void after_fork_in_parent(void);
 void after_fork_in_child(void);
 
 #pragma GCC visibility pop

@@ -34,6 +34,21 @@ struct doorbell *doorbell_create(void)
     return doorbell;
 }
 
+/* The socket does not block, so that a full queue at a stopped memscope is a failure in the end. */
+static int connect_patiently(int socket, const struct sockaddr_un *address, size_t length)
+{
+    const uint32_t never = 0;
+
+    for (int i = 0; i < WELCOME_NAPS; i++) {
+        int error = raw_syscall(SYS_connect, socket, address, length);
+
+        if (error != -EAGAIN)
+            return error;
+        nap_on(&never, never);
+    }
+    return -ETIMEDOUT;
+}
+
 int greet(const struct invitation *invitation, struct greeting greeting, int program)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -47,18 +62,21 @@ int greet(const struct invitation *invitation, struct greeting greeting, int pro
                              .msg_iovlen = 1,
                              .msg_control = &rights,
                              .msg_controllen = program < 0 ? 0 : sizeof(rights)};
-    /* It does not block, so that a full queue at a stopped memscope is a failure. */
     int socket = raw_syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK);
 
     greeting.version = PROTOCOL_VERSION;
     greeting.secret = invitation->library_secret;
     greeting.pid = raw_syscall(SYS_getpid);
-    if (socket >= 0 && raw_syscall(SYS_connect, socket, &address, length) == 0 &&
-        raw_syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL) > 0)
+    if (socket < 0)
         return socket;
-    if (socket >= 0)
-        raw_syscall(SYS_close, socket);
-    return -1;
+
+    int result = connect_patiently(socket, &address, length)
+                     ?: raw_syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL);
+
+    if (result >= 0)
+        return socket;
+    raw_syscall(SYS_close, socket);
+    return result;
 }
 
 static void send_outcome(int socket, uint8_t outcome)
@@ -92,6 +110,14 @@ static bool may_watch_us(int socket)
     return !peer.uid || !peer.pid || peer.uid == (uid_t)raw_syscall(SYS_geteuid);
 }
 
+static bool await_answer(int socket)
+{
+    for (int i = 0; i < WELCOME_NAPS; i++)
+        if (nap_on_socket(socket))
+            return true;
+    return false;
+}
+
 /* The descriptors stay -1 if none came. */
 static bool receive_welcome(int socket, struct welcome *welcome, int fds[2])
 {
@@ -105,8 +131,6 @@ static bool receive_welcome(int socket, struct welcome *welcome, int fds[2])
                              .msg_control = &rights,
                              .msg_controllen = sizeof(rights)};
 
-    for (int i = 0; i < WELCOME_NAPS && !nap_on_socket(socket); i++)
-        ;
     long size = raw_syscall(SYS_recvmsg, socket, &message, MSG_CMSG_CLOEXEC);
 
     if (size < 0 || rights.header.cmsg_type != SCM_RIGHTS)
@@ -178,8 +202,10 @@ int session_open(struct session *session, const struct invitation *invitation,
     struct welcome welcome = {0};
 
     if (socket < 0)
-        return -1;
-    bool is_welcome = receive_welcome(socket, &welcome, fds) &&
+        return socket;
+
+    bool is_answered = await_answer(socket);
+    bool is_welcome = is_answered && receive_welcome(socket, &welcome, fds) &&
                       welcome.secret == invitation->memscope_secret &&
                       (kind != GREETING_ANSWER || may_watch_us(socket));
 
@@ -200,7 +226,7 @@ int session_open(struct session *session, const struct invitation *invitation,
         return socket;
     send_outcome(socket, OUTCOME_FAILED);
     raw_syscall(SYS_close, socket);
-    return -1;
+    return is_answered ? -ECONNREFUSED : -ETIMEDOUT;
 }
 
 void session_await_release(const struct session *session, int socket)

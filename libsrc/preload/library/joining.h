@@ -8,11 +8,14 @@
 /* NULL on failure. */
 struct doorbell *doorbell_create(void);
 
-/* Connects, and sends the greeting and `program`, unless that is negative. Gives the socket, or -1.
+/*
+ * Connects, and sends the greeting and `program`, unless that is negative. Gives the socket, or
+ * minus an error's number: ETIMEDOUT if memscope's queue has stayed full.
  */
 int greet(const struct invitation *invitation, struct greeting greeting, int program);
 
-/* Gives a socket for session_await_release(), or -1. */
+/* Gives a socket for session_await_release(). Negative on failure: -ETIMEDOUT if memscope is
+ * silent. */
 int session_open(struct session *session, const struct invitation *invitation,
                  enum greeting_kind kind, uint32_t parent);
 

@@ -14,6 +14,13 @@ static bool has_leak_checker;
 static unsigned long long changes_seen;
 static _Atomic uint64_t covered[MAX_COVERED];
 
+enum {
+    TURN_NAPS = 100
+};
+
+/* How many of each are under way. Futexes. */
+static _Atomic uint32_t surveys, forks;
+
 struct survey {
     size_t modules, covered;
     bool is_past_ours;
@@ -97,13 +104,58 @@ static int cover_if_changed(struct dl_phdr_info *info, size_t size, void *contex
     return 1;
 }
 
+/* The wait has a limit, since the other thread may need a lock that the program holds in this one.
+ */
+static void await_none(_Atomic uint32_t *count)
+{
+    for (uint32_t naps = 0, seen; naps < TURN_NAPS && (seen = atomic_load(count)); naps++)
+        nap_on(count, seen);
+}
+
+static void count_down(_Atomic uint32_t *count, const _Atomic uint32_t *waiters)
+{
+    if (atomic_fetch_sub(count, 1) == 1 && (!waiters || atomic_load(waiters)))
+        wake_all(count);
+}
+
+void pause_surveys(void)
+{
+    atomic_fetch_add(&forks, 1);
+    await_none(&surveys);
+}
+
+void resume_surveys(void)
+{
+    count_down(&forks, NULL);
+}
+
+void forget_surveys(void)
+{
+    atomic_store(&forks, 0);
+    atomic_store(&surveys, 0);
+}
+
+/* It gives way to forks, but not for ever. */
+static void begin_survey(void)
+{
+    atomic_fetch_add(&surveys, 1);
+    for (uint32_t naps = 0, seen; naps < TURN_NAPS && (seen = atomic_load(&forks)); naps++) {
+        count_down(&surveys, &forks);
+        nap_on(&forks, seen);
+        atomic_fetch_add(&surveys, 1);
+    }
+}
+
 bool note_loader_call(void)
 {
     bool has_changed = false;
 
     /* A version above 1 says that dlmopen has made a namespace, whose state is elsewhere. */
-    if (loader->r_state != RT_CONSISTENT || loader->r_version > 1)
+    if (loader->r_state != RT_CONSISTENT || loader->r_version > 1) {
+        begin_survey();
         next.dl_iterate_phdr(cover_if_changed, &has_changed);
+        count_down(&surveys, &forks);
+    }
     if (has_changed && thread.session)
         announce_code(thread.session, true);
     /* LeakSanitizer excuses the blocks whose caller is the loader. */

@@ -22,6 +22,14 @@ void loader_start(void);
 /* For an allocation of the loader's. False if it must be passed on with no frame of ours. */
 bool note_loader_call(void);
 
+/*
+ * A survey of the modules holds the loader's lock, which a child forked meanwhile could never take.
+ * These are for before a fork, for the parent after it, and for the child.
+ */
+void pause_surveys(void);
+void resume_surveys(void);
+void forget_surveys(void);
+
 /* Tells memscope which allocators are hooked, and may wait until it has looked at the process. */
 void announce_code(struct session *session, bool waits);
 

@@ -2,10 +2,13 @@
 #include <alloca.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -225,6 +228,82 @@ FRAME static void busy_twice(void)
     keep(1063);
 }
 
+/* For a stopped memscope. Waiting for it each time would take many minutes. */
+
+FRAME static void resizes(void)
+{
+    void *block = NULL;
+
+    /* From one place, so that no unwind rules are needed once memscope is stopped. */
+    for (volatile int i = 0; i < 300007; i++) {
+        if (i == 100)
+            checkpoint("joined\n");
+        block = realloc(block, 16 + i % 8);
+    }
+}
+
+FRAME static void forks(void)
+{
+    char *argv[] = {"true", NULL};
+
+    keep(1);
+    checkpoint("joined\n");
+    for (int i = 0; i < 101; i++) {
+        if (!fork())
+            _exit(execv("/bin/true", argv));
+        REQUIRE(wait(NULL) > 0);
+        REQUIRE(!posix_spawn(&(pid_t){0}, "/bin/true", NULL, NULL, argv, environ) &&
+                wait(NULL) > 0);
+    }
+}
+
+/* Forks while another thread's dlopen has the library look over the modules, under the loader's
+ * lock. */
+
+static volatile int is_surveying;
+
+static void *loads(void *unused)
+{
+    USE(dlopen(getenv("PLUGIN"), RTLD_NOW));
+    return unused;
+}
+
+static void linger(int signal, siginfo_t *info, void *context)
+{
+    USE(signal);
+    USE(context);
+    is_surveying = 1;
+    usleep(200000);
+    mprotect((void *)((uintptr_t)info->si_addr & -getpagesize()), 1, PROT_READ);
+}
+
+static int stop_at_first(struct dl_phdr_info *info, size_t size, void *context)
+{
+    return info || size || context;
+}
+
+FRAME static void forks_in_dlopen(void)
+{
+    Dl_info module;
+    pthread_t loader;
+    int status;
+
+    /* The survey is the first to read this module's headers. The fault keeps it there for a while.
+     */
+    REQUIRE(dladdr(dlsym(dlopen("libm.so.6", RTLD_NOW), "nan"), &module));
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = linger, .sa_flags = SA_SIGINFO}, NULL);
+    mprotect(module.dli_fbase, 1, PROT_NONE);
+    pthread_create(&loader, NULL, loads, NULL);
+    while (!is_surveying)
+        usleep(1000);
+    if (!fork()) {
+        alarm(10);
+        _exit(!dl_iterate_phdr(stop_at_first, NULL));
+    }
+    REQUIRE(wait(&status) > 0 && !status);
+    pthread_join(loader, NULL);
+}
+
 FRAME static void killed(void)
 {
     keep(1069);
@@ -251,4 +330,5 @@ FRAME static void phases(void)
 SCENARIOS(SCENARIO(look_alikes), SCENARIO(crowd), SCENARIO(hail), SCENARIO(closes_everything),
           SCENARIO(sandboxed), SCENARIO(scribbles), SCENARIO(second_libc), SCENARIO(round_about),
           SCENARIO(loads_plugin), SCENARIO(busy), SCENARIO(busy_twice), SCENARIO(killed),
-          SCENARIO(phases), SCENARIO(locked_down))
+          SCENARIO(phases), SCENARIO(forks_in_dlopen), SCENARIO(resizes), SCENARIO(forks),
+          SCENARIO(locked_down))
