@@ -1,11 +1,13 @@
 /*
  * The library announces each program before it runs it. Either that program greets us in its turn,
- * or it is a loss. We look at its file first, since one that is killed while it is being loaded
- * does not greet us either, and has missed nothing.
+ * or it is a loss. One that is killed while it is being loaded has missed nothing, but we learn how
+ * a process has ended only if it is the launched command.
  */
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -141,6 +143,15 @@ static bool read_result(struct recorder *recorder, struct awaited_program *progr
     return true;
 }
 
+/* A spawned child may have come and gone before we could watch it. */
+static bool is_gone(const struct awaited_program *program, const struct process *process)
+{
+    if (program->pid)
+        return !process || process->exiting;
+    return program->inner_pid > 0 && program->arrival.pid == program->arrival.greeting.pid &&
+           kill(program->inner_pid, 0) && errno == ESRCH;
+}
+
 /* False once there is no more to learn of it. */
 static bool update(struct recorder *recorder, struct awaited_program *program, bool is_due)
 {
@@ -152,7 +163,7 @@ static bool update(struct recorder *recorder, struct awaited_program *program, b
         return false;
 
     const struct process *process = tracker_find(recorder->context.tracker, program->pid);
-    bool has_exited = program->pid && (!process || process->exiting);
+    bool has_exited = is_gone(program, process);
     bool is_late = kernel_now() - program->announced > LOADING_PATIENCE_NS;
 
     if (program->is_relayed) {
@@ -162,14 +173,18 @@ static bool update(struct recorder *recorder, struct awaited_program *program, b
                 &(struct change){CHANGE_EXEC, kernel_now(), program->pid, .text = program->name});
         return false;
     }
-    if (program->outlook == OUTLOOK_SEEN && (has_exited || (is_late && !program->pid))) {
-        /* So that the exit of a launched command is in the account. */
-        if (process && process->is_root)
-            member_add(recorder, (struct process *)process, SPACE_EXECUTED);
+    if (program->outlook == OUTLOOK_SEEN && has_exited && process &&
+        program->pid == recorder->command && WIFSIGNALED(process->wait_status)) {
+        /* So that the exit is in the account. */
+        member_add(recorder, (struct process *)process, SPACE_EXECUTED);
         return false;
     }
-    if (!is_late && program->outlook <= OUTLOOK_PRIVILEGED &&
-        (program->outlook == OUTLOOK_SEEN || (!is_due && !has_exited && program->inner_pid)))
+    /* Its greeting may be among the arrivals. */
+    if (!is_late && program->outlook == OUTLOOK_SEEN &&
+        (!has_exited || host_has_arrivals(recorder->host)))
+        return true;
+    if (!is_late && program->outlook <= OUTLOOK_PRIVILEGED && !is_due && !has_exited &&
+        program->inner_pid)
         return true;
     give_up_on(recorder, program);
     return false;

@@ -101,7 +101,8 @@ char *preload_check_command(const char *command, uid_t uid, gid_t gid, struct er
     AUTO_CLOSE int place = open_command(command);
     enum outlook outlook = outlook_of_file(&place, &(struct runner){uid, gid, -1});
     struct stat status;
-    bool exists = fstat(place, &status) == 0 && S_ISREG(status.st_mode);
+    bool exists = fstat(place, &status) == 0 && S_ISREG(status.st_mode) &&
+                  status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH);
 
     if (!library)
         return NULL;

@@ -20,7 +20,7 @@
 #include "process/namespaces.h"
 
 enum {
-    MAX_STRANGERS = 256, /* anyone can connect, and then say nothing */
+    MAX_STRANGERS = 256, /* a process can connect, and then say nothing */
     EXACT_RING_WORDS = 1 << 17,
     SMALL_RING_WORDS = 1 << 14, /* four of the longest records fit */
     FEWEST_RINGS = 32,
@@ -94,7 +94,7 @@ static bool welcome(struct host *host, struct arrival *arrival)
            errno == ECONNRESET;
 }
 
-static bool read_greeting(const struct host *host, struct arrival *arrival)
+static bool read_greeting(struct host *host, struct arrival *arrival)
 {
     struct greeting *greeting = &arrival->greeting;
     struct {
@@ -116,7 +116,16 @@ static bool read_greeting(const struct host *host, struct arrival *arrival)
         return false;
     arrival->pid = peer.pid;
     arrival->time = kernel_now();
-    return peer.pid > 0 && peer.pid != getpid();
+    if (peer.pid <= 0 || peer.pid == getpid())
+        return false;
+
+    pid_t session = getsid(peer.pid);
+
+    map_insert(&host->users, peer.uid, NULL);
+    map_insert(&host->family, peer.pid, NULL);
+    if (session > 0)
+        map_insert(&host->family, session, NULL);
+    return true;
 }
 
 static void take_greeting(struct host *host, int socket)
@@ -160,6 +169,29 @@ static bool forget_stranger(struct host *host, int socket)
     return false;
 }
 
+/*
+ * Anyone can connect to an abstract socket. A target may change its user and then fork, and its
+ * child is known by the session id, which no unrelated process can take.
+ */
+static bool is_related(struct host *host, int socket)
+{
+    struct ucred peer;
+
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}))
+        return false;
+    if (!peer.uid || peer.uid == geteuid() || map_find(&host->users, peer.uid))
+        return true;
+    if (peer.pid <= 0)
+        return false;
+
+    pid_t session = getsid(peer.pid);
+    LOCKED(&host->lock);
+
+    return map_find(&host->admitted, peer.pid) || map_find(&host->family, peer.pid) ||
+           (session >= 0 &&
+            (session == getsid(0) || (session && map_find(&host->family, session))));
+}
+
 static void open_door(struct host *host, int door)
 {
     int socket = accept4(door, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -168,6 +200,10 @@ static void open_door(struct host *host, int door)
         usleep(NAP_MS * 1000);
     if (socket < 0)
         return;
+    if (!is_related(host, socket)) {
+        close(socket);
+        return;
+    }
     if (host->strangers.count == MAX_STRANGERS) {
         int oldest = host->strangers.items[0];
 
@@ -343,6 +379,8 @@ void host_destroy(struct host *host)
     vec_deinit(&host->doors);
     vec_deinit(&host->strangers);
     map_deinit(&host->admitted);
+    map_deinit(&host->users);
+    map_deinit(&host->family);
     close_pointer(&host->control_fd);
     close_pointer(&host->stop);
     close_pointer(&host->sockets);

@@ -43,6 +43,8 @@ struct host {
     int stop;
     _Atomic bool is_stopping;
     VEC(int) strangers; /* connections that have not greeted yet; the greeter's */
+    /* Of those that have greeted: their users, and their pids and session ids. The greeter's. */
+    struct map users, family;
 
     pthread_mutex_t lock; /* of the rest */
     VEC(int) doors;       /* a listening socket for each network namespace */

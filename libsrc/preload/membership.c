@@ -224,7 +224,8 @@ static void count_problems(struct recorder *recorder, struct member *member)
         member->last_fork = kernel_now();
     member->forks = forks;
     member->forks_answered += added[PROBLEM_CHILD_CUT_OFF];
-    if (added[PROBLEM_SILENCED] && !member->reader->is_damaged) {
+    /* It leaves only once, so any other count is a stray write. */
+    if (added[PROBLEM_SILENCED] == 1 && !member->reader->is_damaged) {
         member->said_goodbye = true;
         member_set_blind_spot(
             recorder, member,

@@ -10,6 +10,7 @@
 
 enum {
     PREFETCHED_WORDS = 128,
+    MOST_CACHED_STACKS = 1 << 22,
 };
 
 void merger_init(struct merger *merger, bool counts_cycles, stack_namer *name_stack, void *context)
@@ -92,7 +93,7 @@ static void end_if_read(struct merger *merger, struct channel_reader *channel)
     }
 }
 
-static void dismiss(struct merger *merger, struct channel_reader *channel)
+void merger_dismiss(struct merger *merger, struct channel_reader *channel)
 {
     if (!channel->is_damaged)
         add_notice(merger, channel, EVENT_CHANNEL_DAMAGED);
@@ -160,7 +161,7 @@ static void read_heads(struct merger *merger, struct channel_reader *channel)
         release(ring);
     }
     if (!is_sound)
-        dismiss(merger, channel);
+        merger_dismiss(merger, channel);
     end_if_read(merger, channel);
 }
 
@@ -216,6 +217,9 @@ static uint32_t name_new_stack(struct merger *merger, struct ring_reader *ring,
 
     uint32_t number = merger->name_stack(event, &stack, merger->context);
 
+    /* Forged stacks may differ without end in frames that are cut off. */
+    if (ring->channel->stacks.count >= MOST_CACHED_STACKS)
+        map_deinit(&ring->channel->stacks);
     if (number != NO_STACK)
         *map_insert(&ring->channel->stacks, key, NULL) = number;
     return number;
@@ -368,7 +372,7 @@ static size_t read_run(struct merger *merger, struct ring_event *events, size_t 
 
         if (!(is_python ? read_python(ring, mask, header)
                         : read_record(merger, ring, mask, header, &events[count]))) {
-            dismiss(merger, ring->channel);
+            merger_dismiss(merger, ring->channel);
             has_more = false;
             break;
         }

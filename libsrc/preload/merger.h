@@ -109,5 +109,8 @@ void merger_begin_round(struct merger *merger);
  */
 size_t merger_next(struct merger *merger, struct ring_event *events, size_t room);
 
+/* Reads no more from a channel whose records make no sense. */
+void merger_dismiss(struct merger *merger, struct channel_reader *channel);
+
 /* Stacks are named anew from here on, as when the code at their addresses has changed. */
 void merger_forget_stacks(struct channel_reader *channel);

@@ -65,7 +65,9 @@ enum outlook outlook_of_file(int *place, const struct runner *runner)
         char start[FIRST_LINE + 1] = "";
         struct stat status;
 
-        if (fstat(*place, &status) || !S_ISREG(status.st_mode))
+        /* The target chooses the file, and we may be root. To open or read some has effects. */
+        if (fstat(*place, &status) || !S_ISREG(status.st_mode) ||
+            !(status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
             break;
 
         AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -92,7 +94,7 @@ enum outlook outlook_of_file(int *place, const struct runner *runner)
 const char *outlook_reason(enum outlook outlook)
 {
     static const char *const reasons[] = {
-        [OUTLOOK_SEEN] = "has not loaded the library",
+        [OUTLOOK_SEEN] = "has not loaded the library, or ended before it could join",
         [OUTLOOK_UNKNOWN] = "cannot be read, or is no ELF program",
         [OUTLOOK_PRIVILEGED] = "is setuid, setgid or has capabilities, so it ignores LD_PRELOAD",
         [OUTLOOK_STATIC] = "is linked statically",

@@ -159,7 +159,7 @@ static int open_window(struct source *source, struct account *account, struct er
         return -1;
     recorder->account = account;
     if (account->max_blocks == DEFAULT_MAX_ALLOCATIONS)
-        account->max_blocks = SIZE_MAX;
+        account->max_blocks = LIMIT_MAX_ALLOCATIONS;
     members_open_window(recorder);
     account->losses[LOSS_CHILDREN] += diagnose_children(tracker, recorder->context.notices);
     vec_each (process, &tracker->processes)

@@ -5,8 +5,7 @@
 
 _Static_assert(ALL_OF_MAPPING == WHOLE_MAPPING, "an old size is passed on as it is");
 
-/* Unlike BPF's tables, ours take no room until they are filled, so by default they have no limit.
- */
+/* Unlike BPF's tables, ours take no room until they are filled, so the default is the most. */
 static bool has_room_for_a_stack(const struct account *account)
 {
     uint32_t most = account->options->max_stacks;
@@ -35,6 +34,11 @@ uint32_t calls_name_stack(const struct ring_event *event, const struct read_stac
 }
 
 /* Threads. */
+
+/* At once in one process. More are taken for forged records. */
+enum {
+    MOST_THREADS = 1 << 18
+};
 
 static struct recorded_thread *find_thread(struct member *member, int32_t tid)
 {
@@ -192,6 +196,8 @@ static inline void apply_call(struct recorder *recorder, struct member *member,
 static void apply_other(struct recorder *recorder, struct member *member,
                         const struct ring_event *event)
 {
+    if (event->type == RECORD_THREAD && member->threads.count >= MOST_THREADS)
+        merger_dismiss(&recorder->merger, event->channel);
     if (event->type == RECORD_THREAD || event->type == RECORD_THREAD_END)
         name_thread(recorder, thread_of(member, event->tid), event);
     if (event->type == RECORD_THREAD_END)

@@ -1,4 +1,5 @@
 """Recording inside the process, and the choice between that and BPF."""
+import ctypes
 import os
 import select
 import shutil
@@ -10,13 +11,14 @@ from pathlib import Path
 import pytest
 
 from session import Window, load
-from support import (LIBRARIES, LIBRARY, TOOL, Process, Target, build, folded, script, under,
-                     whole_run)
+from support import (LIBRARIES, LIBRARY, ROOT, TOOL, Process, Target, build, folded, script,
+                     under, whole_run)
 
 PRELOAD = ["--source", "preload"]
 EXPORTS = ["export folded live", "export folded peak --metric peak",
            "export folded mapped --kind mmap --metric peak", "export json json"]
 PARENT, CHILD = 30000001, 20000003
+IN_ACCESS = 1
 WAYS = ["spawn", "system", "popen", "clone", "vfork", "syscall", "execl", "fexecve"]
 
 
@@ -181,6 +183,49 @@ def test_a_child_forked_during_dlopen_can_take_the_loaders_lock(monkeypatch):
     monkeypatch.setenv("PLUGIN", build("frames.c", "-shared", "-fPIC", "-DPLUGIN=alpha",
                                        "-DBYTES=601", "-DCALLS=1"))
     inside("forks_in_dlopen")
+
+
+@pytest.mark.parametrize("shell", ["{}; true", "exec env {}"])
+def test_a_program_that_exits_without_joining_is_a_loss(shell):
+    done = confined(EXPORTS, "sh", "-c", shell.format("LD_TRACE_LOADED_OBJECTS=1 /bin/true"))
+    assert "true is not recorded" in done.err
+    assert load("json")["losses"] == {"unseen": 1}
+
+
+def test_a_file_that_cannot_be_run_is_not_opened():
+    Path("data").write_text("text")
+    libc = ctypes.CDLL(None)
+    with open(libc.inotify_init1(os.O_CLOEXEC)) as opened:
+        assert libc.inotify_add_watch(opened.fileno(), b"data", IN_ACCESS) > 0
+        confined(EXPORTS, "sh", "-c", "./data; true")
+        assert not select.select([opened], [], [], 0)[0]
+
+
+@pytest.mark.bpf
+def test_an_unrelated_user_cannot_join_even_with_the_invitation(public_tool):
+    lines = ["start", "run", "wait", *EXPORTS]
+    tool = Process(TOOL, *PRELOAD, *(word for line in lines for word in ("-e", line)), "--",
+                   "sh", "-c", "echo $MEMSCOPE_SESSION invited; cat", stdin=subprocess.PIPE)
+    tool.wait_for(lambda: " invited" in tool.out, "the invitation")
+    subprocess.run(["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env",
+                    f"MEMSCOPE_SESSION={tool.out.split(' invited')[0].split()[-1]}",
+                    f"LD_PRELOAD={public_tool / Path(LIBRARY).name}", public_tool / "inside",
+                    "phases"], stdin=subprocess.DEVNULL, start_new_session=True, check=True)
+    tool.popen.stdin.close()
+    tool.finish()
+    assert (value("live", "phases"), load("json")["losses"]) == (0, {})
+
+
+@pytest.mark.bpf
+def test_a_daemon_that_has_changed_its_user_can_join():
+    whole_run(EXPORTS, build("inside.c"), "daemonizes", flags=PRELOAD)
+    assert (value("live", "daemonizes"), load("json")["losses"]) == (1109, {})
+
+
+def test_forged_threads_are_a_loss():
+    done = confined(EXPORTS, build("forger.c", f"-I{ROOT}/libsrc"))
+    assert "written over" in done.err
+    assert load("json")["losses"] == {"unseen": 1}
 
 
 def test_a_target_that_scribbles_hurts_neither_side():

@@ -304,6 +304,22 @@ FRAME static void forks_in_dlopen(void)
     pthread_join(loader, NULL);
 }
 
+static void go_on_in_a_child(void)
+{
+    int status;
+
+    if (fork())
+        _exit(wait(&status) < 0 || status);
+}
+
+FRAME static void daemonizes(void)
+{
+    go_on_in_a_child();
+    REQUIRE(setsid() > 0 && !setuid(65534));
+    go_on_in_a_child();
+    keep(1109);
+}
+
 FRAME static void killed(void)
 {
     keep(1069);
@@ -330,5 +346,5 @@ FRAME static void phases(void)
 SCENARIOS(SCENARIO(look_alikes), SCENARIO(crowd), SCENARIO(hail), SCENARIO(closes_everything),
           SCENARIO(sandboxed), SCENARIO(scribbles), SCENARIO(second_libc), SCENARIO(round_about),
           SCENARIO(loads_plugin), SCENARIO(busy), SCENARIO(busy_twice), SCENARIO(killed),
-          SCENARIO(phases), SCENARIO(forks_in_dlopen), SCENARIO(resizes), SCENARIO(forks),
-          SCENARIO(locked_down))
+          SCENARIO(phases), SCENARIO(daemonizes), SCENARIO(forks_in_dlopen), SCENARIO(resizes),
+          SCENARIO(forks), SCENARIO(locked_down))
