@@ -228,6 +228,11 @@ def test_forged_threads_are_a_loss():
     assert load("json")["losses"] == {"unseen": 1}
 
 
+def test_mlockall_leaves_the_librarys_memory_out():
+    inside("locks_memory")
+    assert (value("live", "keep", "locks_memory"), load("json")["losses"]) == (1117, {})
+
+
 def test_a_target_that_scribbles_hurts_neither_side():
     assert "written over" in inside("scribbles").err
     assert "unseen" in load("json")["losses"]

@@ -12,6 +12,7 @@
 __thread struct thread thread;
 _Atomic bool is_sandboxed;
 pid_t process_id;
+struct session sessions[KEPT_SESSIONS];
 struct invitation first_invitation, unanswered_invitation;
 
 /* No thread has seen the first, and none has seen 0. */
@@ -27,8 +28,6 @@ static enum {
 static struct doorbell *doorbell;
 static _Atomic uint64_t rings_answered = DOORBELL_RING;
 
-/* Used in turn, so that the memory of one lasts until the next has come and gone. */
-static struct session sessions[2];
 static uint32_t session_count;
 static struct session *_Atomic current;
 
@@ -97,7 +96,7 @@ void give_up(struct session *session)
 /* Gives 0, or minus an error's number as session_open() does. */
 static int join(const struct invitation *invitation, enum greeting_kind kind, uint32_t parent)
 {
-    struct session *session = &sessions[session_count % 2];
+    struct session *session = &sessions[session_count % KEPT_SESSIONS];
     int socket =
         load_relaxed(&is_sandboxed) ? -EPERM : session_open(session, invitation, kind, parent);
 

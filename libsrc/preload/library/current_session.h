@@ -25,6 +25,13 @@ struct session {
     _Atomic uint64_t given_up_at; /* the state in which a wait was given up */
 };
 
+enum {
+    KEPT_SESSIONS = 2
+};
+
+/* Used in turn, so that the memory of one lasts until the next has come and gone. */
+extern struct session sessions[KEPT_SESSIONS];
+
 /* The doorbell's count, or the control page's state. */
 extern const _Atomic uint64_t *_Atomic watched;
 

@@ -18,7 +18,7 @@
 /* clang-format off */
 #define WRAPPED_FUNCTIONS(ROW) \
     ROW(mmap) ROW(mmap64) ROW(munmap) ROW(mremap) ROW(sbrk) ROW(brk) ROW(shmat) ROW(shmdt) \
-    ROW(syscall) ROW(prctl) ROW(pthread_create) ROW(_exit) \
+    ROW(syscall) ROW(prctl) ROW(pthread_create) ROW(_exit) ROW(mlockall) \
     ROW(execve) ROW(execv) ROW(execvp) ROW(execvpe) ROW(execl) ROW(execlp) ROW(execle) \
     ROW(fexecve) ROW(posix_spawn) ROW(posix_spawnp) ROW(system) ROW(popen)
 

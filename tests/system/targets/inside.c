@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -320,6 +321,32 @@ FRAME static void daemonizes(void)
     keep(1109);
 }
 
+static long kilobytes(const char *format)
+{
+    FILE *status = fopen("/proc/self/status", "r");
+    char line[256];
+    long value = -1;
+
+    while (fgets(line, sizeof(line), status))
+        sscanf(line, format, &value);
+    fclose(status);
+    return value;
+}
+
+FRAME static void locks_memory(void)
+{
+    static char untouched[1 << 20];
+    unsigned char is_resident;
+
+    REQUIRE(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){1 << 20, 8 << 20}));
+    REQUIRE(mlockall(MCL_CURRENT) && errno == ENOMEM && !kilobytes("VmLck: %ld"));
+    REQUIRE(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){8 << 20, 8 << 20}));
+    REQUIRE(!mlockall(MCL_CURRENT | MCL_FUTURE));
+    REQUIRE(!mincore((void *)((uintptr_t)&untouched[1 << 19] & -getpagesize()), 1, &is_resident));
+    REQUIRE(is_resident & 1 && kilobytes("VmLck: %ld") > 1024 && kilobytes("VmRSS: %ld") < 16384);
+    keep(1117);
+}
+
 FRAME static void killed(void)
 {
     keep(1069);
@@ -346,5 +373,5 @@ FRAME static void phases(void)
 SCENARIOS(SCENARIO(look_alikes), SCENARIO(crowd), SCENARIO(hail), SCENARIO(closes_everything),
           SCENARIO(sandboxed), SCENARIO(scribbles), SCENARIO(second_libc), SCENARIO(round_about),
           SCENARIO(loads_plugin), SCENARIO(busy), SCENARIO(busy_twice), SCENARIO(killed),
-          SCENARIO(phases), SCENARIO(daemonizes), SCENARIO(forks_in_dlopen), SCENARIO(resizes),
-          SCENARIO(forks), SCENARIO(locked_down))
+          SCENARIO(phases), SCENARIO(locks_memory), SCENARIO(daemonizes), SCENARIO(forks_in_dlopen),
+          SCENARIO(resizes), SCENARIO(forks), SCENARIO(locked_down))
