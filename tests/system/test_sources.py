@@ -144,7 +144,7 @@ def test_the_library_keeps_no_descriptor():
 
 def test_a_sandbox_is_not_tripped():
     inside("sandboxed")
-    assert (value("live", "sandboxed"), load("json")["losses"]) == (1019, {"unseen": 1})
+    assert (value("live", "sandboxed"), load("json")["losses"]) == (1019, {"unseen": 2})
 
 
 def test_a_filter_that_allows_none_of_the_librarys_calls_is_a_loss():

@@ -303,6 +303,16 @@ static int call_posix_spawn(const struct launch *launch, char *const *environmen
 SPAWN_WRAPPER(posix_spawn, false)
 SPAWN_WRAPPER(posix_spawnp, true)
 
+/* The shell inherits the filter, and libc gives it no environment but the program's own. */
+static void turn_off_in_environment(void)
+{
+    static char off[] = SESSION_VARIABLE "=" SESSION_OFF;
+
+    for (char **entry = environ; entry && *entry; entry++)
+        if (after_prefix(*entry, SESSION_VARIABLE "="))
+            *entry = off;
+}
+
 /* The shell's pid stays unknown, so memscope judges by its file and the environment. */
 static void announce_shell(void)
 {
@@ -319,6 +329,8 @@ static void announce_shell(void)
             -1);
     else if (session)
         count_problem(session, PROBLEM_CHILD_UNWANTED);
+    if (load_relaxed(&is_sandboxed))
+        turn_off_in_environment();
 }
 
 EXPORT int system(const char *command)

@@ -276,16 +276,17 @@ static void start(char *const *environment)
     const char *value = find_variable(environment, SESSION_VARIABLE);
 
     stage = STARTED;
-    process_id = raw_syscall(SYS_getpid);
     thread_ends_init();
     if (next.__register_atfork)
         next.__register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
     else if (next.pthread_atfork)
         next.pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-    if (value && same_text(value, SESSION_OFF))
+    if (value && same_text(value, SESSION_OFF)) {
         is_sandboxed = true;
-    else
+    } else {
+        process_id = raw_syscall(SYS_getpid);
         doorbell = doorbell_create();
+    }
     store_release(&watched, doorbell_rings());
     if (value && read_invitation(value, &first_invitation))
         join(&first_invitation, GREETING_START, 0);

@@ -145,6 +145,7 @@ FRAME static void sandboxed(void)
     if (!fork())
         _exit(execl("/bin/true", "true", NULL));
     REQUIRE(wait(&status) > 0 && !status);
+    REQUIRE(!system("true"));
     keep(1019);
 }
 
