@@ -171,10 +171,10 @@ enum wanted {
  */
 struct control {
     _Atomic uint64_t state;
+    /* The state in which a child has waited for a welcome in vain. */
+    _Atomic uint64_t unanswered_in;
     _Atomic uint32_t bell OWN_LINE; /* a futex: the library sets it to 1 to have its rings read */
     _Atomic uint32_t heartbeat;     /* rises at each bell, however busy memscope is */
-    _Atomic uint64_t
-        unanswered_in; /* the state in which a child has waited for a welcome in vain */
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the futex is the state's first half");
