@@ -17,6 +17,7 @@
 
 #include "base/thread.h"
 #include "base/units.h"
+#include "preload/rights.h"
 #include "process/namespaces.h"
 
 enum {
@@ -78,10 +79,7 @@ static bool welcome(struct host *host, struct arrival *arrival)
         return false;
     atomic_store(&arrival->channel->canary, PROTOCOL_VERSION);
 
-    struct {
-        struct cmsghdr header;
-        int fds[2];
-    } rights = {{sizeof(rights), SOL_SOCKET, SCM_RIGHTS}, {host->control_fd, fd}};
+    union rights rights = rights_of(2, host->control_fd, fd);
     struct iovec part = {&welcome, sizeof(welcome)};
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,
@@ -97,10 +95,7 @@ static bool welcome(struct host *host, struct arrival *arrival)
 static bool read_greeting(struct host *host, struct arrival *arrival)
 {
     struct greeting *greeting = &arrival->greeting;
-    struct {
-        struct cmsghdr header;
-        int fd;
-    } rights = {.fd = -1};
+    union rights rights = {.fds = {-1, -1}};
     struct iovec part = {greeting, sizeof(*greeting)};
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,
@@ -109,7 +104,7 @@ static bool read_greeting(struct host *host, struct arrival *arrival)
     ssize_t size = recvmsg(arrival->socket, &message, MSG_CMSG_CLOEXEC);
     struct ucred peer;
 
-    arrival->program = rights.fd;
+    arrival->program = rights.fds[0];
     if (size != sizeof(*greeting) || greeting->version != PROTOCOL_VERSION ||
         greeting->secret != host->invitation.library_secret || greeting->kind >= GREETING_KINDS ||
         getsockopt(arrival->socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}))

@@ -169,7 +169,7 @@ enum wanted {
  * Every hook compares `state` with what its thread last saw. The low half is a robust futex, which
  * the kernel marks if memscope dies. The high half is an enum wanted, below a count of changes.
  */
-struct control {
+struct control { /* NOLINT(clang-analyzer-optin.performance.Padding): the bell has its own line */
     _Atomic uint64_t state;
     /* The state in which a child has waited for a welcome in vain. */
     _Atomic uint64_t unanswered_in;

@@ -12,6 +12,7 @@
 #include "preload/library/python/python_stack.h"
 #include "preload/library/rule_cache.h"
 #include "preload/library/stack.h"
+#include "preload/rights.h"
 
 enum {
     WELCOME_NAPS = 100,
@@ -53,10 +54,7 @@ int greet(const struct invitation *invitation, struct greeting greeting, int pro
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = sizeof(sa_family_t) + write_address(address.sun_path, invitation->address);
-    struct {
-        struct cmsghdr header;
-        int fd;
-    } rights = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}, program};
+    union rights rights = rights_of(1, program, -1);
     struct iovec part = {&greeting, sizeof(greeting)};
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,
@@ -121,10 +119,7 @@ static bool await_answer(int socket)
 /* The descriptors stay -1 if none came. */
 static bool receive_welcome(int socket, struct welcome *welcome, int fds[2])
 {
-    struct {
-        struct cmsghdr header;
-        int fds[2];
-    } rights = {.fds = {-1, -1}};
+    union rights rights = {.fds = {-1, -1}};
     struct iovec part = {welcome, sizeof(*welcome)};
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,
