@@ -1,4 +1,6 @@
 """Following a process, whatever it does and wherever it runs."""
+import platform
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -24,7 +26,9 @@ def test_children_and_grandchildren_have_their_own_blocks():
     whole_run(EXPORTS, build("family.c"), "forks")
     assert value("leaf", "grandchild", "child", "main") == 6 * 2027
     assert value("forks") == 6 * 2027 + 3 * 2029 + 2039
-    assert load("json")["losses"] == {}
+    # Before 6.12, a grandchild that is born at once may lack probes, and so counts as late.
+    kernel = [int(number) for number in re.findall(r"\d+", platform.release())[:2]]
+    assert set(load("json")["losses"]) <= ({"late-attach"} if kernel < [6, 12] else set())
 
 
 @pytest.mark.guest
