@@ -82,7 +82,7 @@ def inside_programs() -> None:
     Path("load.sql").write_text(SQL.format(800_000))
     Path("regex.cc").write_text(CXX)
     wrappers = {"untraced": (), "heaptrack": ("heaptrack", "-o", "peer"), "memscope": RECORD}
-    jobs = {"true": runner("true"),
+    jobs = {"true": runner("/bin/true"),
             "sqlite3": runner("sqlite3", "-init", "/dev/null", ":memory:", ".read load.sql"),
             "redis": run_redis,
             "perl": runner("perl", "-e", PERL),
