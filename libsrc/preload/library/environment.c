@@ -98,11 +98,13 @@ int call_with_environment(char *const *environment, struct environment_change ch
                           int (*call)(char *const *environment, const void *context),
                           const void *context)
 {
-    if (!change.session && !change.drops_library)
+    const char *preloaded = find_variable(environment, PRELOAD_VARIABLE);
+    struct span ours = find_library(preloaded);
+
+    if (!preloaded || !ours.start || (!change.session && !change.drops_library))
         return call(environment, context);
 
-    struct span list = whole(find_variable(environment, PRELOAD_VARIABLE));
-    struct span ours = find_library(list.start);
+    struct span list = whole(preloaded);
     size_t count = 0, kept = 0;
 
     while (environment[count])

@@ -60,7 +60,7 @@ static void find_after_ours(const struct loaded_module *module, void *context)
     if (module_is_ours(module)) {
         ours = *module;
     } else if (ours.symbols) {
-#define ROW(name) next.name = next.name ?: find(module, #name);
+#define ROW(name) next.name = next.name ?: (typeof(next.name))find(module, #name);
         WRAPPED_FUNCTIONS(ROW)
         LIBC_FUNCTIONS(ROW)
 #undef ROW

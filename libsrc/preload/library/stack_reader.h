@@ -52,6 +52,7 @@ INLINE uint64_t word_in_stack(uint64_t address)
 {
     uint64_t word;
 
+    /* NOLINTNEXTLINE(clang-analyzer-unix.cstring.NullArg): it is known to be readable */
     __builtin_memcpy(&word, (const void *)address, sizeof(word));
     return word;
 }
