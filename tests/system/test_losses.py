@@ -45,9 +45,6 @@ def test_what_a_paused_tool_has_no_room_for(scenario, keys):
 
 
 def test_a_kernel_event_that_interrupts_its_own_probe():
-    for _ in range(20):
-        whole_run(["export json out"], build("overflows.c"), "frees_in_interrupts",
-                  flags=["--kernel"])
-        if "skipped" in load("out")["losses"]:
-            return
-    pytest.fail("no event was ever skipped")
+    whole_run(["export json out"], build("overflows.c"), "allocates_in_interrupts",
+              flags=["--kernel"])
+    assert load("out")["losses"]["skipped"] > 0

@@ -2,8 +2,10 @@
 #include "scenario.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 /* An allocator that needs no memory, for --symbols-prefix fake_. */
@@ -102,14 +104,26 @@ FRAME void generated_code(void)
     USE(call(10, fake_malloc));
 }
 
-/* The inodes are freed later, in interrupts, which may arrive while another free is being traced.
- */
-FRAME void frees_in_interrupts(void)
+static void on_alarm(int number)
 {
-    for (int i = 0; i < 100003; i++)
+    USE((long)number);
+}
+
+/*
+ * The timer's interrupt allocates each signal's queue entry from a slab. Most of the loop's time
+ * goes to tracing allocations of its own, so that is what many of the interrupts meet.
+ */
+FRAME void allocates_in_interrupts(void)
+{
+    const struct timeval period = {.tv_usec = 101};
+
+    signal(SIGALRM, on_alarm);
+    setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
+    for (int i = 0; i < 50021; i++)
         close(socket(AF_UNIX, SOCK_DGRAM, 0));
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }
 
 SCENARIOS(SCENARIO(same_address), SCENARIO(many_addresses), SCENARIO(result_goes_nowhere),
           SCENARIO(many_ranges), SCENARIO(many_mappings), SCENARIO(many_children),
-          SCENARIO(second_thread), SCENARIO(generated_code), SCENARIO(frees_in_interrupts))
+          SCENARIO(second_thread), SCENARIO(generated_code), SCENARIO(allocates_in_interrupts))
