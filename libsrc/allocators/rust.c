@@ -34,8 +34,9 @@ enum part {
 
 struct search {
     VEC(struct known_function) functions;
-    struct map parts; /* by address */
-    bool has_default; /* the allocator of a program that declares none, which calls malloc */
+    VEC(uint64_t) growers; /* the copies of the function by which every Vec grows */
+    struct map parts;      /* by address */
+    bool has_default;      /* the allocator of a program that declares none, which calls malloc */
     bool reaches_heap, calls_method;
 };
 
@@ -57,6 +58,8 @@ static void find_entry_points(const struct function_symbol *symbol, void *contex
     const char *name = plain_name(symbol->name);
 
     search->has_default |= !strcmp(name, "__rdl_alloc");
+    if (strstr(name, "5alloc7raw_vec") && strstr(name, "11finish_grow"))
+        vec_push(&search->growers, symbol->address);
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
         if (!strcmp(name, rows[i].name))
             vec_push(&search->functions, {.symbol = *symbol, .entry = &rows[i]});
@@ -101,13 +104,12 @@ static enum flow_choice seek_heap(const struct instruction *from, const struct d
     return search->reaches_heap || part == PART_ASIDE || !to->address ? FLOW_PASS : FLOW_ENTER;
 }
 
-static bool ends_in_known_heap(struct search *search, struct code *code)
+static bool reaches_known_heap(struct search *search, struct code *code, uint64_t function)
 {
     CLEANUP(flow_deinit) struct flow flow = {0};
 
-    vec_each (function, &search->functions)
-        if (function->entry->role == SITE_ALLOC)
-            flow_walk(&flow, code, function->symbol.address, seek_heap, search);
+    search->reaches_heap = false;
+    flow_walk(&flow, code, function, seek_heap, search);
     /* An optimised caller may load the address first, and call through a register. */
     vec_each (slot, &flow.slots) {
         struct destination to = plt_resolve_slot(code, *slot);
@@ -115,6 +117,30 @@ static bool ends_in_known_heap(struct search *search, struct code *code)
         search->reaches_heap |= part_at(search, to.address) == PART_HEAP || allocates(to.name);
     }
     return search->reaches_heap;
+}
+
+/*
+ * Link-time optimisation may have inlined all of the allocator. It is then judged by the code that
+ * grows a Vec, which is never inlined itself. The standard library has a copy of that for its own
+ * ends, which always calls malloc, so each copy must.
+ */
+static bool ends_in_known_heap(struct search *search, struct code *code)
+{
+    bool has_entry = false;
+
+    vec_each (function, &search->functions) {
+        if (function->entry->role != SITE_ALLOC)
+            continue;
+        if (reaches_known_heap(search, code, function->symbol.address))
+            return true;
+        has_entry = true;
+    }
+    if (has_entry || !search->growers.count)
+        return false;
+    vec_each (grower, &search->growers)
+        if (!reaches_known_heap(search, code, *grower))
+            return false;
+    return true;
 }
 
 static enum flow_choice seek_method(const struct instruction *from, const struct destination *to,
@@ -165,7 +191,7 @@ static bool has_text(const struct module *module, const char *section, const cha
 }
 
 /*
- * For a module that has no such functions: whether it holds Rust's standard library, and imports
+ * For a module that has no names: whether it holds Rust's standard library, and imports
  * too little to serve it. That library has uses of its own for malloc and realloc, but the system
  * allocator needs calloc and posix_memalign as well.
  */
@@ -225,12 +251,13 @@ const char *rust_allocator_find(struct symbolizer *symbolizer, struct module *mo
 
     if (known->has_rust_names)
         symbolizer_each_function(symbolizer, module, SYMBOLS_OWN, find_entry_points, &search);
-    if (search.functions.count && !search.has_default)
+    if ((search.functions.count || search.growers.count) && !search.has_default)
         problem = study_code(&search, symbolizer, module, known);
     else if (!search.has_default && !known->allocator && hides_its_allocator(module))
         problem = "is not traced: it has been inlined or stripped of its names; build without LTO, "
                   "and keep the symbols";
     vec_deinit(&search.functions);
+    vec_deinit(&search.growers);
     map_deinit(&search.parts);
     return problem;
 }

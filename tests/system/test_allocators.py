@@ -110,6 +110,9 @@ def test_an_allocator_with_no_section_headers(tmp_path):
     heaps.assert_totals("jemalloc")
 
 
+STATIC = "-Ctarget-feature=+crt-static"
+
+
 def run_rust(*flags):
     subprocess.run(["rustc", "-Awarnings", *flags, TARGETS / "global_allocator.rs", "-o", "rusty"],
                    check=True)
@@ -122,13 +125,15 @@ def test_rusts_own_global_allocator_is_counted():
 
 
 @pytest.mark.parametrize("flags", [["-O"], ["--cfg", "wrapper"], ["--cfg", "wrapper", "-O"],
-                                   ["--cfg", "wrapper", "-O", "-Clto"]])
+                                   ["--cfg", "wrapper", "-O", "-Clto"], ["-O", "-Clto", STATIC]])
 def test_rust_on_malloc_is_counted_there(flags):
     assert "warning" not in run_rust(*flags)
     assert live_bytes("keep") == 2003 + 1009
 
 
-@pytest.mark.parametrize("flags", [["-O"], ["-O", "-Clto"], ["-Cstrip=symbols"]])
+@pytest.mark.parametrize("flags", [["-O"], ["-O", "-Clto"], ["-O", "-Clto", STATIC],
+                                   ["-O", "-Clto", "-Clink-arg=-Wl,-u,calloc"],
+                                   ["-Cstrip=symbols"]])
 def test_rusts_own_global_allocator_is_never_missed_in_silence(flags):
     warnings = run_rust("--cfg", "own", *flags)
     assert "could not be probed" in warnings or live_bytes("keep") == 2003 + 1009
