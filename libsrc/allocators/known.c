@@ -230,12 +230,12 @@ static int by_row(const void *a, const void *b)
 }
 
 void known_functions_find(struct symbolizer *symbolizer, struct module *module, const char *prefix,
-                          struct known_functions *known)
+                          bool is_stripped, struct known_functions *known)
 {
     struct search search = {.is_library = !is_program(module)};
     bool chosen = prefix && *prefix;
     /* Finding a debug file takes time, so it is left to where nothing else can help. */
-    bool needs_debug = chosen || (!search.is_library && !has_interpreter(module));
+    bool needs_debug = chosen || is_stripped || (!search.is_library && !has_interpreter(module));
 
     *known = (struct known_functions){0};
     for (size_t i = 0; i < ARRAY_SIZE(entry_points); i++)

@@ -26,8 +26,9 @@ struct known_functions {
     bool wrapped; /* a library that exports the usual names, which the preloaded one takes over */
 };
 
+/* With `is_stripped`, the module is known to have an allocator that its own symbols do not name. */
 void known_functions_find(struct symbolizer *symbolizer, struct module *module, const char *prefix,
-                          struct known_functions *known);
+                          bool is_stripped, struct known_functions *known);
 
 /* The row for an imported function, if that is traced wherever it is defined; or NULL. */
 const struct entry_point *entry_point_named(const char *name);

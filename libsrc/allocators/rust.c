@@ -1,8 +1,6 @@
 #include "allocators/rust.h"
 
-#include <sys/param.h>
-#include <unistd.h>
-
+#include "allocators/fingerprints.h"
 #include "allocators/placement.h"
 #include "disasm/control_flow.h"
 #include "elf/dynamic.h"
@@ -21,8 +19,6 @@ static const struct entry_point rows[] = {
 
 enum {
     FUNCTIONS = 4, /* of each of the two sets above */
-    CHUNK = 64 << 10,
-    MOST_CONSTANTS = 64 << 20,
 };
 
 /* What a function is to the search for where an allocator gets its memory. */
@@ -173,23 +169,6 @@ static bool may_be_inlined(struct search *search, struct code *code)
     return false;
 }
 
-static bool has_text(const struct module *module, const char *section, const char *text)
-{
-    AUTO_FREE char *chunk = xcalloc(CHUNK, 1);
-    GElf_Shdr header;
-
-    if (!module_section(module, section, &header) || header.sh_size > MOST_CONSTANTS)
-        return false;
-    for (uint64_t at = 0; at < header.sh_size; at += CHUNK - strlen(text)) {
-        ssize_t size =
-            pread(module->fd, chunk, MIN(CHUNK, header.sh_size - at), header.sh_offset + at);
-
-        if (size > 0 && memmem(chunk, size, text, strlen(text)))
-            return true;
-    }
-    return false;
-}
-
 /*
  * For a module that has no names: whether it holds Rust's standard library, and imports
  * too little to serve it. That library has uses of its own for malloc and realloc, but the system
@@ -210,7 +189,7 @@ static bool hides_its_allocator(const struct module *module)
         unwinds |= name && !strcmp(name, "_Unwind_Backtrace");
     }
     /* The standard library imports that function, and reads this variable. */
-    return unwinds && has_text(module, ".rodata", "RUST_BACKTRACE");
+    return unwinds && module_has_text(module, "RUST_BACKTRACE");
 }
 
 static const char *study_code(struct search *search, struct symbolizer *symbolizer,

@@ -1,5 +1,6 @@
 #include "allocators/sites.h"
 
+#include "allocators/fingerprints.h"
 #include "allocators/known.h"
 #include "allocators/library_name.h"
 #include "allocators/placement.h"
@@ -34,6 +35,13 @@ static void add_problem(struct search *search, const char *function, const char 
         xasprintf("%.200s in %s %s", function, base_name(search->module->path), problem);
 
     vec_push(&search->found->problems, text_safe(line));
+}
+
+static void set_uncounted(struct search *search, const char *what, const char *why)
+{
+    AUTO_FREE char *line = xasprintf("%s in %s %s", what, base_name(search->module->path), why);
+
+    search->found->uncounted = text_safe(line);
 }
 
 static void add_candidate(struct search *search, const struct function_symbol *symbol,
@@ -191,12 +199,26 @@ static void place_sites(struct search *search, struct symbolizer *symbolizer, bo
 static void find_known(struct search *search, struct symbolizer *symbolizer,
                        struct known_functions *known)
 {
-    known_functions_find(symbolizer, search->module, search->request->prefix, known);
+    const char *prefix = search->request->prefix;
+
+    known_functions_find(symbolizer, search->module, prefix, false, known);
+
+    struct fingerprints prints =
+        fingerprints_find(search->module, known->allocator || (prefix && *prefix));
+
+    if (prints.allocator) {
+        vec_deinit(&known->functions);
+        known_functions_find(symbolizer, search->module, prefix, true, known);
+    }
 
     const char *problem = rust_allocator_find(symbolizer, search->module, known);
 
     if (problem)
         add_problem(search, "Rust's global allocator", problem);
+    else if (prints.allocator && !known->allocator)
+        set_uncounted(search, prints.allocator,
+                      "is not traced: it has been stripped of its names; install the debug file, "
+                      "keep the symbols, or link the allocator as a shared library");
 }
 
 void sites_find(struct symbolizer *symbolizer, struct module *module,
@@ -228,6 +250,7 @@ void module_sites_deinit(struct module_sites *found)
 {
     vec_each (problem, &found->problems)
         free(*problem);
+    free(TAKE(found->uncounted));
     vec_deinit(&found->problems);
     vec_deinit(&found->sites);
 }

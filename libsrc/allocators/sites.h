@@ -47,6 +47,7 @@ struct module_sites {
     bool is_go;
     uint64_t customs_found; /* a bit for each of the request's */
     VEC(char *) problems;   /* what could not be probed safely, as lines for the user */
+    char *uncounted;        /* a line about calls that neither source can count, or NULL */
 };
 
 /* Quick for a module that has no allocator, however large. */

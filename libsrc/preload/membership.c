@@ -96,6 +96,24 @@ void member_set_blind_spot(struct recorder *recorder, struct member *member, cha
     report_blind_spot(recorder, member);
 }
 
+void member_report_uncounted(struct recorder *recorder, struct member *member)
+{
+    struct binary_cache *binaries = recorder->context.tracker->binaries;
+
+    if (!recording_account(recorder))
+        return;
+    vec_each (mapping, &member->image->mappings) {
+        const char *line =
+            mapping->binary ? binary_sites(binaries, mapping->binary)->uncounted : NULL;
+
+        if (!line)
+            continue;
+        notices_say_once(recorder->context.notices, "warning: %s", line);
+        if (!TAKE_LEAVING(member->has_lost_uncounted, true))
+            recorder_lose(recorder, LOSS_UNPROBED, 1);
+    }
+}
+
 void members_open_window(struct recorder *recorder)
 {
     vec_each (process, &recorder->context.tracker->processes) {
@@ -108,9 +126,10 @@ void members_open_window(struct recorder *recorder)
         } else if (!member && (!recorder->command || process->is_root)) {
             member_add(recorder, process, SPACE_FOUND);
         } else if (member) {
-            member->has_lost_for_bpf = false;
+            member->has_lost_for_bpf = member->has_lost_uncounted = false;
             open_space(recorder, member, SPACE_FOUND);
             report_blind_spot(recorder, member);
+            member_report_uncounted(recorder, member);
             ask_bpf(recorder, member);
             calls_forget_slots(member, false);
             if (member->reader)

@@ -66,6 +66,7 @@ static void check_allocators(struct recorder *recorder, struct member *member)
 
     for (size_t i = 0; i < MAX_COVERED; i++)
         covered[i] = atomic_load(&member->arrival.channel->covered[i]);
+    member_report_uncounted(recorder, member);
     if (check_linked_allocators(binaries, member->image, &err))
         member_need_bpf(recorder, member, xasprintf("%s, which is not recorded", err.message));
     else if (image_hides_children(binaries, member->image))

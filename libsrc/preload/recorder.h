@@ -32,6 +32,7 @@ struct member {
     char *needs_bpf;                  /* the same, for what BPF could see in the library's place */
     bool is_relayed, heap_is_relayed; /* see bpf_relay.c */
     bool has_lost_for_bpf;
+    bool has_lost_uncounted; /* in the open window */
     uint32_t relayed_space;
     bool is_ending;
     int wait_status; /* -1 if it ends by exec */
@@ -114,6 +115,9 @@ void member_join(struct recorder *recorder, struct arrival *arrival);
 
 /* Takes the reason over, and counts the loss. */
 void member_set_blind_spot(struct recorder *recorder, struct member *member, char *reason);
+
+/* Counts a loss if one of its modules makes calls that no source can count. */
+void member_report_uncounted(struct recorder *recorder, struct member *member);
 
 /* The same, unless BPF takes that part on. The process must be waiting for us. */
 void member_need_bpf(struct recorder *recorder, struct member *member, char *reason);

@@ -7,6 +7,7 @@ import pytest
 
 import heaps
 from heaps import live_bytes
+from session import load
 from support import LIBRARIES, TARGETS, TOOL, Process, Target, build, folded, until, whole_run
 
 pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
@@ -68,6 +69,27 @@ def test_a_stripped_static_program_is_explained():
     tool = Process(TOOL, "-p", Target("./stripped").pid, "-e", "start")
     until(lambda: tool.status is not None, "the tool's end")
     assert "no allocator" in tool.err.lower() and "--allocator" in tool.err
+
+
+HIDDEN_JEMALLOC = ["-l:libjemalloc_pic.a", "-lm", "-Wl,--exclude-libs,ALL"]
+
+
+@pytest.mark.source("bpf", "preload", "auto")
+def test_a_stripped_allocator_is_a_loss_and_a_mention_is_not():
+    done = whole_run(["export json json", "assert peak < 1M"],
+                     build("one_block.c", *HIDDEN_JEMALLOC, "-s"), status=3)
+    assert "jemalloc in one_block is not traced" in done.err
+    assert load("json")["losses"] == {"unprobed": 1}
+    whole_run(["assert peak == 1009"], build("one_block.c", "-DMENTIONS", "-s"))
+
+
+@pytest.mark.source("auto")
+def test_a_stripped_allocator_is_traced_by_its_debug_file():
+    program = build("one_block.c", *HIDDEN_JEMALLOC)
+    subprocess.run(["objcopy", "--only-keep-debug", program, "names.debug"], check=True)
+    subprocess.run(["objcopy", "-S", "--add-gnu-debuglink=names.debug", program, "stripped"],
+                   check=True)
+    whole_run(["assert peak == 1009"], "./stripped")
 
 
 def run_newer(scenario, *libraries):

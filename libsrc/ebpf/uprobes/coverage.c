@@ -65,6 +65,10 @@ static void take_stock(struct coverage *coverage, struct binary *binary)
     vec_each (problem, &sites->problems)
         notices_say_once(coverage->notices, "warning: %s", *problem);
     coverage->unprobed += sites->problems.count;
+    if (sites->uncounted) {
+        notices_say_once(coverage->notices, "warning: %s", sites->uncounted);
+        coverage->unprobed++;
+    }
     coverage->heap_missing &= !sites->allocator && !sites->customs_found;
     coverage->customs_missing &= ~sites->customs_found;
     if (sites->is_go)
