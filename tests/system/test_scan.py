@@ -1,4 +1,5 @@
 """`memscope scan -p PID`: a heap that no window has seen."""
+import errno
 import os
 import re
 import signal
@@ -9,7 +10,7 @@ import pytest
 
 from scans import (INDIRECT_BLOCKS, LOST_BLOCKS, LOST_BYTES, kilobytes, scan, table, totals,
                    working)
-from support import ROOT, TOOL, Process, Target, build, cannot_run, memscope, until
+from support import CPU, ROOT, TOOL, Process, Target, build, cannot_run, memscope, until
 
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
 
@@ -209,6 +210,27 @@ def test_the_target_runs_on_whatever_happens_to_memscope(blow):
     until(strike, "a pause")
     until(lambda: not kilobytes(target.pid, "TracerPid"), "the release")
     assert_runs_on(target)
+
+
+@pytest.mark.skipif(CPU != "x86_64", reason="ptrace cannot restart these calls on arm64")
+@pytest.mark.parametrize("scenario, call, is_signalled, status", [
+    ("in_epoll_wait", "232", False, 0), ("in_epoll_wait", "232", True, errno.EINTR),
+    ("in_sigwaitinfo", "128", True, 0)])
+def test_a_wait_without_a_timeout_goes_on(scenario, call, is_signalled, status):
+    def waits():
+        return Path(f"/proc/{target.pid}/syscall").read_text().split()[0] == call
+
+    target = Target(build("waiters.c"), scenario)
+    target.release()
+    target.wait_for(waits, "the wait")
+    scan(target)
+    until(lambda: target.status is not None or waits(), "the restart")
+    assert target.status is None
+    if is_signalled:
+        target.popen.send_signal(signal.SIGUSR1)
+    else:
+        target.release()
+    target.finish(status)
 
 
 def test_past_the_longest_pause_the_target_runs_on():

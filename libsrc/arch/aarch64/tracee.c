@@ -21,3 +21,13 @@ bool tracee_is_loaded(pid_t pid)
            general.iov_len != sizeof(regs) || ptrace(PTRACE_GETREGSET, pid, NT_ARM_TLS, &tls) ||
            thread_pointer;
 }
+
+/*
+ * It cannot be done safely here. The result has overwritten the first argument, and ptrace does not
+ * show orig_x0. The kernel has also settled the restart before the stop, so a call that we rewound
+ * would not end for a signal.
+ */
+void tracee_restart_wait(pid_t tid)
+{
+    (void)tid;
+}

@@ -6,6 +6,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include "arch/tracee.h"
 #include "base/map.h"
 #include "base/thread.h"
 #include "base/units.h"
@@ -107,6 +108,8 @@ static int poll_tracee(const struct pause *pause, struct tracee *tracee, bool ch
     } else if (thread_state_read(&tracee->state, tid) == 0) {
         tracee->stopped = true;
         tracee->must_stay = !is_interrupt || stop.si_signo != SIGTRAP;
+        if (!tracee->must_stay)
+            tracee_restart_wait(tid);
     } else if (errno == ENOEXEC) {
         return fail(err, "cannot scan a 32-bit program");
     }
