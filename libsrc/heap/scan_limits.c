@@ -1,10 +1,19 @@
 #include "heap/scan_limits.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sys/param.h>
 
 #include "base/units.h"
 #include "process/procfs.h"
+
+/* Some parts of a heap are read faster than others, so a forecast needs a fair sample and a margin.
+ */
+enum {
+    SAMPLE_PART_OF_PAUSE = 10,
+    SAMPLE_BYTES = 16 << 20,
+    FORECAST_MARGIN = 2,
+};
 
 int limits_check_time(struct scan_limits *limits, const char *what, uint64_t done, uint64_t total,
                       struct error *err)
@@ -20,6 +29,25 @@ int limits_check_time(struct scan_limits *limits, const char *what, uint64_t don
         return 0;
     limits->exceeded = true;
     return fail(err, "the scan was interrupted");
+}
+
+int limits_check_pace(struct scan_limits *limits, uint64_t start_ns, uint64_t now_ns, uint64_t done,
+                      uint64_t total, struct error *err)
+{
+    if (now_ns >= limits->deadline_ns || done < SAMPLE_BYTES ||
+        now_ns - start_ns < limits->max_pause_ns / SAMPLE_PART_OF_PAUSE)
+        return 0;
+    double left_ns = limits->deadline_ns - now_ns;
+    double rest_ns = (double)(now_ns - start_ns) * (total - done) / done;
+    double seconds = (limits->max_pause_ns - left_ns + rest_ns) / NS_PER_SECOND;
+
+    if (rest_ns <= FORECAST_MARGIN * left_ns)
+        return 0;
+    limits->exceeded = true;
+    return fail(err,
+                "the scan would stop the target for about %.*f s, so it runs on unscanned; "
+                "raise --max-pause to %.0fs",
+                seconds < 10 ? 2 : 0, seconds, ceil(FORECAST_MARGIN * seconds));
 }
 
 int limits_check_memory(struct scan_limits *limits, uint64_t needed, struct error *err)

@@ -19,6 +19,13 @@ struct scan_limits {
 int limits_check_time(struct scan_limits *limits, const char *what, uint64_t done, uint64_t total,
                       struct error *err);
 
+/*
+ * Fails if the pause clearly will not last for `total` bytes, when `done` of them have taken from
+ * `start_ns` to `now_ns`.
+ */
+int limits_check_pace(struct scan_limits *limits, uint64_t start_ns, uint64_t now_ns, uint64_t done,
+                      uint64_t total, struct error *err);
+
 /* Called before the scan's memory grows to `needed` bytes. */
 int limits_check_memory(struct scan_limits *limits, uint64_t needed, struct error *err);
 

@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "base/units.h"
 #include "heap/dump/jemalloc.h"
 #include "heap/graph/dominators.h"
 #include "heap_image.h"
@@ -90,6 +91,22 @@ TEST(a_scan_that_would_take_too_much_memory_refuses)
     assert_in_range(memory_headroom(getpid()), 1, sysconf(_SC_PHYS_PAGES) * getpagesize());
 }
 
+TEST(a_scan_that_cannot_finish_gives_up_early)
+{
+    const uint64_t second = NS_PER_SECOND, gib = 1 << 30;
+    struct scan_limits limits = {.max_pause_ns = 10 * second, .deadline_ns = 10 * second};
+    struct error err;
+
+    assert_int_equal(limits_check_pace(&limits, 0, second / 2, gib, 99 * gib, &err), 0);
+    assert_int_equal(limits_check_pace(&limits, 0, second, 4096, gib, &err), 0);
+    assert_int_equal(limits_check_pace(&limits, 0, second, gib, 15 * gib, &err), 0);
+    assert_false(limits.exceeded);
+    assert_int_equal(limits_check_pace(&limits, 0, second, gib, 30 * gib, &err), -1);
+    assert_contains(err.message, "about 30 s");
+    assert_contains(err.message, "raise --max-pause to 60s");
+    assert_true(limits.exceeded);
+}
+
 static int64_t held_bytes(const struct profile *profile)
 {
     int64_t sum = 0;
@@ -144,6 +161,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_node_dominates_what_is_unreachable_without_it),
         cmocka_unit_test(jemallocs_size_classes_are_those_of_its_manual),
+        cmocka_unit_test(a_scan_that_cannot_finish_gives_up_early),
         cmocka_unit_test(a_scan_that_would_take_too_much_memory_refuses),
         cmocka_unit_test(a_damaged_heap_is_refused_or_adds_up),
     };

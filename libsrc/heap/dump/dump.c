@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "heap/dump/glibc.h"
 #include "heap/dump/jemalloc.h"
 #include "heap/dump/thread_stacks.h"
@@ -116,6 +117,7 @@ static int read_in_order(struct walkers *walkers, struct error *err)
     struct dump *dump = walkers->sieve->dump;
     uint64_t done = 0;
 
+    walkers->sieve->reader.pass.start_ns = monotonic_ns();
     vec_each (area, &dump->areas) {
         glibc_sift_between_areas(&walkers->glibc, done, area->start);
         if (read_area(walkers, area, err) || walkers->sieve->reader.failed)
@@ -123,6 +125,7 @@ static int read_in_order(struct walkers *walkers, struct error *err)
         done = area->end;
     }
     glibc_sift_between_areas(&walkers->glibc, done, 1ULL << WORD_VALUE_BITS);
+    walkers->sieve->reader.pass.start_ns = 0;
     return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/units.h"
 #include "heap/sorted.h"
 
 enum {
@@ -47,6 +48,20 @@ static bool fill(struct reader *reader, struct reader_buffer *buffer, const stru
     return !reader->failed;
 }
 
+static void check_pace(struct reader *reader, size_t index, uint64_t address)
+{
+    const struct page_run *runs = reader->space->runs.items;
+    struct reader_pass *pass = &reader->pass;
+
+    if (!pass->start_ns || index < pass->runs || reader->failed)
+        return;
+    for (; pass->runs < index; pass->runs++)
+        pass->bytes += runs[pass->runs].end - runs[pass->runs].start;
+    reader->failed =
+        limits_check_pace(reader->limits, pass->start_ns, monotonic_ns(),
+                          pass->bytes + address - runs[index].start, reader->total, &reader->error);
+}
+
 bool reader_move(struct reader *reader, uint64_t address, uint64_t end)
 {
     size_t index = first_ending_after(&reader->space->runs, address);
@@ -60,6 +75,7 @@ bool reader_move(struct reader *reader, uint64_t address, uint64_t end)
         return false;
     end = roundup(MIN(MIN(end, run->end), start + WINDOW_SIZE), WORD_SIZE);
     reader->done += end - start;
+    check_pace(reader, index, start);
     return fill(reader, &reader->window, run, start, end);
 }
 

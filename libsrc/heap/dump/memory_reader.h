@@ -15,11 +15,19 @@ struct reader_buffer {
     uint64_t *words;
 };
 
+/* How far a pass in the order of addresses has come. What it has skipped counts as done. */
+struct reader_pass {
+    uint64_t start_ns; /* 0 outside one */
+    size_t runs;       /* those behind it, */
+    uint64_t bytes;    /* and their size */
+};
+
 struct reader {
     const struct address_space *space;
     struct scan_limits *limits;
     struct reader_buffer window, page;
     uint64_t done, total; /* bytes, for progress */
+    struct reader_pass pass;
 
     /* After a failure everything reads as zeros, so callers need check only now and then. */
     bool failed;
