@@ -135,7 +135,7 @@ static int launch_held(struct capture *capture, struct launch launch, struct err
 {
     if (launch.user && find_user(launch.user, &(uid_t){0}, &(gid_t){0}, err))
         return -1;
-    if (preload_check_options(&capture->options, err))
+    if (preload_check_options(&capture->options, err) || preload_check_seccomp(err))
         return UNFIT;
 
     AUTO_FREE char *library = library_for_launch(&launch, err);

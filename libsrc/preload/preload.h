@@ -12,6 +12,9 @@ extern const struct source_ops preload_source_ops;
 
 int preload_check_options(const struct capture_options *options, struct error *err);
 
+/* For the seccomp filter that a command would inherit from memscope. */
+int preload_check_seccomp(struct error *err);
+
 /* For a running process, or one that the library holds. */
 int preload_check_process(struct tracker *tracker, const struct process *process, bool is_held,
                           struct error *err);

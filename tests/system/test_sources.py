@@ -93,6 +93,19 @@ def test_a_linked_in_allocator_goes_to_bpf(place, monkeypatch):
     assert place == "command" or load("json")["losses"] == {"unseen": 1}
 
 
+@pytest.mark.parametrize("call", ["shmget", "socket"])
+def test_an_inherited_filter_that_kills_is_named(call):
+    tool = Process(build("kills_for.c", f"-DCALL=SYS_{call}"), TOOL, "record", *PRELOAD, "--",
+                   "true")
+    assert f"seccomp filter kills for {call}" in tool.finish(1).err
+
+
+@pytest.mark.bpf
+def test_an_inherited_filter_that_kills_goes_to_bpf():
+    Process(build("kills_for.c", "-DCALL=SYS_shmget"), TOOL, "-e", "start", "-e", "run",
+            "-e", "wait", "-e", "assert peak == 1009", "--", build("one_block.c")).finish()
+
+
 def test_with_neither_source_the_error_says_what_would_work():
     error = confined([], build("programs.c", "-static"), status=1).err
     assert "linked statically" in error and "sudo" in error
