@@ -16,16 +16,21 @@ enum clue {
     USES_SBRK = 1 << 2,
     USES_RUSAGE = 1 << 3,
     USES_CLOCK = 1 << 4,
-    IS_CPYTHON = 1 << 5,
+    USES_HEAP_DESTROY = 1 << 5,
+    IS_CPYTHON = 1 << 6,
 };
 
 static const struct {
     const char *name;
     enum clue clue;
 } imports[] = {
-    {"madvise", USES_MADVISE},  {"pthread_key_create", USES_THREAD_KEYS},
-    {"sbrk", USES_SBRK},        {"__sbrk", USES_SBRK},
-    {"getrusage", USES_RUSAGE}, {"clock_gettime", USES_CLOCK},
+    {"madvise", USES_MADVISE},
+    {"pthread_key_create", USES_THREAD_KEYS},
+    {"sbrk", USES_SBRK},
+    {"__sbrk", USES_SBRK},
+    {"getrusage", USES_RUSAGE},
+    {"clock_gettime", USES_CLOCK},
+    {"mi_heap_destroy", USES_HEAP_DESTROY},
 };
 
 /*
@@ -84,7 +89,7 @@ static unsigned read_clues(const struct module *module)
 struct fingerprints fingerprints_find(const struct module *module, bool has_names)
 {
     unsigned clues = read_clues(module);
-    struct fingerprints found = {0};
+    struct fingerprints found = {.destroys_heaps = clues & USES_HEAP_DESTROY};
 
     for (size_t i = 0; !has_names && !found.allocator && i < ARRAY_SIZE(allocators); i++)
         if ((clues & (allocators[i].needs | allocators[i].unless)) == allocators[i].needs &&

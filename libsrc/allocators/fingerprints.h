@@ -8,6 +8,7 @@ bool module_has_text(const struct module *module, const char *text);
 
 struct fingerprints {
     const char *allocator; /* one whose code is in the module, or NULL */
+    bool destroys_heaps;   /* it imports mi_heap_destroy */
 };
 
 /* `has_names` says that the symbols have settled which allocator it has, which saves the search. */

@@ -219,6 +219,10 @@ static void find_known(struct search *search, struct symbolizer *symbolizer,
         set_uncounted(search, prints.allocator,
                       "is not traced: it has been stripped of its names; install the debug file, "
                       "keep the symbols, or link the allocator as a shared library");
+    else if (prints.destroys_heaps)
+        set_uncounted(search, "mi_heap_destroy",
+                      "frees blocks with no call for each, so they stay live in the profile; look "
+                      "at --metric alloc, or free each block and call mi_heap_delete");
 }
 
 void sites_find(struct symbolizer *symbolizer, struct module *module,

@@ -103,6 +103,13 @@ def test_mimallocs_strings_count_with_their_length():
     assert run_newer("strings", "-lmimalloc") == 700001 + 1009 + 13 + len("/usr") + 1
 
 
+@pytest.mark.source("bpf", "preload")
+def test_mi_heap_destroy_is_a_loss():
+    done = whole_run(["export json json"], build("destroys_heap.c", "-lmimalloc"))
+    assert "mi_heap_destroy in destroys_heap" in done.err
+    assert load("json")["losses"] == {"unprobed": 1}
+
+
 def test_mi_expand_resizes_only_if_it_succeeds():
     assert run_newer("expanded", "-lmimalloc") == 1021
 
