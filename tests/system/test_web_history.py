@@ -29,3 +29,14 @@ def test_the_timeline_is_stacked_and_a_click_shows_that_moment(browser):
     assert float(browser.driver.current_url.split("when=")[1]) < float(when)
     browser.click("#moment")
     assert browser.frames() == at_end and "when" not in browser.driver.current_url
+
+
+def test_the_bands_stay_under_the_total_and_reach_a_peak_between_moments(browser):
+    memscope("record", "--output", "saved", "--", build("spike.c"))
+    browser.export("saved", "html")
+    heights = "e.getAttribute('points').split(' ').map((point) => +point.split(',')[1])"
+    [line], bands = (browser.each(f"#timeline {part}", heights) for part in (".line", ".owner"))
+    assert browser.each("#owners div")[0] == "spike"
+    assert min(bands[0]) == pytest.approx(min(line))
+    for band in bands:
+        assert all(top >= total - 1e-6 for top, total in zip(band, line))

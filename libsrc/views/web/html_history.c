@@ -10,11 +10,12 @@ enum {
     HISTORY_BYTES = 1 << 20
 };
 
-/* A change of the history, as a difference. */
+/* A change of the history, as a difference; or else what a sample held at the peak. */
 struct step {
     uint32_t stack; /* the set's */
     uint32_t moment;
     struct amount more;
+    int64_t peak_bytes;
 };
 
 typedef VEC(struct step) step_vec;
@@ -22,7 +23,7 @@ typedef VEC(struct step) step_vec;
 /* The steps of one stack. */
 struct course {
     const struct step *first, *end;
-    int64_t most_bytes;
+    int64_t most_bytes, peak_bytes;
 };
 
 struct printer {
@@ -52,18 +53,24 @@ static void list_steps(const struct stack_set *set, step_vec *steps)
         if (stack != NO_STACK)
             vec_push(steps, {stack,
                              change->moment,
-                             {change->live.bytes - was.bytes, change->live.count - was.count}});
+                             {change->live.bytes - was.bytes, change->live.count - was.count},
+                             0});
     }
+    vec_each (sample, &profile->samples)
+        if (sample->metrics.peak.bytes && set->stack_of[sample->stack] != NO_STACK)
+            vec_push(steps,
+                     {set->stack_of[sample->stack], .peak_bytes = sample->metrics.peak.bytes});
     vec_sort(steps, by_stack_and_moment);
 }
 
 static struct course course_from(const struct step *first, const struct step *end)
 {
-    struct course course = {first, first, 0};
+    struct course course = {first, first, 0, 0};
 
     for (int64_t held = 0; course.end < end && course.end->stack == first->stack; course.end++) {
         held += course.end->more.bytes;
-        course.most_bytes = MAX(course.most_bytes, held);
+        course.peak_bytes += course.end->peak_bytes;
+        course.most_bytes = MAX(course.most_bytes, MAX(held, course.peak_bytes));
     }
     return course;
 }
@@ -117,7 +124,7 @@ static void print_course(struct printer *printer, const struct course *course)
     add_course(by_moment, course);
     fputs("],", printer->out);
     print_steps(printer, by_moment);
-    fputc(']', printer->out);
+    printer->bytes += fprintf(printer->out, ",%" PRId64 "]", course->peak_bytes);
 }
 
 static void print_frames(const struct printer *printer)
@@ -141,6 +148,7 @@ static void print_stacks(FILE *out, const struct stack_set *set)
     AUTO_VEC step_vec steps = {0};
     AUTO_VEC VEC(struct course) courses = {0};
     struct amount folded[HISTORY_MOMENTS] = {0};
+    int64_t folded_peak = 0;
 
     list_steps(set, &steps);
     for (size_t next = 0; next < steps.count; next = vec_last(&courses)->end - steps.items)
@@ -148,17 +156,36 @@ static void print_stacks(FILE *out, const struct stack_set *set)
     vec_sort(&courses, by_most_bytes);
     fputs("\"stacks\":[", out);
     vec_each (course, &courses) {
-        if (printer.bytes < HISTORY_BYTES)
+        if (printer.bytes < HISTORY_BYTES) {
             print_course(&printer, course);
-        else
+        } else {
             add_course(folded, course);
+            folded_peak += course->peak_bytes;
+        }
     }
     fputs("],\n\"folded\":", out);
     print_steps(&printer, folded);
-    fputs(",\n\"frames\":[", out);
+    fprintf(out, ",\"foldedPeak\":%" PRId64 ",\n\"frames\":[", folded_peak);
     print_frames(&printer);
     fputc(']', out);
     vec_deinit(&printer.frames);
+}
+
+/* Of all the kind's stacks, whatever the filters, as the timeline is. */
+static void print_totals(FILE *out, const struct profile *profile, enum memory_kind kind)
+{
+    AUTO_FREE int64_t *held = xcalloc(profile->samples.count + 1, sizeof(*held));
+    int64_t more[HISTORY_MOMENTS] = {0}, total = 0;
+
+    vec_each (change, &profile->history)
+        if (profile->stacks.items[profile->samples.items[change->sample].stack].kind == kind)
+            more[change->moment] +=
+                change->live.bytes - TAKE_LEAVING(held[change->sample], change->live.bytes);
+    for (size_t moment = 0; moment < profile->moments.count; moment++) {
+        total += more[moment];
+        fprintf(out, "%s%" PRId64, moment ? "," : "\"totals\":[", total);
+    }
+    fputs("],\n", out);
 }
 
 void html_print_history(FILE *out, const struct selection *selection)
@@ -179,6 +206,7 @@ void html_print_history(FILE *out, const struct selection *selection)
     vec_each (time, &profile->moments)
         fprintf(out, "%s%" PRIu64, time == profile->moments.items ? "{\"times\":[" : ",", *time);
     fputs("],\n", out);
+    print_totals(out, profile, selection->kind);
     print_stacks(out, set);
     fputc('}', out);
 }

@@ -3,13 +3,17 @@
 /**
  * @typedef {object} HistoryData
  * @property {number[]} times of the moments
+ * @property {number[]} totals the bytes at each, with the stacks that a filter has left out
  * @property {[string, string, number, number][]} frames the name, the module, the role, and 1 for
  *     the program's own code
- * @property {[number[], number[]][]} stacks its frames, and its steps: for each moment with a
- *     change, the moment's index, and how many more bytes and blocks it holds
+ * @property {[number[], number[], number][]} stacks its frames; its steps: for each moment with a
+ *     change, the moment's index, and how many more bytes and blocks it holds; its bytes at the
+ * peak
  * @property {number[]} folded the steps of the stacks that the page has no room for
+ * @property {number} foldedPeak their bytes at the peak
  *
- * @typedef {{name: string, bytes: number[]}} Owner a part of the program, and its bytes by moment
+ * @typedef {{name: string, bytes: number[], peak: number}} Owner a part of the program, and its
+ *     bytes by moment and at the peak
  */
 
 const MAX_OWNERS = 6;
@@ -48,6 +52,32 @@ function largestParts(tree) {
     return parts.sort((a, b) => b[0].weight - a[0].weight);
 }
 
+/**
+ * @param {number[]} numbers
+ * @returns {number}
+ */
+function sumOf(numbers) {
+    return numbers.reduce((sum, number) => sum + number, 0);
+}
+
+/**
+ * Divides a total that lies between two readings of its parts. Each part keeps what it has in both,
+ * and the remainder goes to those that changed.
+ * @param {number} total
+ * @param {number[]} before
+ * @param {number[]} after
+ * @param {number} way how far it is from the one to the other, from 0 to 1
+ * @returns {number[]} never more than the total together
+ */
+function divideTotal(total, before, after, way) {
+    const kept = before.map((bytes, part) => Math.min(bytes, after[part]));
+    const changed = before.map((bytes, part) => bytes + way * (after[part] - bytes) - kept[part]);
+    const [allKept, allChanged] = [sumOf(kept), sumOf(changed)];
+    if (total < allKept) return kept.map((bytes) => bytes * total / allKept);
+    return kept.map((bytes, part) =>
+                        bytes + (allChanged && (total - allKept) * changed[part] / allChanged));
+}
+
 class Moments {
     /**
      * @param {KindData} kind
@@ -56,10 +86,11 @@ class Moments {
     constructor(kind, data) {
         this.kind = kind;
         this.times = data.times;
+        this.totals = data.totals;
         /** @type {[string, string, number, number][]} */
         this.frames = [...data.frames, ["[folded]", "", ROLES.indexOf("gap"), 0]];
-        /** @type {[number[], number[]][]} */
-        this.stacks = [...data.stacks, [[data.frames.length], data.folded]];
+        /** @type {[number[], number[], number][]} */
+        this.stacks = [...data.stacks, [[data.frames.length], data.folded, data.foldedPeak]];
         this.owners = this.findOwners();
     }
 
@@ -108,13 +139,17 @@ class Moments {
     /** @returns {Owner[]} the largest, and last of all the rest */
     findOwners() {
         const held = this.stacks.map(([, steps]) => this.held(steps, 1));
-        const stacks =
-            new Stacks(this.stacksData(held.map((bytes) => [Math.max(...bytes)])), false);
+        const peaks = this.stacks.map(([, , peak]) => peak);
+        const most = held.map((bytes, stack) => [Math.max(peaks[stack], ...bytes)]);
+        const stacks = new Stacks(this.stacksData(most), false);
         const shape = {metric: 0, inverted: false, sizes: false, types: false, isDiff: false};
         const tree = new Tree(stacks, false, shape);
         const parts = tree.whole ? largestParts(tree) : [];
-        const sum = (/** @type {number[]} */ pieces) =>
-            this.times.map((_, at) => pieces.reduce((all, piece) => all + held[piece][at], 0));
+        const owner = (/** @type {string} */ name, /** @type {number[]} */ pieces) => ({
+            name,
+            bytes: this.times.map((_, at) => sumOf(pieces.map((piece) => held[piece][at]))),
+            peak: sumOf(pieces.map((piece) => peaks[piece])),
+        });
         const owners = parts.map((line) => {
             // A function that several parts call, as a wrapper of malloc, would not tell them
             // apart.
@@ -124,16 +159,38 @@ class Moments {
             const names = (shared < 0 ? line : line.slice(0, Math.max(1, shared)))
                               .map((node) => tree.name(node))
                               .reverse();
-            return {
-                name: names.find((name) => !name.includes("+0x")) || names[0],
-                bytes: sum(line[0].pieces)
-            };
+            return owner(names.find((name) => !name.includes("+0x")) || names[0], line[0].pieces);
         });
         const owned = new Set(parts.flatMap((line) => line[0].pieces));
         return [
-            ...owners,
-            {name: "the rest", bytes: sum(tree.root.pieces.filter((piece) => !owned.has(piece)))}
+            ...owners, owner("the rest", tree.root.pieces.filter((piece) => !owned.has(piece)))
         ];
+    }
+
+    /**
+     * The total is read far more often than the stacks, so the owners are fitted under it.
+     * @param {[number, number][]} points times and totals
+     * @returns {number[][]} for each point, the bytes of each owner
+     */
+    ownersAt(points) {
+        const {owners, kind: {peak}} = this;
+        // The last part is what the filters have left out.
+        const reading = (/** @type {number} */ time, /** @type {number} */ total,
+                         /** @type {number[]} */ parts) =>
+            ({time, parts: [...parts, Math.max(0, total - sumOf(parts))]});
+        const known = [
+            reading(0, 0, owners.map(() => 0)),
+            ...this.times.map(
+                (time, at) => reading(time, this.totals[at], owners.map(({bytes}) => bytes[at]))),
+            ...(peak[1] ? [reading(peak[0], peak[1], owners.map((owner) => owner.peak))] : []),
+        ].sort((a, b) => a.time - b.time);
+        return points.map(([time, total]) => {
+            const next = known.findIndex((each) => each.time > time);
+            const [before, after] = next < 0 ? [known[known.length - 1], known[known.length - 1]] :
+                                               [known[next - 1], known[next]];
+            const way = next < 0 ? 0 : (time - before.time) / (after.time - before.time);
+            return divideTotal(total, before.parts, after.parts, way).slice(0, -1);
+        });
     }
 
     /**

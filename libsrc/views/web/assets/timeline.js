@@ -130,9 +130,7 @@ class Timeline {
         this.points =
             [...kind.timeline, ...(kind.peak[1] ? [kind.peak] : [])].sort((a, b) => a[0] - b[0]);
         const end = Math.max(1, this.report.duration, ...this.points.map(([time]) => time));
-        const [times, owners] = this.moments ? [this.moments.times, this.moments.owners] : [[], []];
-        const stacked = times.map((_, at) => owners.reduce((sum, {bytes}) => sum + bytes[at], 0));
-        const top = Math.max(1, ...this.points.map(([, bytes]) => bytes), ...stacked);
+        const top = Math.max(1, ...this.points.map(([, bytes]) => bytes));
         this.x = (/** @type {number} */ time) => 62 + ((width - 74) * time) / end;
         this.y = (/** @type {number} */ bytes) =>
             height - 22 - ((height - 44) * Math.max(0, bytes)) / top;
@@ -169,7 +167,7 @@ class Timeline {
     listOwners(label) {
         const owners = this.moments ? this.moments.owners : [];
         return owners.flatMap(
-            (owner, rank) => owner.bytes.some(Boolean) ?
+            (owner, rank) => owner.peak || owner.bytes.some(Boolean) ?
                 [withAttributes(make("div", label(owner)), ownerStyle(owners, rank))] :
                 []);
     }
@@ -178,12 +176,13 @@ class Timeline {
     drawOwners() {
         byId("owners").replaceChildren(...this.listOwners(({name}) => fitName(name, 28)));
         if (!this.moments) return;
-        const {times, owners} = this.moments;
-        const level = times.map(() => 0);
-        const edge = () => times.map((time, at) => `${this.x(time)},${this.y(level[at])}`);
-        owners.forEach(({bytes}, rank) => {
+        const {owners} = this.moments;
+        const parts = this.moments.ownersAt(this.points);
+        const level = this.points.map(() => 0);
+        const edge = () => this.points.map(([time], at) => `${this.x(time)},${this.y(level[at])}`);
+        owners.forEach((_, rank) => {
             const below = edge().reverse();
-            bytes.forEach((more, at) => level[at] += more);
+            parts.forEach((bytes, at) => level[at] += bytes[rank]);
             this.add("polygon",
                      {...ownerStyle(owners, rank), points: [...edge(), ...below].join(" ")});
         });
