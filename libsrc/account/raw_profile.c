@@ -338,6 +338,7 @@ static void describe(struct profile *profile, const struct account *account,
     profile->peak_ceiling = options->sample_bytes ? heap->peak - heap->base : 0;
     profile->sample_bytes = options->sample_bytes;
     profile->sample_every = options->sample_every;
+    profile->omits_python_objects = !options->python_objects;
     profile->min_size = options->min_size;
     profile->max_size = options->max_size == UINT64_MAX ? 0 : options->max_size;
     profile->has_blocks = tally->request.blocks;

@@ -261,6 +261,7 @@ static void describe(struct profile *diff, const struct profile *before,
     if (diff->has_resident_change)
         diff->resident_peak_bytes = after->resident_peak_bytes - before->resident_peak_bytes;
     diff->sample_bytes = MAX(before->sample_bytes, after->sample_bytes);
+    diff->omits_python_objects = before->omits_python_objects || after->omits_python_objects;
     diff->sample_every = MAX(before->sample_every, after->sample_every);
     diff->min_size = after->min_size;
     diff->max_size = after->max_size;

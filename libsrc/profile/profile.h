@@ -279,7 +279,8 @@ struct profile {
     bool is_diff;
     bool is_period; /* of a series: `live` is all that was held, and the rest is this period's */
     bool has_blocks, has_pointers;
-    bool has_resident_change; /* of a diff: resident_peak_bytes is known, even if it is 0 */
+    bool omits_python_objects; /* it was recorded without --python-objects */
+    bool has_resident_change;  /* of a diff: resident_peak_bytes is known, even if it is 0 */
 
     VEC(struct profile_module) modules;
     VEC(struct profile_frame) frames;

@@ -9,11 +9,13 @@
 
 #define MIB (INT64_C(1) << 20)
 
-static char finding[1024];
+static char finding[1024], warned[1024];
 
 static int check(const struct profile *profile, struct budget budget, struct view_options options)
 {
-    AUTO_FCLOSE FILE *warnings = fopen("/dev/null", "w");
+    memset(warned, 0, sizeof(warned));
+
+    AUTO_FCLOSE FILE *warnings = fmemopen(warned, sizeof(warned) - 1, "w");
     AUTO_FREE char *text = NULL;
     struct error err;
     int proved = budget_set_options(&budget, &options, &err)
@@ -85,7 +87,7 @@ TEST(a_loss_fails_the_budgets_that_it_could_change)
     } cases[] = {
         {"pointers", 1, 1, 1},     {"truncated", 1, 0, 1},  {"unwinding", 1, 0, 1},
         {"stack-events", 1, 0, 1}, {"stacks", 1, 0, 1},     {"blocks", 0, 0, 1},
-        {"children", 0, 0, 0},     {"unheard-of", 0, 0, 0},
+        {"children", 0, 0, 0},     {"unheard-of", 0, 0, 0}, {"python-frames", 1, 0, 1},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -113,6 +115,35 @@ TEST(unscaled_sampling_proves_nothing_and_chosen_sizes_are_named)
     profile->sample_every = 2;
     assert_int_equal(CHECK(profile, METRIC_LIVE_COUNT, EQUAL, 1), 0);
     assert_contains(finding, "-s left allocations out");
+}
+
+TEST(what_slab_holds_proves_no_lower_bound)
+{
+    AUTO_PROFILE struct profile *profile = build_profile();
+
+    profile->kinds = 1 << KIND_SLAB;
+    build_stack(profile, "main")->kind = KIND_SLAB;
+    build_blocks(profile, 1, 64);
+    assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 64), 1);
+    assert_int_equal(CHECK(profile, METRIC_ALLOC, AT_LEAST, 64), 1);
+    assert_int_equal(CHECK(profile, METRIC_LIVE_COUNT, EQUAL, 1), 0);
+    assert_int_equal(CHECK(profile, METRIC_LIVE, AT_LEAST, 64), 0);
+    assert_contains(finding, "can be too high");
+}
+
+TEST(a_heap_budget_says_that_pythons_small_objects_are_left_out)
+{
+    AUTO_PROFILE struct profile *profile = two_peaks();
+
+    profile->omits_python_objects = true;
+    assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 999 * MIB), 1);
+    assert_null(strstr(warned, "Python"));
+    vec_push(&profile->modules, {.path = profile_intern(profile, PYTHON_PATH)});
+    assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 999 * MIB), 1);
+    assert_contains(warned, "small objects are in the mmap kind");
+    profile->omits_python_objects = false;
+    assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 999 * MIB), 1);
+    assert_null(strstr(warned, "Python"));
 }
 
 TEST(a_filtered_peak_is_the_stacks_own)
@@ -280,6 +311,8 @@ int main(void)
         cmocka_unit_test(an_exact_total_decides_every_comparison),
         cmocka_unit_test(a_loss_fails_the_budgets_that_it_could_change),
         cmocka_unit_test(unscaled_sampling_proves_nothing_and_chosen_sizes_are_named),
+        cmocka_unit_test(what_slab_holds_proves_no_lower_bound),
+        cmocka_unit_test(a_heap_budget_says_that_pythons_small_objects_are_left_out),
         cmocka_unit_test(a_filtered_peak_is_the_stacks_own),
         cmocka_unit_test(without_own_peaks_the_bounds_are_one_block_and_all_of_them),
         cmocka_unit_test(what_exited_processes_left_was_not_held_at_once),

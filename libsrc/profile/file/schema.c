@@ -31,7 +31,7 @@ static const struct stored_column head[] = {
     BELOW(ended.how, ENDED_BY_SIGNAL + 1), ANY(ended.number), FLAG(ended.out_of_memory),
     FLAG(live_is_left), TEXT(left_running), FLAG(has_resident_change), TEXT(source),
     FLAG(is_period), ANY(window_unix_ns), ANY(window_offset_ns),
-    BELOW(nameless, NAMELESS_UNMATCHED + 1),
+    BELOW(nameless, NAMELESS_UNMATCHED + 1), FLAG(omits_python_objects),
 };
 #undef ROW
 

@@ -35,6 +35,7 @@ static unsigned reach_of(const char *key)
         {"stacks", CHANGES_STACKS},
         {"stack-events", CHANGES_STACKS | CHANGES_OWNERS},
         {"retired", CHANGES_STACKS},
+        {"python-frames", CHANGES_STACKS},
         {"blocks", CHANGES_TOTALS},
         {"inserts", CHANGES_TOTALS},
         {"events", CHANGES_TOTALS | CHANGES_RESIDENT},
@@ -52,6 +53,28 @@ static unsigned reach_of(const char *key)
         if (strcmp(key, losses[i].key) == 0)
             return losses[i].reach;
     return ~0U;
+}
+
+static bool holds_for(const struct budget *budget, int64_t total)
+{
+    const bool results[COMPARISON_COUNT] = {
+        [COMPARE_LESS] = (total < budget->limit),   [COMPARE_AT_MOST] = (total <= budget->limit),
+        [COMPARE_EQUAL] = (total == budget->limit), [COMPARE_AT_LEAST] = (total >= budget->limit),
+        [COMPARE_MORE] = (total > budget->limit),
+    };
+
+    return results[budget->comparison];
+}
+
+/* The kernel hides some slab frees, so what was really held may be anything down to 0. */
+static bool relies_on_slab_frees(const struct budget *budget, const struct selection *selection)
+{
+    if (selection->kind != KIND_SLAB || budget->subject == BUDGET_RESIDENT_PEAK)
+        return false;
+    enum metric metric = metric_first(budget->subject);
+
+    return (metric == METRIC_LIVE || metric == METRIC_PEAK || metric == METRIC_GROWTH) &&
+           !holds_for(budget, 0);
 }
 
 /* Why no bound can be trusted, or NULL. The caller frees it. */
@@ -77,18 +100,9 @@ static char *find_flaw(const struct budget *budget, const struct selection *sele
     }
     if (profile->sample_every > 1 && relied_on & CHANGES_TOTALS)
         return xstrdup("-s left allocations out; record without it");
+    if (relies_on_slab_frees(budget, selection))
+        return xstrdup("the kernel hides some slab frees, so that can be too high");
     return NULL;
-}
-
-static bool holds_for(const struct budget *budget, int64_t total)
-{
-    const bool results[COMPARISON_COUNT] = {
-        [COMPARE_LESS] = (total < budget->limit),   [COMPARE_AT_MOST] = (total <= budget->limit),
-        [COMPARE_EQUAL] = (total == budget->limit), [COMPARE_AT_LEAST] = (total >= budget->limit),
-        [COMPARE_MORE] = (total > budget->limit),
-    };
-
-    return results[budget->comparison];
 }
 
 /* Each comparison holds on one stretch of numbers, so the two ends decide. */
@@ -110,6 +124,17 @@ static char *describe_number(const struct budget *budget, int64_t number)
     if (is_bytes && llabs(number) >= 1024)
         return xasprintf("%" PRId64 " (%s)", number, format_size(number, false).text);
     return xasprintf("%" PRId64, number);
+}
+
+static bool omits_python_objects(const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+
+    if (selection->kind == KIND_HEAP && profile->omits_python_objects)
+        vec_each (module, &profile->modules)
+            if (strcmp(profile_text(profile, module->path), PYTHON_PATH) == 0)
+                return true;
+    return false;
 }
 
 static char *describe_bounds(const struct budget *budget, const struct selection *selection,
@@ -172,6 +197,10 @@ int budget_check(const struct budget *budget, const struct profile *profile,
         fputs("memscope: warning: no frame matched --focus, so the total is 0\n", warnings);
     if (options->from.count && !selection->found_root)
         fputs("memscope: warning: no frame matched --from, so the total is 0\n", warnings);
+    if (budget->subject != BUDGET_RESIDENT_PEAK && omits_python_objects(selection))
+        fputs("memscope: warning: Python's small objects are in the mmap kind, and not in this "
+              "total; add --python-objects to count them\n",
+              warnings);
     AUTO_FREE char *fact = describe_bounds(budget, selection, bounds);
     AUTO_FREE char *flaw = find_flaw(budget, selection);
     bool proved = is_proved(budget, bounds);
