@@ -87,6 +87,12 @@ def test_a_main_arena_in_pieces(owners, scenario, kept):
     assert table("size", "size", "net_count")["100008 B"] == kept
 
 
+def test_what_a_stack_shares_with_a_global_goes_by_the_global():
+    scan(working(build("owners.c"), "also_on_stack"))
+    tree = memscope("report", "--view", "holders", "scan.pb.gz").out
+    assert "[nearest to first_sharer]" in tree and "[nearest to [stack" not in tree
+
+
 def test_a_block_that_only_epoll_holds_is_not_leaked():
     scan(working(build("owners.c"), "in_epoll"))
     assert totals()["leaked"] == 0 and table("holder", "holder")["[epoll]"] == 3000

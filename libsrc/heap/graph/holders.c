@@ -79,15 +79,17 @@ static struct flow_graph take_flow_graph(struct graph *graph)
     return (struct flow_graph){nodes + 2, nodes + 1, first, targets};
 }
 
-/* For each node, the root that reaches it in the fewest steps, or 0. */
-static uint32_t *find_nearest_roots(const struct graph *graph, const struct flow_graph *flow)
+/* Gives each node that has no root yet the one, of the globals or the others, that is nearest. */
+static void spread_roots(const struct graph *graph, const struct flow_graph *flow, bool globals,
+                         uint32_t *nearest)
 {
     uint32_t nodes = graph_node_count(graph) + 1, count = 0;
-    uint32_t *nearest = xcalloc(nodes, sizeof(*nearest));
     AUTO_FREE uint32_t *queue = xcalloc(nodes, sizeof(*queue));
 
     for (uint32_t root = graph->block_count; root < nodes; root++)
-        nearest[root] = queue[count++] = root;
+        if (globals == (root < nodes - 1 &&
+                        graph->roots.items[root - graph->block_count].role == HOLDER_GLOBAL))
+            nearest[root] = queue[count++] = root;
     for (uint32_t next = 0; next < count; next++) {
         uint32_t node = queue[next];
 
@@ -97,6 +99,18 @@ static uint32_t *find_nearest_roots(const struct graph *graph, const struct flow
                 queue[count++] = flow->targets[i];
             }
     }
+}
+
+/*
+ * For each node, the root that reaches it in the fewest steps, or 0. Globals go first, since a
+ * stack is full of stale pointers into what they hold.
+ */
+static uint32_t *find_nearest_roots(const struct graph *graph, const struct flow_graph *flow)
+{
+    uint32_t *nearest = xcalloc(graph_node_count(graph) + 1, sizeof(*nearest));
+
+    spread_roots(graph, flow, true, nearest);
+    spread_roots(graph, flow, false, nearest);
     return nearest;
 }
 

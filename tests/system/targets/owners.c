@@ -215,6 +215,17 @@ FRAME void watch(void)
                   &(struct epoll_event){EPOLLIN, {calloc(1, 3000)}});
 }
 
+/* The stack is one step from the second block, and the global two. */
+FRAME void also_on_stack(void)
+{
+    void *volatile entry = calloc(1, 7001);
+
+    first_sharer = calloc(1, 8);
+    *(void **)first_sharer = entry;
+    checkpoint("done\n");
+    USE(entry);
+}
+
 FRAME void in_epoll(void)
 {
     watch();
@@ -420,7 +431,7 @@ FRAME void killed(void)
 }
 
 SCENARIOS(SCENARIO(owners), SCENARIO(threads), SCENARIO(mapped), SCENARIO(own_sbrk),
-          SCENARIO(blocked_brk), SCENARIO(in_epoll), SCENARIO(fragments), SCENARIO(trimmed),
-          SCENARIO(untouched), SCENARIO(shares_with_child), SCENARIO(overflow), SCENARIO(many),
-          SCENARIO(busy), SCENARIO(waits), SCENARIO(signals), SCENARIO(exit_on_litter),
-          SCENARIO(exit_in_thread), SCENARIO(forks), SCENARIO(killed))
+          SCENARIO(blocked_brk), SCENARIO(in_epoll), SCENARIO(also_on_stack), SCENARIO(fragments),
+          SCENARIO(trimmed), SCENARIO(untouched), SCENARIO(shares_with_child), SCENARIO(overflow),
+          SCENARIO(many), SCENARIO(busy), SCENARIO(waits), SCENARIO(signals),
+          SCENARIO(exit_on_litter), SCENARIO(exit_in_thread), SCENARIO(forks), SCENARIO(killed))
