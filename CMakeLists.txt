@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(memscope VERSION 0.1.0 LANGUAGES C)
+project(memscope VERSION 0.2.0 LANGUAGES C)
 
 option(MEMSCOPE_INSTALL_AS_MEMLEAK "Install as memleak too, in place of any in the prefix" OFF)
 option(MEMSCOPE_SANITIZE "Build with ASan and UBSan, and build the unit tests" OFF)
