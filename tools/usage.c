@@ -25,7 +25,7 @@ static const char examples[] =
     "                                  Who held the memory at its highest\n"
     "  memscope export memscope.pb.gz html job.html\n"
     "                                  A report to click through\n"
-    "  memscope record -p 181 --sample-bytes 512K --every 10m --keep 144\n"
+    "  memscope record --sample-bytes 512K --every 10m --keep 144 -- ./service\n"
     "                                  The last day of a service, cheaply\n";
 
 void print_usage(FILE *out)
