@@ -3,7 +3,7 @@
 
 #include "elf/module.h"
 
-/* Searches the read-only data, which takes about a millisecond for every 4 MB. */
+/* Searches the read-only data, which takes about a millisecond for every 2 MB. */
 bool module_has_text(const struct module *module, const char *text);
 
 struct fingerprints {
