@@ -17,10 +17,16 @@
     ((__typeof__((vec)->items))vec_grow_(&(vec)->items, &(vec)->count, &(vec)->capacity,           \
                                          sizeof(*(vec)->items), more))
 
+/* Makes room for that many more items. */
+#define vec_reserve(vec, more)                                                                     \
+    vec_reserve_(&(vec)->items, (vec)->count, &(vec)->capacity, sizeof(*(vec)->items), more)
+
 #define vec_push(vec, ...)                                                                         \
     do {                                                                                           \
         __typeof__(*(vec)->items) pushed_ = __VA_ARGS__;                                           \
-        *vec_grow(vec, 1) = pushed_;                                                               \
+        if (!(vec)->items || (vec)->count >= (vec)->capacity)                                      \
+            vec_reserve(vec, 1);                                                                   \
+        (vec)->items[(vec)->count++] = pushed_;                                                    \
     } while (0)
 
 #define vec_append(vec, source, more)                                                              \
@@ -45,5 +51,6 @@
 /* A scope guard for any VEC. */
 #define AUTO_VEC CLEANUP(free_pointer)
 
+void *vec_reserve_(void *items, size_t count, size_t *capacity, size_t size, size_t more);
 void *vec_grow_(void *items, size_t *count, size_t *capacity, size_t size, size_t more)
     __attribute__((returns_nonnull));
