@@ -66,3 +66,10 @@ const char *base_name(const char *path)
 
     return slash ? slash + 1 : path;
 }
+
+bool ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), size = strlen(suffix);
+
+    return length >= size && !strcmp(text + length - size, suffix);
+}

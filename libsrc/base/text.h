@@ -1,6 +1,7 @@
 /* Text from other people's programs, made safe to show. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
 
 /* Writes text, with control characters and bytes that are not UTF-8 as \xNN. */
@@ -10,3 +11,5 @@ void print_safe(FILE *out, const char *text);
 char *text_safe(const char *text);
 
 const char *base_name(const char *path);
+
+bool ends_with(const char *text, const char *suffix);

@@ -6,14 +6,53 @@ void relocations_deinit(struct relocations *relocations)
     map_deinit(&relocations->places);
 }
 
+/* Linkers sort the relative relocations, of which a large library has hundreds of thousands. */
 static void add_table(struct relocations *relocations, Elf_Data *entries, struct dynamic names)
 {
     GElf_Rela entry;
+    int sorted = 0;
 
-    for (int i = 0; gelf_getrela(entries, i, &entry); i++)
+    for (uint64_t last = 0; gelf_getrela(entries, sorted, &entry) && entry.r_offset > last;
+         sorted++)
+        last = entry.r_offset;
+    for (int i = sorted; gelf_getrela(entries, i, &entry); i++)
         *map_insert(&relocations->places, entry.r_offset, NULL) =
             (uint64_t)relocations->tables.count << 32 | i;
-    vec_push(&relocations->tables, {entries, names});
+    vec_push(&relocations->tables, {entries, names, sorted});
+}
+
+static bool search_sorted(const struct relocation_table *table, uint64_t slot, GElf_Rela *entry)
+{
+    for (int low = 0, high = table->sorted; low < high;) {
+        int middle = low + (high - low) / 2;
+
+        if (!gelf_getrela(table->entries, middle, entry))
+            break;
+        if (entry->r_offset == slot)
+            return true;
+        if (entry->r_offset < slot)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return false;
+}
+
+/* Gives the entry's table, or NULL. */
+static const struct relocation_table *find_entry(const struct relocations *relocations,
+                                                 uint64_t slot, GElf_Rela *entry)
+{
+    const uint64_t *place = map_find(&relocations->places, slot);
+
+    if (place) {
+        const struct relocation_table *table = &relocations->tables.items[*place >> 32];
+
+        return gelf_getrela(table->entries, (int)*place, entry) ? table : NULL;
+    }
+    vec_each (table, &relocations->tables)
+        if (search_sorted(table, slot, entry))
+            return table;
+    return NULL;
 }
 
 static Elf_Scn *linked_section(Elf *elf, Elf_Scn *section)
@@ -54,10 +93,9 @@ struct relocation relocations_find(struct relocations *relocations, uint64_t slo
 
     if (!TAKE_LEAVING(relocations->read, true))
         read_tables(relocations);
-    const uint64_t *place = map_find(&relocations->places, slot);
-    const struct relocation_table *table = place ? &relocations->tables.items[*place >> 32] : NULL;
+    const struct relocation_table *table = find_entry(relocations, slot, &entry);
 
-    if (!table || !gelf_getrela(table->entries, (int)*place, &entry))
+    if (!table)
         return (struct relocation){0};
     struct relocation found = {.type = GELF_R_TYPE(entry.r_info), .addend = entry.r_addend};
     int index = GELF_R_SYM(entry.r_info);

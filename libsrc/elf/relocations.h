@@ -7,13 +7,15 @@
 struct relocation_table {
     Elf_Data *entries;
     struct dynamic names; /* the symbols that the entries refer to */
+    int sorted;           /* how many of the first entries are in the order of their slots */
 };
 
 /* Set `module` and leave the rest zero. The tables are read at the first search. */
 struct relocations {
     const struct module *module;
     VEC(struct relocation_table) tables;
-    struct map places; /* a slot's address: its table's index << 32 | its index in that table */
+    struct map places; /* for the others. A slot's address: its table's index << 32 | its index in
+                          that table */
     bool read;
 };
 

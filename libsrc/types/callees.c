@@ -1,12 +1,20 @@
 #include "types/callees.h"
 
-#include <fnmatch.h>
-
+#include "base/text.h"
 #include "disasm/plt.h"
 
-static bool matches(const char *name, const char *patterns)
+static bool returns_its_destination(const char *name)
 {
-    return fnmatch(patterns, name, FNM_EXTMATCH) == 0;
+    static const char *const functions[] = {"memset", "memcpy", "memmove", "strcpy", "strncpy"};
+
+    name += strncmp(name, "__", 2) ? 0 : 2;
+    for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+        size_t length = strlen(functions[i]);
+
+        if (!strncmp(name, functions[i], length))
+            return !name[length] || !strcmp(name + length, "_chk");
+    }
+    return false;
 }
 
 bool callee_returns_block(struct callee callee)
@@ -20,7 +28,7 @@ int callee_returned_argument(struct annotated_code *code, struct callee callee)
     if (strcmp(callee.name, "operator new") == 0 && callee.function.addr &&
         type_tag(function_parameter(code, &callee.function, 1)) == DW_TAG_pointer_type)
         return 1;
-    return matches(callee.name, "?(__)@(memset|memcpy|memmove|strcpy|strncpy)?(_chk)") ? 0 : -1;
+    return returns_its_destination(callee.name) ? 0 : -1;
 }
 
 bool callee_never_returns(struct callee callee)
@@ -51,7 +59,8 @@ static struct value size_asked(const char *name, const struct value arguments[RE
             return unknown;
         return value_multiply(arguments[!fixed], arguments[fixed].offset, 0);
     }
-    if (matches(name, "*@(realloc|aligned_alloc|memalign)"))
+    if (ends_with(name, "realloc") || ends_with(name, "aligned_alloc") ||
+        ends_with(name, "memalign"))
         return arguments[1];
     return request_of(name) || strstr(name, "malloc") ? arguments[0] : unknown;
 }

@@ -1,5 +1,6 @@
 #include "types/standard_library.h"
 
+#include "base/text.h"
 #include <fnmatch.h>
 
 /* Functions that allocate nothing but characters, and often come without DWARF. */
@@ -38,11 +39,6 @@ static bool starts(const char *name, const char *prefix)
     return strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
-static bool ends(const char *name, const char *suffix)
-{
-    return strlen(name) >= strlen(suffix) && !strcmp(name + strlen(name) - strlen(suffix), suffix);
-}
-
 static bool judge_text(const char *function, struct verdict *verdict)
 {
     for (const struct text_source *it = text_sources; it < text_sources + ARRAY_SIZE(text_sources);
@@ -76,7 +72,7 @@ static bool is_trusted(const struct trail_function *function)
 
 static bool is_standard_allocate(const char *name)
 {
-    return (starts(name, "std::") || starts(name, "__gnu_cxx::")) && ends(name, "::allocate");
+    return (starts(name, "std::") || starts(name, "__gnu_cxx::")) && ends_with(name, "::allocate");
 }
 
 /* The std::allocator among the template arguments of a method's class. Its length, or 0. */
@@ -132,7 +128,7 @@ static bool judge_cxx(struct trail *trail, struct trail_function *function, stru
         return true;
     if (!is_standard_allocate(function->name)) {
         /* An allocator of the user's may be an arena, so its word is only one clue. */
-        if (ends(function->name, "::allocate"))
+        if (ends_with(function->name, "::allocate"))
             clues_add(clues, (struct claim){allocated_by(function), 0, BY_RETURN});
         return judge_text(function->name, verdict);
     }
@@ -210,7 +206,7 @@ static bool judge_rust(struct trail *trail, struct trail_function *function,
         *verdict = allocated_as(rust_element(trail, function), ARRAY_OF_OBJECTS);
         if (is_method_of(function, "alloc::string::String"))
             verdict->wrapper = "String";
-    } else if (is_method_of(function, "alloc::boxed::Box<") && ends(function->name, "::new")) {
+    } else if (is_method_of(function, "alloc::boxed::Box<") && ends_with(function->name, "::new")) {
         *verdict = allocated_as(rust_argument(function), ONE_OBJECT);
     }
     return true;

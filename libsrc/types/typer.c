@@ -46,14 +46,26 @@ static bool is_operator_new(const struct trail *trail, const struct trail_level 
     return strncmp(profile_text(trail->profile, level->location->symbol), "operator new", 12) == 0;
 }
 
-static bool has_dwarf(struct trail *trail, uint32_t first)
+/*
+ * Code without DWARF names no type, and is worth following only if a caller with DWARF makes
+ * something of its result. The loader does not, and the constructors that it calls can be vast.
+ */
+static bool may_name_a_type(struct trail *trail, uint32_t first, const struct clues *known)
 {
     struct trail_level at;
 
     for (uint32_t level = first; level <= first + MAX_WRAPPERS && trail_read(trail, level, &at);
-         level++)
-        if (at.code->info)
+         level++) {
+        struct clues clues = {0};
+
+        if (!at.code->info)
+            continue;
+        if (level == first || known->count)
             return true;
+        dataflow_follow(at.code, at.return_address, false, &clues);
+        if (clues.count || !clues.returned)
+            return clues.count;
+    }
     return false;
 }
 
@@ -65,7 +77,7 @@ static struct verdict judge_callers(struct trail *trail, struct clues clues)
 
     while (trail_read(trail, first, &at) && is_operator_new(trail, &at))
         first++;
-    if (!has_dwarf(trail, first))
+    if (!may_name_a_type(trail, first, &clues))
         return (struct verdict){0};
     for (uint32_t level = first; level <= first + MAX_WRAPPERS && trail_read(trail, level, &at);
          level++) {
