@@ -1,7 +1,10 @@
 #include "profile/file/records.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
+
+#include "base/thread.h"
 
 enum {
     WIRE_NUMBER = 0,
@@ -11,6 +14,7 @@ enum {
 
     MAX_NUMBER_BYTES = 10,
     BUFFER_BYTES = 128 << 10,
+    PART_BYTES = 1 << 20,
     GZIP_WINDOW = 15 + 16,
     /* For speed. At this level not even zeros pack as tightly as MAX_RATIO. */
     GZIP_LEVEL = 2,
@@ -152,26 +156,55 @@ int record_writer_init(struct record_writer *writer, FILE *out, struct error *er
     return 0;
 }
 
-void record_writer_deinit(struct record_writer *writer)
+static void await_compressor(struct record_writer *writer)
 {
-    deflateEnd(&writer->zip);
-    vec_deinit(&writer->pending);
+    if (TAKE_LEAVING(writer->is_compressing, false))
+        pthread_join(writer->compressor, NULL);
 }
 
-static void compress_pending(struct record_writer *writer, int flush)
+void record_writer_deinit(struct record_writer *writer)
+{
+    await_compressor(writer);
+    deflateEnd(&writer->zip);
+    vec_deinit(&writer->pending);
+    vec_deinit(&writer->handed_over);
+}
+
+static void compress_part(struct record_writer *writer, int flush)
 {
     uint8_t packed[BUFFER_BYTES / 4];
     z_stream *zip = &writer->zip;
 
-    zip->next_in = writer->pending.items;
-    zip->avail_in = writer->pending.count;
+    zip->next_in = writer->handed_over.items;
+    zip->avail_in = writer->handed_over.count;
     do {
         zip->next_out = packed;
         zip->avail_out = sizeof(packed);
         deflate(zip, flush);
-        fwrite(packed, 1, sizeof(packed) - zip->avail_out, writer->out);
+
+        size_t size = sizeof(packed) - zip->avail_out;
+
+        if (fwrite(packed, 1, size, writer->out) < size)
+            writer->write_errno = errno;
     } while (zip->avail_out == 0);
-    writer->pending.count = 0;
+    writer->handed_over.count = 0;
+}
+
+static void *run_compressor(void *writer)
+{
+    compress_part(writer, Z_NO_FLUSH);
+    return NULL;
+}
+
+static void hand_over(struct record_writer *writer)
+{
+    await_compressor(writer);
+
+    __auto_type emptied = writer->handed_over;
+
+    writer->bytes += writer->pending.count;
+    writer->handed_over = writer->pending;
+    writer->pending = emptied;
 }
 
 static void put_number(struct record_writer *writer, uint64_t number)
@@ -183,8 +216,12 @@ static void put_number(struct record_writer *writer, uint64_t number)
 
 static void put_key(struct record_writer *writer, enum field field, int wire_type)
 {
-    if (writer->pending.count >= BUFFER_BYTES)
-        compress_pending(writer, Z_NO_FLUSH);
+    if (writer->pending.count >= PART_BYTES) {
+        hand_over(writer);
+        writer->is_compressing = thread_start(&writer->compressor, run_compressor, writer) == 0;
+        if (!writer->is_compressing)
+            run_compressor(writer);
+    }
     writer->count++;
     put_number(writer, field << 3 | wire_type);
 }
@@ -221,13 +258,14 @@ void record_write_message(struct record_writer *writer, enum field field,
 
 bool record_writer_is_full(const struct record_writer *writer)
 {
-    return writer->too_large || writer->zip.total_in > MAX_UNPACKED_BYTES ||
-           writer->count > MAX_RECORDS;
+    return writer->too_large || writer->bytes > MAX_UNPACKED_BYTES || writer->count > MAX_RECORDS;
 }
 
 int record_writer_finish(struct record_writer *writer, struct error *err)
 {
-    compress_pending(writer, Z_FINISH);
+    hand_over(writer);
+    compress_part(writer, Z_FINISH);
+    errno = writer->write_errno ?: errno;
     if (record_writer_is_full(writer))
         return fail(
             err,

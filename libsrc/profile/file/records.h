@@ -2,6 +2,7 @@
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <zlib.h>
@@ -68,11 +69,20 @@ void message_free_pointer(void *message);
               "`record` wrote")
 #define fail_damaged(err, what) fail(err, "the file is damaged (%s); get another copy", what)
 
+typedef VEC(uint8_t) byte_list;
+
 struct record_writer {
     FILE *out;
+    byte_list pending;
+    uint64_t count, bytes; /* the second of what is no longer pending */
+
+    /* One part is compressed on a thread while the next is filled. These are that thread's. */
     z_stream zip;
-    VEC(uint8_t) pending;
-    uint64_t count;
+    byte_list handed_over;
+    int write_errno;
+    pthread_t compressor;
+    bool is_compressing;
+
     bool too_large;
 };
 
