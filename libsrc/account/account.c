@@ -13,7 +13,7 @@ enum {
     CPU_MASK = (1 << 13) - 1, /* as in struct heap_block */
 };
 
-/* All is inlined there, so that what is constant for the heap folds away. */
+/* All is inlined there, so that what is constant for exact heap blocks folds away. */
 #define HOT_PATH __attribute__((flatten))
 
 struct account *account_create(const struct capture_options *options, struct tracker *tracker,
@@ -70,13 +70,9 @@ static uint64_t next_random(struct account *account)
     return hash_number(hash_number(++account->random));
 }
 
-bool account_wants(struct account *account, uint64_t size)
+bool account_draws(struct account *account)
 {
-    const struct capture_options *options = account->options;
-
-    return account->phase == PHASE_RECORDING && size >= options->min_size &&
-           size <= options->max_size &&
-           (options->sample_every <= 1 || next_random(account) % options->sample_every == 0);
+    return next_random(account) % account->options->sample_every == 0;
 }
 
 struct thread_account *account_thread(struct account *account, uint32_t slot)
@@ -177,14 +173,13 @@ static inline struct accounts accounts_of(struct account *account, const struct 
 
 static inline struct live_block post_block(struct account *account, const struct caller *caller,
                                            uint64_t address, uint64_t size, uint32_t stack,
-                                           enum memory_kind kind)
+                                           enum memory_kind kind, uint64_t period)
 {
-    uint64_t period = kind == KIND_HEAP && size ? account->options->sample_bytes : 0;
     struct live_block block = {
         address,      caller->time,          {size, 1}, size, .space = caller->space,
         caller->slot, caller->cpu & CPU_MASK};
 
-    if (period) {
+    if (period && size) {
         block.amount.bytes = sample_weight(size, period);
         block.amount.count = sample_count(size, block.amount.bytes, next_random(account));
         block.half = sample_half(size, period, next_random(account));
@@ -232,7 +227,7 @@ static bool is_latest(struct account *account, const struct caller *caller,
 struct live_block account_post_block(struct account *account, const struct caller *caller,
                                      uint64_t address, uint64_t size, uint32_t stack)
 {
-    return post_block(account, caller, address, size, stack, KIND_MMAP);
+    return post_block(account, caller, address, size, stack, KIND_MMAP, 0);
 }
 
 void account_post_free(struct account *account, const struct caller *caller,
@@ -281,13 +276,12 @@ struct live_block account_unpack(const struct account *account, uint32_t space,
 bool account_take(struct account *account, uint32_t space, uint64_t address,
                   struct live_block *block)
 {
-    struct block_table *table = &spaces_at(&account->spaces, space)->blocks;
-    struct heap_block *place = table->count ? block_table_place(table, address) : NULL;
+    struct heap_block packed;
 
-    if (!place || !place->address || account->phase == PHASE_CLOSED)
+    if (account->phase == PHASE_CLOSED ||
+        !block_table_take(&spaces_at(&account->spaces, space)->blocks, address, &packed))
         return false;
-    *block = account_unpack(account, space, place);
-    block_table_remove(table, place);
+    *block = account_unpack(account, space, &packed);
     account->block_count--;
     return true;
 }
@@ -301,16 +295,19 @@ void account_release(struct account *account, const struct caller *caller,
 void account_put_back(struct account *account, const struct live_block *block)
 {
     struct block_table *table = &spaces_at(&account->spaces, block->space)->blocks;
-
-    block_table_make_room(table);
-
-    struct heap_block *place = block_table_place(table, block->address);
+    struct heap_block *place = block_table_claim(table, block->address);
 
     if (!place->address) {
         *place = pack(block);
-        table->count++;
         account->block_count++;
     }
+}
+
+static __attribute__((noinline)) void release_sampled(struct account *account,
+                                                      const struct caller *caller,
+                                                      struct live_block block, bool is_temporary)
+{
+    account_release(account, caller, &block, is_temporary);
 }
 
 HOT_PATH void account_free_as(struct account *account, const struct caller *caller,
@@ -318,7 +315,11 @@ HOT_PATH void account_free_as(struct account *account, const struct caller *call
 {
     struct live_block block;
 
-    if (account_take(account, caller->space, address, &block))
+    if (!account_take(account, caller->space, address, &block))
+        return;
+    if (block.half)
+        release_sampled(account, caller, block, is_temporary);
+    else
         account_release(account, caller, &block, is_temporary);
 }
 
@@ -333,6 +334,17 @@ __attribute__((noinline)) int64_t account_free(struct account *account, const st
     return block.amount.bytes;
 }
 
+static __attribute__((noinline)) struct heap_block post_sampled(struct account *account,
+                                                                const struct caller *caller,
+                                                                uint64_t address, uint64_t size,
+                                                                uint32_t stack)
+{
+    struct live_block block = post_block(account, caller, address, size, stack, KIND_HEAP,
+                                         account->options->sample_bytes);
+
+    return pack(&block);
+}
+
 HOT_PATH void account_allocate(struct account *account, const struct caller *caller,
                                uint64_t address, uint64_t size, uint32_t stack)
 {
@@ -341,25 +353,44 @@ HOT_PATH void account_allocate(struct account *account, const struct caller *cal
     account_thread(account, caller->slot)->latest[KIND_HEAP].address = 0;
     if (stack == NOT_COUNTED)
         return;
-    block_table_make_room(table);
-
-    struct heap_block *place = block_table_place(table, address);
-
-    if (place->address) {
-        account_free(account, caller, address);
-        account->losses[LOSS_MISSED_FREES]++;
-        place = block_table_place(table, address);
-    }
     if (account->block_count >= account->max_blocks) {
         account->losses[LOSS_BLOCKS]++;
         return;
     }
 
-    struct live_block block = post_block(account, caller, address, size, stack, KIND_HEAP);
+    struct heap_block *place = block_table_claim(table, address);
+
+    if (place->address) {
+        struct live_block missed = account_unpack(account, caller->space, place);
+
+        account_release(account, caller, &missed, false);
+        account->losses[LOSS_MISSED_FREES]++;
+        account->block_count--;
+    }
+
+    account->block_count++;
+    if (account->options->sample_bytes) {
+        *place = post_sampled(account, caller, address, size, stack);
+        return;
+    }
+
+    struct live_block block = post_block(account, caller, address, size, stack, KIND_HEAP, 0);
 
     *place = pack(&block);
-    table->count++;
-    account->block_count++;
+}
+
+HOT_PATH bool account_allocate_temporary(struct account *account, const struct caller *caller,
+                                         const struct caller *freer, uint64_t address,
+                                         uint64_t size, uint32_t stack)
+{
+    if (account->options->sample_bytes || account->block_count >= account->max_blocks ||
+        block_table_has(&spaces_at(&account->spaces, caller->space)->blocks, address))
+        return false;
+
+    struct live_block block = post_block(account, caller, address, size, stack, KIND_HEAP, 0);
+
+    account_release(account, freer, &block, true);
+    return true;
 }
 
 /* Once the target has exited, the blocks are the result. */

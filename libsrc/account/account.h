@@ -94,8 +94,17 @@ void account_destroy(struct account *account);
 
 void account_enter(struct account *account, enum phase phase, uint64_t time);
 
+/* True once in -s times, at random. */
+bool account_draws(struct account *account);
+
 /* Whether an allocation of this size counts now, by the phase, -z, -Z and -s. */
-bool account_wants(struct account *account, uint64_t size);
+static inline bool account_wants(struct account *account, uint64_t size)
+{
+    const struct capture_options *options = account->options;
+
+    return account->phase == PHASE_RECORDING && size >= options->min_size &&
+           size <= options->max_size && (options->sample_every <= 1 || account_draws(account));
+}
 
 /* For a source that numbers nothing itself. The second gives 0 once all rows are taken. */
 uint32_t account_new_space(struct account *account);
@@ -107,6 +116,14 @@ struct thread_account *account_thread(struct account *account, uint32_t slot);
 /* Under --sample-bytes, the source has chosen the block, and the account weighs it. */
 void account_allocate(struct account *account, const struct caller *caller, uint64_t address,
                       uint64_t size, uint32_t stack);
+
+/*
+ * The same together with the free that its thread has made next, which spares the table of blocks.
+ * False, with nothing done, if they must be given apart.
+ */
+bool account_allocate_temporary(struct account *account, const struct caller *caller,
+                                const struct caller *freer, uint64_t address, uint64_t size,
+                                uint32_t stack);
 
 /* Gives the bytes freed: 0 for a block that the window does not have. */
 int64_t account_free(struct account *account, const struct caller *caller, uint64_t address);
@@ -128,14 +145,7 @@ void account_put_back(struct account *account, const struct live_block *block);
 static inline __attribute__((always_inline)) void account_prefetch(const struct account *account,
                                                                    uint32_t space, uint64_t address)
 {
-    const struct block_table *table = &account->spaces.all.items[space].blocks;
-
-    if (table->capacity) {
-        const struct heap_block *home = &table->places[block_home(table, address)];
-
-        __builtin_prefetch(home, 1);
-        __builtin_prefetch(home + 2, 1); /* a search or a removal mostly gets this far */
-    }
+    block_table_prefetch(&account->spaces.all.items[space].blocks, address);
 }
 
 /* account_take() and account_release() in one. */

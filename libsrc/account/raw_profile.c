@@ -373,6 +373,8 @@ void raw_profile_init(struct raw_profile *raw, struct account *account, struct t
 
     /* The first process comes first, even if it has allocated nothing. */
     stack_export_process(&builder.export, account->spaces.all.count > 1);
+    vec_reserve(&builder.drafts, tally->totals.count);
+    vec_reserve(&profile->samples, tally->totals.count);
     vec_each (row, &tally->totals) {
         vec_grow(&builder.draft_of, 1);
         if (totals_are_in_use(&row->totals))

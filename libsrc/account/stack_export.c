@@ -5,7 +5,7 @@
 void stack_export_deinit(struct stack_export *export)
 {
     map_deinit(&export->stacks);
-    map_deinit(&export->places);
+    free(export->places);
     map_deinit(&export->modules);
     map_deinit(&export->processes);
 }
@@ -106,11 +106,15 @@ static void export_python_place(struct stack_export *export, const struct stack_
 static uint32_t export_place(struct stack_export *export, uint32_t stored)
 {
     const struct stack_store *store = &export->account->stacks;
-    const struct stack_place *place = pool_bytes(&store->places, stored);
-    uint32_t index;
+    uint32_t index = export->raw->profile->locations.count;
 
-    if (!assign(&export->places, stored, export->raw->profile->locations.count, &index))
-        return index;
+    export->places = export->places ?: xcalloc(pool_count(&store->places), sizeof(*export->places));
+    if (export->places[stored])
+        return export->places[stored] - 1;
+    export->places[stored] = index + 1;
+
+    const struct stack_place *place = pool_bytes(&store->places, stored);
+
     if (place->function) {
         export_python_place(export, place);
         return index;

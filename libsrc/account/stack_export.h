@@ -6,7 +6,8 @@
 struct stack_export {
     struct account *account;
     struct raw_profile *raw;
-    struct map stacks, places, modules, processes; /* the store's index: the profile's */
+    struct map stacks, modules, processes; /* the store's index: the profile's */
+    uint32_t *places;                      /* by the store's index: the profile's plus 1, or 0 */
 };
 
 void stack_export_deinit(struct stack_export *export);

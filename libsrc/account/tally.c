@@ -4,21 +4,27 @@
 
 #include "account/mappings.h"
 
+struct listing {
+    const struct account *account;
+    uint32_t space;
+    struct tally *tally;
+};
+
+static void list_block(const struct heap_block *packed, void *context)
+{
+    const struct listing *listing = context;
+    struct live_block block = account_unpack(listing->account, listing->space, packed);
+
+    tally_add_block(listing->tally,
+                    (struct profile_block){block.address, .bytes = block.amount.bytes,
+                                           .count = block.amount.count, .sample = block.totals},
+                    block.born);
+}
+
 static void list_heap(const struct account *account, uint32_t space, struct tally *tally)
 {
-    const struct block_table *table = &account->spaces.all.items[space].blocks;
-
-    for (size_t i = 0; i < table->capacity; i++) {
-        if (!table->places[i].address)
-            continue;
-
-        struct live_block block = account_unpack(account, space, &table->places[i]);
-
-        tally_add_block(tally,
-                        (struct profile_block){block.address, .bytes = block.amount.bytes,
-                                               .count = block.amount.count, .sample = block.totals},
-                        block.born);
-    }
+    block_table_each(&account->spaces.all.items[space].blocks, list_block,
+                     &(struct listing){account, space, tally});
 }
 
 void tally_init(struct tally *tally, struct account *account, struct tally_request request)
@@ -29,10 +35,11 @@ void tally_init(struct tally *tally, struct account *account, struct tally_reque
 
     bool lists = tally_needs_blocks(tally, account->gauges);
 
-    vec_each (totals, &account->totals)
-        vec_push(&tally->totals, {*totals, .is_listed = lists});
     if (request.only_totals)
         return;
+    vec_reserve(&tally->totals, account->totals.count);
+    vec_each (totals, &account->totals)
+        vec_push(&tally->totals, {*totals, .is_listed = lists});
     for (int i = 0; request.ends_period && i < GAUGES; i++)
         begin_period(&account->gauges[i], tally->time);
     vec_each (thread, &account->threads)
@@ -83,17 +90,23 @@ void tally_add_thread(struct tally *tally, uint32_t slot, uint32_t gauge,
         vec_push(&tally->threads, {slot, gauge, *subtotal});
 }
 
+static void add_to_history(struct account *account, const struct totals *totals)
+{
+    if (!totals_are_in_use(totals))
+        return;
+
+    uint32_t space = stack_store_at(&account->stacks, totals->stack)->space;
+
+    if (account->options->kernel_kinds || !spaces_at(&account->spaces, space)->ended)
+        history_hold(&account->history, totals->stack, totals->size, totals->holding.live);
+}
+
 void tally_add_to_history(const struct tally *tally, struct account *account)
 {
-    vec_each (row, &tally->totals) {
-        if (!totals_are_in_use(&row->totals))
-            continue;
-
-        uint32_t space = stack_store_at(&account->stacks, row->totals.stack)->space;
-
-        if (account->options->kernel_kinds || !spaces_at(&account->spaces, space)->ended)
-            history_hold(&account->history, row->totals.stack, row->totals.size,
-                         row->totals.holding.live);
-    }
+    if (tally->request.only_totals)
+        vec_each (totals, &account->totals)
+            add_to_history(account, totals);
+    vec_each (row, &tally->totals)
+        add_to_history(account, &row->totals);
     history_end_moment(&account->history, tally->time, thread_cpu_ns() - tally->cpu_ns);
 }

@@ -17,7 +17,7 @@ struct tally_thread {
 struct tally_request {
     bool blocks, ends_period, held; /* these four are as in struct snapshot_request */
     uint64_t min_age_ns;
-    bool only_totals; /* threads and pointers are not needed */
+    bool only_totals; /* for the history, which needs a copy of the source's totals alone */
 };
 
 struct tally {

@@ -4,6 +4,8 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
+#include "account/accounting.h"
+
 /* No block or mapping is this large, or lies this high. */
 #define IMPOSSIBLE_SIZE (1ULL << 48)
 #define IMPOSSIBLE_ADDRESS (1ULL << 63)
@@ -241,7 +243,7 @@ static inline bool read_stack(struct merger *merger, struct ring_reader *ring, u
     for (uint32_t i = 1; i <= header.added; i++) {
         uint64_t pc = word_at(ring, mask, end - i);
 
-        hash = hash_number(hash ^ pc);
+        hash = hash_mix(hash, pc);
         frame[i] = (struct mirrored_frame){pc, hash};
     }
     ring->depth = header.kept + header.added;

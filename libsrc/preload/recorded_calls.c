@@ -193,6 +193,24 @@ static inline void apply_call(struct recorder *recorder, struct member *member,
     }
 }
 
+/* Applies an allocation and the next event as one, if that is its free. */
+static inline bool apply_temporary(struct account *account, struct member *member,
+                                   const struct ring_event *event)
+{
+    const struct ring_event *next = event + 1;
+    const struct recorded_thread *thread = member->last_thread;
+
+    return event->type == RECORD_ALLOC && next->type == RECORD_FREE &&
+           next->flags & FLAG_TEMPORARY && next->words[0] == event->words[0] &&
+           next->channel == event->channel && !(event->flags & FLAG_RESIZED) &&
+           event->stack != NO_STACK && thread && thread->tid == event->tid && thread->slot &&
+           account->options->sample_every <= 1 && account_wants(account, event->words[1]) &&
+           account_allocate_temporary(
+               account, &(struct caller){event->time, member->space, event->cpu, thread->slot},
+               &(struct caller){next->time, member->space, .cpu = next->cpu}, event->words[0],
+               event->words[1], event->stack);
+}
+
 static void apply_other(struct recorder *recorder, struct member *member,
                         const struct ring_event *event)
 {
@@ -248,8 +266,13 @@ void calls_apply(struct recorder *recorder, const struct ring_event *events, siz
         }
         if (event->type < RECORD_ALLOC || event->type > RECORD_MAPPING)
             apply_other(recorder, member, event);
-        else if (account && member->space &&
-                 (!member->heap_is_relayed || event->type == RECORD_MAPPING))
+        else if (!account || !member->space ||
+                 (member->heap_is_relayed && event->type != RECORD_MAPPING))
+            continue;
+        else if (event + 1 < events + count && event[1].time < next_from_bpf &&
+                 apply_temporary(account, member, event))
+            event++;
+        else
             apply_call(recorder, member, event);
     }
 }
