@@ -3,6 +3,7 @@
 #include "preload/library/system.h"
 
 void *mark_roots[MARK_ROOTS];
+uint32_t mark_counts[MARK_COUNTS];
 bool marks_incomplete;
 
 static void *child_at(void **place, size_t size)
@@ -29,14 +30,16 @@ void mark_set(uintptr_t block)
 {
     void **node = child_at(mark_root(block), MARK_FAN * sizeof(void *));
 
-    if (node && child_at(mark_branch(node, block), MARK_WORDS * sizeof(uint64_t)))
-        __atomic_fetch_or(mark_word(block), mark_bit(block), __ATOMIC_RELAXED);
+    __atomic_fetch_add(mark_count(block), 1, __ATOMIC_RELAXED);
+    if (node && child_at(mark_branch(node, block), MARK_WORDS * sizeof(uint64_t)) &&
+        __atomic_fetch_or(mark_word(block), mark_bit(block), __ATOMIC_RELAXED) & mark_bit(block))
+        __atomic_fetch_sub(mark_count(block), 1, __ATOMIC_RELAXED);
 }
 
 void mark_clear(uintptr_t block)
 {
     uint64_t *word = mark_word(block);
 
-    if (word)
-        __atomic_fetch_and(word, ~mark_bit(block), __ATOMIC_RELAXED);
+    if (word && __atomic_fetch_and(word, ~mark_bit(block), __ATOMIC_RELAXED) & mark_bit(block))
+        __atomic_fetch_sub(mark_count(block), 1, __ATOMIC_RELAXED);
 }

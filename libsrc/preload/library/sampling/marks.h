@@ -20,9 +20,13 @@ enum {
     MARK_LEAF_SHIFT = 23, /* a leaf covers 8 MiB */
     MARK_WORD_SHIFT = 9,
     MARK_WORDS = 1 << (MARK_LEAF_SHIFT - MARK_WORD_SHIFT),
+    MARK_COUNT_SHIFT = 12,
+    MARK_COUNTS = 1 << 12,
 };
 
 extern void *mark_roots[MARK_ROOTS];
+/* No fewer than the marks in the pages that share it. Most are 0, which spares a free the tree. */
+extern uint32_t mark_counts[MARK_COUNTS];
 /* A node could not be made, so any block under a missing one may have been sampled. */
 extern bool marks_incomplete;
 
@@ -30,6 +34,11 @@ void mark_set(uintptr_t block);
 void mark_clear(uintptr_t block);
 
 #pragma GCC visibility pop
+
+static inline uint32_t *mark_count(uintptr_t block)
+{
+    return &mark_counts[(block >> MARK_COUNT_SHIFT) % MARK_COUNTS];
+}
 
 static inline void **mark_root(uintptr_t block)
 {
@@ -57,6 +66,9 @@ static inline uint64_t *mark_word(uintptr_t block)
 
 static inline bool is_marked(uintptr_t block)
 {
+    if (__builtin_expect(!__atomic_load_n(mark_count(block), __ATOMIC_RELAXED), 1))
+        return false;
+
     const uint64_t *word = mark_word(block);
 
     return word ? __atomic_load_n(word, __ATOMIC_RELAXED) & mark_bit(block)
