@@ -1,6 +1,7 @@
 /* `memscope record`: one window for its whole life, which it saves and serves. */
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
@@ -187,6 +188,8 @@ static int save_dated(struct recorder *recorder, bool is_dump, struct error *err
         print_losses(profile, stderr);
     recorder->losses_told = MAX(recorder->losses_told, profile->losses.count);
     record_files_save(&recorder->files, profile, is_dump);
+    /* What a burst has taken, malloc would keep for the weeks to come. */
+    malloc_trim(0);
     return 0;
 }
 
