@@ -51,6 +51,12 @@ static inline uint64_t read_cycle_counter(const uint32_t *cpu)
     return first;
 }
 
+/* Loads may pass each other here, so a thread cannot know that it needs no order. */
+static inline uint64_t read_cycle_counter_unordered(void)
+{
+    return read_cycle_counter(0);
+}
+
 /* Whether read_cycle_counter() tells the CPU. */
 #define CYCLE_COUNTER_TELLS_CPU false
 
@@ -110,6 +116,12 @@ static inline bool step_reads_other_register(uint64_t rule)
 
     return kind == RULE_NONE || kind == RULE_GO ||
            ((kind == RULE_SP || kind == RULE_FP) && !rule_lr_slot(rule));
+}
+
+/* Nearly all are: they read just the return address, and at most the frame pointer. */
+static inline bool step_is_plain(uint64_t rule)
+{
+    return (rule_kind(rule) == RULE_SP || rule_kind(rule) == RULE_FP) && rule_lr_slot(rule);
 }
 
 /* Calls the resolver of an indirect function, as the loader would. */

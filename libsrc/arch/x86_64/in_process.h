@@ -45,6 +45,12 @@ static inline uint64_t read_cycle_counter(uint32_t *cpu)
     return (uint64_t)high << 32 | low;
 }
 
+/* In half the time, and without waiting for earlier loads. */
+static inline uint64_t read_cycle_counter_unordered(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
 /* Whether read_cycle_counter() tells the CPU. */
 #define CYCLE_COUNTER_TELLS_CPU true
 
@@ -103,6 +109,12 @@ static inline bool step_reads_frame_pointer(uint64_t rule)
 static inline bool step_reads_other_register(uint64_t rule)
 {
     return rule_kind(rule) == RULE_BX;
+}
+
+/* Nearly all are: they read just the return address, and at most the frame pointer. */
+static inline bool step_is_plain(uint64_t rule)
+{
+    return rule_kind(rule) == RULE_SP || rule_kind(rule) == RULE_BP;
 }
 
 /* Calls the resolver of an indirect function, as the loader would. */

@@ -10,10 +10,11 @@ set_target_properties(memscope_sampler PROPERTIES
   LINK_OPTIONS "LINKER:-z,now;LINKER:-z,initfirst;LINKER:-Bsymbolic-functions;LINKER:-z,nodelete;LINKER:-z,defs;-fno-sanitize=all"
   C_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tools)
+# A vector's load waits for the separate stores that have just written its words.
 target_compile_options(memscope_sampler PRIVATE
   -O2 -fno-sanitize=all -fno-builtin -fno-lto -U_FORTIFY_SOURCE -ftls-model=initial-exec
   -fasynchronous-unwind-tables -fno-omit-frame-pointer -momit-leaf-frame-pointer
-  -fno-stack-protector)
+  -fno-stack-protector -fno-tree-slp-vectorize)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   # It reads its own return addresses, so they must not be signed. gcc's helpers for atomics
   # call a function that musl lacks.

@@ -31,13 +31,12 @@ INLINE struct cached_rule *cached_rule_at(struct cached_rule *cache, uint64_t ke
     return &cache[key >> (64 - RULE_CACHE_BITS)];
 }
 
-INLINE uint64_t find_rule(struct writer *writer, struct cached_rule *cache, uint64_t place,
-                          uint32_t version)
+/* RULE_UNKNOWN if it is not in the cache. */
+INLINE uint64_t recall_rule(struct cached_rule *cache, uint64_t place, uint32_t version)
 {
     uint64_t key = rule_key(place, version);
     const struct cached_rule *cached = cached_rule_at(cache, key);
     uint64_t rule = load_relaxed(&cached->rule);
 
-    return likely((load_relaxed(&cached->check) ^ rule) == key) ? rule
-                                                                : find_rule_slowly(writer, place);
+    return likely((load_relaxed(&cached->check) ^ rule) == key) ? rule : RULE_UNKNOWN;
 }

@@ -83,16 +83,17 @@ INLINE bool meets_last_stack(const struct last_stack *last, struct comparison *c
 }
 
 /* Puts the walked frames on top of the kept ones. `frame_pointer` is the innermost kept one's. */
-INLINE void remember(struct last_stack *last, uint32_t kept, uint32_t added, uint64_t frame_pointer)
+INLINE void remember(struct last_stack *last, uint32_t kept, uint32_t added, uint64_t frame_pointer,
+                     bool is_plain)
 {
     struct known_frame *known = &last->frames[kept];
     uint32_t checks = kept ? known[-1].checks_end : 0;
     bool is_needed = kept && known[-1].needs_frame_pointer;
 
     for (const struct walked_frame *walked = last->walked + added; walked-- > last->walked;) {
-        if (walked->return_address.address)
+        if (is_plain || walked->return_address.address)
             last->checks[checks++] = walked->return_address;
-        if (walked->other.address)
+        if (!is_plain && walked->other.address)
             last->checks[checks++] = walked->other;
         if (is_needed && walked->frame_pointer_at)
             last->checks[checks++] = (struct stack_check){walked->frame_pointer_at, frame_pointer};
@@ -114,13 +115,58 @@ INLINE enum walk_step step_and_note(struct walk *walk, struct stack_reader *read
 
     frame->rule = rule;
     frame->return_address = (struct stack_check){reader->word_at, reader->word};
-    frame->other = (struct stack_check){reader->peek_at, reader->peeked};
+    if (!reader->is_confined)
+        frame->other = (struct stack_check){reader->peek_at, reader->peeked};
     frame->frame_pointer_at = walk_frame_pointer(walk).saved_at;
     return step;
 }
 
-/* Gives a header's `kept`, `added` and stack flag. The added frames are in `walked`. */
-static NOINLINE union record_header walk_stack(struct writer *writer, struct origin origin)
+/*
+ * The usual walk: plain steps, by cached rules, on the thread's own stack, until the last stack is
+ * met. Knowing that, the compiler leaves out most of the code. False if this is another kind.
+ */
+INLINE bool walk_plainly(struct writer *writer, struct origin origin, union record_header *header)
+{
+    const struct session *session = writer->session;
+    struct last_stack *last = &writer->stack;
+    struct walk walk = walk_from_origin(origin);
+    struct stack_reader reader = stack_reader_at(walk.sp, true);
+    struct comparison comparison = {.left = last->reusable};
+    struct walked_frame *frame = last->walked, *end = frame + session->settings.max_depth;
+    uint64_t frame_pointer;
+
+    if (last->rules_version != load_relaxed(&session->channel->rules_version))
+        return false;
+    for (;; frame++) {
+        frame_pointer = register_value(&walk_frame_pointer(&walk), &reader);
+        if (reader.has_strayed)
+            return false;
+        if (meets_last_stack(last, &comparison, walk.pc, walk.sp, frame_pointer))
+            break;
+
+        uint64_t rule = recall_rule(session->rule_cache, walk_place(&walk), last->rules_version);
+
+        if (!comparison.left || frame == end || !step_is_plain(rule))
+            return false;
+        frame->pc = walk.pc;
+        frame->sp = walk.sp;
+        frame->frame_pointer = frame_pointer;
+        if (step_and_note(&walk, &reader, frame, rule) != STEP_ON)
+            return false;
+    }
+
+    uint32_t added = frame - last->walked;
+
+    if (comparison.left + added > 2 * session->settings.max_depth)
+        return false;
+    remember(last, comparison.left, added, frame_pointer, true);
+    header->word =
+        (union record_header){.flags = last->end, .kept = comparison.left, .added = added}.word;
+    return true;
+}
+
+static NOINLINE FLATTEN union record_header walk_any_stack(struct writer *writer,
+                                                           struct origin origin)
 {
     const struct session *session = writer->session;
     struct last_stack *last = &writer->stack;
@@ -131,7 +177,7 @@ static NOINLINE union record_header walk_stack(struct writer *writer, struct ori
         reset_last_stack(writer, version);
 
     struct walk walk = walk_from_origin(origin);
-    struct stack_reader reader = stack_reader_at(walk.sp);
+    struct stack_reader reader = stack_reader_at(walk.sp, false);
     struct comparison comparison = {.left = last->reusable};
     uint64_t frame_pointer = 0;
     bool is_reusable = true;
@@ -149,8 +195,10 @@ static NOINLINE union record_header walk_stack(struct writer *writer, struct ori
             break;
         }
 
-        uint64_t rule = find_rule(writer, session->rule_cache, walk_place(&walk), version);
+        uint64_t rule = recall_rule(session->rule_cache, walk_place(&walk), version);
 
+        if (rule == RULE_UNKNOWN)
+            rule = find_rule_slowly(writer, walk_place(&walk));
         if (unlikely(rule >= RULE_UNKNOWN || added == max_depth)) {
             end = added == max_depth ? FLAG_STACK_TOO_DEEP : FLAG_STACK_STUCK;
             is_reusable &= rule == RULE_NO_CODE && added < max_depth;
@@ -168,10 +216,18 @@ static NOINLINE union record_header walk_stack(struct writer *writer, struct ori
     }
     last->end = end;
     if (likely(is_reusable && !reader.has_strayed))
-        remember(last, kept, added, frame_pointer);
+        remember(last, kept, added, frame_pointer, false);
     else
         last->reusable = kept;
     return (union record_header){.flags = end, .kept = kept, .added = added};
+}
+
+/* Gives a header's `kept`, `added` and stack flag. The added frames are in `walked`. */
+INLINE union record_header walk_stack(struct writer *writer, struct origin origin)
+{
+    union record_header header;
+
+    return likely(walk_plainly(writer, origin, &header)) ? header : walk_any_stack(writer, origin);
 }
 
 INLINE void add_frames(struct draft *draft, const struct writer *writer, uint32_t count)
@@ -180,8 +236,8 @@ INLINE void add_frames(struct draft *draft, const struct writer *writer, uint32_
         draft_add(draft, frame->pc & ~FRAME_IS_GUESSED);
 }
 
-void send_allocation(struct session *session, struct origin origin, uint8_t flags, uint64_t address,
-                     uint64_t size)
+FLATTEN void send_allocation(struct session *session, struct origin origin, uint8_t flags,
+                             uint64_t address, uint64_t size)
 {
     struct writer *writer = writer_take(session);
     struct draft draft;
@@ -192,7 +248,7 @@ void send_allocation(struct session *session, struct origin origin, uint8_t flag
     union record_header header = walk_stack(writer, origin);
 
     if (runs_python(session))
-        header.flags |= send_python_stack(writer, header, address);
+        header.flags |= send_python_stack(writer, header, address, size);
     header.type = RECORD_ALLOC;
     header.flags |= flags;
     if (draft_begin(&draft, writer, header)) {
@@ -213,11 +269,12 @@ void send_mapping(struct session *session, const struct origin *origin,
     if (!writer)
         return;
 
-    union record_header header = origin ? walk_stack(writer, *origin) : (union record_header){0};
+    union record_header header =
+        origin ? walk_any_stack(writer, *origin) : (union record_header){0};
     uint32_t walked = header.added;
 
     if (origin && runs_python(session))
-        header.flags |= send_python_stack(writer, header, 0);
+        header.flags |= send_python_stack(writer, header, 0, 0);
     header.type = RECORD_MAPPING;
     header.added += origin && call->function;
     if (draft_begin(&draft, writer, header)) {

@@ -10,6 +10,7 @@
 struct stack_reader {
     uint64_t low, span; /* a word of the own stack begins less than `span` bytes above `low` */
     uint64_t known_page;
+    bool is_confined; /* to the own stack, so that any other read fails */
     bool has_strayed; /* from the own stack */
     /* Where the latest reads of each kind were. */
     uint64_t word_at, word, peek_at, peeked;
@@ -25,20 +26,24 @@ bool is_readable_elsewhere(uint64_t address, uint64_t *known_page);
 
 #pragma GCC visibility pop
 
-INLINE struct stack_reader stack_reader_at(uint64_t sp)
+INLINE struct stack_reader stack_reader_at(uint64_t sp, bool is_confined)
 {
     const struct stack_bounds *own = &thread.stack;
 
-    if (unlikely(sp - own->low >= own->top - own->low))
+    if (!is_confined && unlikely(sp - own->low >= own->top - own->low))
         learn_stack_bounds(sp);
     return (struct stack_reader){own->low, own->top > own->low ? own->top - own->low - 7 : 0,
-                                 .known_page = (sp - 1) & -(uint64_t)SMALLEST_PAGE};
+                                 .known_page = (sp - 1) & -(uint64_t)SMALLEST_PAGE, is_confined};
 }
 
 INLINE bool stack_has(struct stack_reader *reader, uint64_t address)
 {
     if (likely(address - reader->low < reader->span))
         return true;
+    if (reader->is_confined) {
+        reader->has_strayed = true;
+        return false;
+    }
 
     uint64_t page = reader->known_page;
     bool is_readable = is_readable_elsewhere(address, &page);

@@ -23,8 +23,12 @@ struct last_stack {
 /* The Python frames that the ring has last carried. */
 struct last_python {
     struct python_frame *frames; /* outermost first, as they were sent */
-    struct python_frame *walked; /* of the present walk, innermost first */
+    struct python_step *steps;   /* those that found them; see python/last_frames.h */
+    struct python_step *walked;  /* of the present walk, innermost first */
     uint32_t count, end;
+    uint32_t deepest_anchor; /* no frame's has a higher level; UINT32_MAX if one was not found */
+    uint32_t reusable;       /* how many of the outermost steps */
+    uint64_t epoch;          /* in which those were taken */
     _Atomic bool is_walking;
 };
 
@@ -96,6 +100,11 @@ INLINE uint64_t record_time(const struct session *session, uint32_t *cpu)
 {
     if (unlikely(!session->settings.counts_cycles))
         return slow_time(session, cpu);
+    /* One ring is in order by itself. A second is counted before it carries anything. */
+    if (load_acquire(&session->channel->rings_used) == 1) {
+        *cpu = next.sched_getcpu();
+        return read_cycle_counter_unordered();
+    }
     if (!CYCLE_COUNTER_TELLS_CPU)
         *cpu = next.sched_getcpu();
     return read_cycle_counter(cpu);

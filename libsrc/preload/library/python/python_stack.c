@@ -1,9 +1,7 @@
 #include "preload/library/python/python_stack.h"
 
-#include "preload/library/python/python_memory.h"
+#include "preload/library/python/last_frames.h"
 #include "preload/library/python/python_objects.h"
-#include "preload/library/stack.h"
-#include "python/frame_walk.h"
 
 enum {
     MOST_NAPS = 50,
@@ -17,7 +15,7 @@ static _Atomic uint64_t known_codes[1 << PYTHON_KNOWN_BITS];
 
 size_t last_python_size(const struct settings *settings)
 {
-    return 2 * sizeof(struct python_frame) * settings->max_depth;
+    return (sizeof(struct python_frame) + 2 * sizeof(struct python_step)) * settings->max_depth;
 }
 
 /* Code objects. */
@@ -92,35 +90,67 @@ INLINE void forget_code_at(uint64_t address)
 
 /* Frames. */
 
-/* Gives how many it has put in `walked`. */
-static uint32_t walk_frames(struct writer *writer, enum python_end *end)
+/* The last stack's `reused` outermost frames, and `added` more in `walked`. */
+struct walked_frames {
+    uint32_t reused, added;
+    enum python_end end;
+};
+
+INLINE struct walked_frames walk_frames(struct writer *writer)
 {
     const struct session *session = writer->session;
     const struct python_interpreter copy = session->channel->python, *python = &copy;
     uint64_t state = python_thread_state(&reader, python, thread_pointer());
     uint64_t finalizer = state ? python_word(&reader, session->channel->python_finalizing) : 0;
-    struct python_frame *walked = writer->python.walked;
-    struct python_walk walk = {0};
-    uint32_t count = 0;
+    struct last_python *last = &writer->python;
+    uint32_t usable = last->epoch == recall_epoch(0) ? last->reusable : 0;
+    struct walked_frames found = {.end = PYTHON_GOES_ON};
+    struct python_walk walk; /* zeroing all of it would cost as much as a step */
 
+    walk.outer_cframe = walk.outer_frame = 0;
+    walk.is_recalled = false;
     /* The thread that ends the interpreter frees the frames of all others, as they run on. */
     if ((finalizer && finalizer != state) ||
         !python_walk_begin(&walk, &reader, &python->layout, state))
-        return 0;
-    for (*end = PYTHON_GOES_ON; *end == PYTHON_GOES_ON; count++) {
-        if (count == session->settings.max_depth) {
-            *end = PYTHON_TOO_DEEP;
+        return found;
+    for (; found.end == PYTHON_GOES_ON; found.added++) {
+        struct python_step *step = &last->walked[found.added];
+
+        if (found.added < SOUGHT_FRAMES && found.added + usable <= session->settings.max_depth)
+            found.reused = meet_last_frames(last->steps, &usable, &walk, &python->layout);
+        if (found.reused || found.added == session->settings.max_depth) {
+            found.end = found.reused ? PYTHON_WHOLE : PYTHON_TOO_DEEP;
             break;
         }
-        *end = python_walk_step(&walk, &reader, python, session->number, &walked[count]);
-        if (unlikely(*end == PYTHON_BROKEN ||
-                     (walked[count].code && !walk.is_recalled && !make_known(writer, &walk)))) {
-            *end = PYTHON_BROKEN;
+        step_begin(step, &walk);
+        found.end = python_walk_step(&walk, &reader, python, session->number, &step->found);
+        if (unlikely(found.end == PYTHON_BROKEN ||
+                     (step->found.code && !walk.is_recalled && !make_known(writer, &walk)))) {
+            found.end = PYTHON_BROKEN;
             count_problem(session, PROBLEM_PYTHON);
             break;
         }
+        step_end(step, &walk, &reader, &python->layout);
     }
-    return count;
+    return found;
+}
+
+/* Puts the walked steps on top of the reused ones. */
+INLINE void keep_steps(struct last_python *last, struct walked_frames found,
+                       const struct python_layout *layout)
+{
+    /* In 3.10 a step depends on more of the frame than is checked. */
+    bool is_reusable = found.end == PYTHON_WHOLE && layout->code_instructions;
+
+    last->epoch = recall_epoch(0);
+    last->reusable = found.reused;
+    for (uint32_t i = 0; i < found.added; i++) {
+        const struct python_step *step = &last->walked[found.added - 1 - i];
+
+        last->steps[found.reused + i] = *step;
+        is_reusable &= step->identity.address != 0;
+        last->reusable += is_reusable;
+    }
 }
 
 INLINE bool holds_anchor(const struct writer *writer, union record_header native, uint32_t level,
@@ -143,18 +173,25 @@ INLINE uint32_t find_anchor(const struct writer *writer, union record_header nat
     return 0;
 }
 
-/* Makes the walked frames the last ones. Gives how many of the outermost were there already. */
-static uint32_t take_over(struct writer *writer, union record_header native, uint32_t count)
+/* Makes the steps' frames the last ones. Gives how many of the outermost were there already. */
+INLINE uint32_t take_over(struct writer *writer, union record_header native, uint32_t reused,
+                          uint32_t count)
 {
     struct last_python *last = &writer->python;
-    uint32_t kept = 0, level = 0;
+    /* Reused frames keep their places if all their evaluators' native frames were kept too. */
+    uint32_t kept = last->deepest_anchor < native.kept && reused <= last->count ? reused : 0;
+    uint32_t level = 0;
 
-    for (uint32_t i = 0; i < count; i++) {
-        struct python_frame frame = last->walked[count - 1 - i], *before = &last->frames[i];
+    if (!kept)
+        last->deepest_anchor = 0;
+    for (uint32_t i = kept; i < count; i++) {
+        struct python_frame frame = last->steps[i].found, *before = &last->frames[i];
 
         if (frame.anchor) {
             frame.anchor = find_anchor(writer, native, frame.anchor, before->anchor, level + 1);
             level = frame.anchor ?: level;
+            if ((frame.anchor ?: UINT32_MAX) > last->deepest_anchor)
+                last->deepest_anchor = frame.anchor ?: UINT32_MAX;
         }
         kept += kept == i && i < last->count && frame.code == before->code &&
                 frame.offset == before->offset && frame.anchor == before->anchor;
@@ -186,36 +223,40 @@ static bool send_frames(struct writer *writer, uint32_t kept, uint32_t count, en
     return true;
 }
 
-uint8_t send_python_stack(struct writer *writer, union record_header native, uint64_t block)
+FLATTEN uint8_t send_python_stack(struct writer *writer, union record_header native, uint64_t block,
+                                  uint64_t size)
 {
     const struct session *session = writer->session;
+    const struct python_layout *layout = &session->channel->python.layout;
     struct last_python *last = &writer->python;
-    enum python_end end = PYTHON_WHOLE;
 
     if (unlikely(!last->frames)) {
         last->frames = (void *)(session->python_memory +
                                 (writer - session->writers) * last_python_size(&session->settings));
-        last->walked = last->frames + session->settings.max_depth;
+        last->steps = (void *)(last->frames + session->settings.max_depth);
+        last->walked = last->steps + session->settings.max_depth;
     }
-    if (!session->channel->python.layout.code_version) {
+    if (size >= layout->code_size && !layout->code_version) {
         forget_code_at(block);
         forget_code_at(block + DEBUG_HEADER);
     }
     store_relaxed(&last->is_walking, true);
     signal_fence();
 
-    uint32_t count = walk_frames(writer, &end);
+    struct walked_frames found = walk_frames(writer);
+    uint32_t count = found.reused + found.added;
 
     store_release(&last->is_walking, false);
+    keep_steps(last, found, layout);
     if (!count)
         return 0;
 
-    uint32_t kept = take_over(writer, native, count);
-    bool is_sent = (kept == count && count == last->count && end == last->end) ||
-                   send_frames(writer, kept, count, end);
+    uint32_t kept = take_over(writer, native, found.reused, count);
+    bool is_sent = (kept == count && count == last->count && found.end == last->end) ||
+                   send_frames(writer, kept, count, found.end);
 
     last->count = is_sent ? count : 0;
-    last->end = end;
+    last->end = found.end;
     return is_sent ? FLAG_PYTHON : 0;
 }
 

@@ -12,7 +12,8 @@ size_t last_python_size(const struct settings *settings);
  * Called after the native walk, which gave `native`. `block` is the new one, or 0 for a mapping.
  * Gives FLAG_PYTHON, or 0 if the thread has no frames.
  */
-uint8_t send_python_stack(struct writer *writer, union record_header native, uint64_t block);
+uint8_t send_python_stack(struct writer *writer, union record_header native, uint64_t block,
+                          uint64_t size);
 
 /* Before the program unmaps these addresses. */
 void python_memory_goes(const struct session *session, uint64_t start, uint64_t size);
