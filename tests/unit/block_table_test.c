@@ -58,3 +58,13 @@ TEST(a_heap_that_wanders_leaves_no_regions_behind)
     assert_in_range(table.capacity, held, 64 * held);
     assert_in_range(table.region_mask, 1, 4 * held);
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_table_agrees_with_an_array),
+        cmocka_unit_test(a_heap_that_wanders_leaves_no_regions_behind),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

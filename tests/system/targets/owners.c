@@ -398,11 +398,16 @@ static void *call_exit(void *unused)
     return unused;
 }
 
+/*
+ * This thread is stopped wherever it happens to be, with what calloc has left in its registers.
+ * The last call's leavings point into its own block and the one before, so both are held.
+ */
 FRAME void exit_in_thread(void)
 {
-    void *volatile held = calloc(1, 3000);
-
     lose_records();
+
+    void *volatile held[] = {calloc(1, 3000), calloc(1, 3000)};
+
     wipe_stack();
     in_thread(call_exit, 1);
     USE(held);
