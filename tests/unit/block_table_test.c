@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "account/block_table.h"
+#include "base/memory.h"
 
 static void put(struct block_table *table, uint64_t address, uint64_t born)
 {
