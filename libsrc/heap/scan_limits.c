@@ -7,12 +7,14 @@
 #include "base/units.h"
 #include "process/procfs.h"
 
-/* Some parts of a heap are read faster than others, so a forecast needs a fair sample and a margin.
+/*
+ * Small blocks come first, and are read several times slower than large ones. So a forecast needs a
+ * fair sample and a wide margin.
  */
 enum {
     SAMPLE_PART_OF_PAUSE = 10,
     SAMPLE_BYTES = 16 << 20,
-    FORECAST_MARGIN = 2,
+    FORECAST_MARGIN = 6,
 };
 
 int limits_check_time(struct scan_limits *limits, const char *what, uint64_t done, uint64_t total,
@@ -47,7 +49,7 @@ int limits_check_pace(struct scan_limits *limits, uint64_t start_ns, uint64_t no
     return fail(err,
                 "the scan would stop the target for about %.*f s, so it runs on unscanned; "
                 "raise --max-pause to %.0fs",
-                seconds < 10 ? 2 : 0, seconds, ceil(FORECAST_MARGIN * seconds));
+                seconds < 10 ? 2 : 0, seconds, ceil(2 * seconds));
 }
 
 int limits_check_memory(struct scan_limits *limits, uint64_t needed, struct error *err)

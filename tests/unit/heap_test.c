@@ -99,11 +99,11 @@ TEST(a_scan_that_cannot_finish_gives_up_early)
 
     assert_int_equal(limits_check_pace(&limits, 0, second / 2, gib, 99 * gib, &err), 0);
     assert_int_equal(limits_check_pace(&limits, 0, second, 4096, gib, &err), 0);
-    assert_int_equal(limits_check_pace(&limits, 0, second, gib, 15 * gib, &err), 0);
+    assert_int_equal(limits_check_pace(&limits, 0, second, gib, 45 * gib, &err), 0);
     assert_false(limits.exceeded);
-    assert_int_equal(limits_check_pace(&limits, 0, second, gib, 30 * gib, &err), -1);
-    assert_contains(err.message, "about 30 s");
-    assert_contains(err.message, "raise --max-pause to 60s");
+    assert_int_equal(limits_check_pace(&limits, 0, second, gib, 70 * gib, &err), -1);
+    assert_contains(err.message, "about 70 s");
+    assert_contains(err.message, "raise --max-pause to 140s");
     assert_true(limits.exceeded);
 }
 
