@@ -56,7 +56,7 @@ static bool may_name_a_type(struct trail *trail, uint32_t first, const struct cl
 
     for (uint32_t level = first; level <= first + MAX_WRAPPERS && trail_read(trail, level, &at);
          level++) {
-        struct clues clues = {0};
+        struct clues clues = {.request = REQUEST_NEW}; /* which lets constructors count too */
 
         if (!at.code->info)
             continue;
