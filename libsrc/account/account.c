@@ -353,7 +353,7 @@ HOT_PATH void account_allocate(struct account *account, const struct caller *cal
     account_thread(account, caller->slot)->latest[KIND_HEAP].address = 0;
     if (stack == NOT_COUNTED)
         return;
-    if (account->block_count >= account->max_blocks) {
+    if (account->block_count >= account->max_blocks && !block_table_has(table, address)) {
         account->losses[LOSS_BLOCKS]++;
         return;
     }
