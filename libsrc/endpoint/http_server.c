@@ -13,6 +13,8 @@
 enum {
     MAX_CONNECTIONS = 64,
     MAX_ADMITTED = 16,
+    MAX_DELTAS =
+        8, /* of those; one that its client has given up on lasts to its end all the same */
     MAX_HEAD_BYTES = 32 << 10,
     REQUEST_SECONDS = 5,
     RESPONSE_SECONDS = 60,
@@ -120,6 +122,15 @@ static size_t count_clients(struct http_server *server, enum client_state least)
     return count;
 }
 
+static size_t count_deltas(struct http_server *server)
+{
+    size_t count = 0;
+
+    each_client (client, server)
+        count += client->state >= CLIENT_QUEUED && client->request.seconds;
+    return count;
+}
+
 static enum MHD_Result admit(struct http_server *server, struct http_client *client,
                              const struct served_page *page)
 {
@@ -132,7 +143,8 @@ static enum MHD_Result admit(struct http_server *server, struct http_client *cli
         return refuse(connection, MHD_HTTP_BAD_REQUEST, "seconds must be from 1 to 300\n");
     if (page->takes_seconds && strcmp(parameter(connection, "debug") ?: "0", "0") != 0)
         return refuse(connection, MHD_HTTP_BAD_REQUEST, "there is no text form; leave out debug\n");
-    if (server->stopping || count_clients(server, CLIENT_QUEUED) == MAX_ADMITTED)
+    if (server->stopping || count_clients(server, CLIENT_QUEUED) == MAX_ADMITTED ||
+        (number && count_deltas(server) == MAX_DELTAS))
         return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "too busy; try again later\n");
     client->request = (struct page_request){client, page, number};
     client->state = CLIENT_QUEUED;

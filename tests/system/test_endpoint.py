@@ -197,15 +197,16 @@ def test_slow_many_and_malformed_requests_stall_nothing():
     until(trickle, "the slow client to be cut off")
     assert len(service.out.split()) > periods
 
-    waiting = [service.connect() for _ in range(17)]
+    waiting = [service.connect() for _ in range(9)]
     for client in waiting:
         client.sendall(f"GET /debug/pprof/heap?seconds=300&token={TOKEN} HTTP/1.0\r\n\r\n".encode())
     until(lambda: select.select(waiting, [], [], 0)[0], "one too many")
+    assert service.get("/debug/pprof/heap")
     service.popen.send_signal(signal.SIGTERM)
     service.finish(128 + signal.SIGTERM)
     answers = [client.makefile("rb").read() for client in waiting]
     assert sum(b"too busy" in answer for answer in answers) == 1
-    assert sum(b"has ended" in answer for answer in answers) == 16
+    assert sum(b"has ended" in answer for answer in answers) == 8
 
 
 @pytest.mark.parametrize("padding", [0, 150], ids=["many", "deep"])
