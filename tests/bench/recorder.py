@@ -101,10 +101,6 @@ def inside_programs() -> None:
     table(["seconds", *wrappers, "ratio of the added times"], rows)
 
 
-def private_megabytes(pid: int) -> float:
-    return sum(footprint.resident_bytes(pid, field) for field in ("RssAnon", "RssShmem")) / MB
-
-
 def inside_sampled() -> None:
     """Inside the process: sampled at 512 KiB, and idle"""
     starters = {"untraced": Program, "idle": idle, "sampled": sampled}
@@ -127,7 +123,7 @@ def inside_sampled() -> None:
         tool = programs["sampled"].pid
         rows.append([label, *(f"{ratio(taken, name, 'untraced') - 1:+.1%}"
                               for name in ("idle", "sampled")),
-                     private_megabytes(tool), footprint.table_bytes(tool)])
+                     footprint.private_bytes(tool) / MB, footprint.table_bytes(tool)])
     table(["added time", "idle", "sampled", "memscope, MB", "kernel tables, B"], rows)
 
 
@@ -140,7 +136,7 @@ def inside_memory() -> None:
                            ("5,000,000 live blocks", "hold 5000000")):
         program = recorded(load())
         program.ask(request)
-        rows.append([label, private_megabytes(program.pid)])
+        rows.append([label, footprint.private_bytes(program.pid) / MB])
         support.end_spawned()
     table(["after", "MB"], rows)
 

@@ -25,6 +25,11 @@ def resident_bytes(pid, field="VmRSS"):
     return int(re.search(field + r":\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
 
 
+def private_bytes(pid):
+    """Anonymous and shared memory. The kernel drops files' pages when it likes."""
+    return resident_bytes(pid, "RssAnon") + resident_bytes(pid, "RssShmem")
+
+
 def table_bytes(pid):
     return sum({fields["map_id"]: fields["memlock"] for fields in descriptors(pid)
                 if "map_id" in fields and "memlock" in fields}.values())

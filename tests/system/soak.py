@@ -24,12 +24,12 @@ FORKS_PER_SECOND = 40  # 72,000 in 30 minutes
 READINGS = 30
 MB = 1e6
 # What is read of each tool, and by how much it may end above its early readings.
-SLACK = {"resident MB": 2, "BPF tables MB": 1, "descriptors": 8}
+SLACK = {"private MB": 2, "BPF tables MB": 1, "descriptors": 8}
 
 
 def measure(tool):
     assert tool.status is None, tool.err
-    return (footprint.resident_bytes(tool.pid) / MB, footprint.table_bytes(tool.pid) / MB,
+    return (footprint.private_bytes(tool.pid) / MB, footprint.table_bytes(tool.pid) / MB,
             len(footprint.descriptors(tool.pid)))
 
 
