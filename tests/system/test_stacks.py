@@ -139,14 +139,14 @@ def test_rules_that_only_debug_frame_has(compression, separate):
 @x86_only
 @pytest.mark.parametrize("flags", [[], ["--use-old-text"], ["--funcs=middle"]])
 def test_a_program_that_bolt_has_rewritten(flags):
-    run("llvm-bolt-16", build("roots.c", "-Wl,--emit-relocs"), "-o", "program", *flags)
+    run("llvm-bolt-19", build("roots.c", "-Wl,--emit-relocs"), "-o", "program", *flags)
     stacks = whole_stacks("./program", "everywhere")
     assert under(stacks, "leaf", "middle", "chain", "main", "_start")[0] == 3001
 
 
 @x86_only
 def test_bolts_entries_are_found_without_section_headers():
-    run("llvm-bolt-16", build("roots.c", "-Wl,--emit-relocs"), "-o", "program", "--funcs=middle")
+    run("llvm-bolt-19", build("roots.c", "-Wl,--emit-relocs"), "-o", "program", "--funcs=middle")
     with open("program", "r+b") as file:
         for offset, size in ((0x28, 8), (0x3c, 4)):  # e_shoff; e_shnum and e_shstrndx
             file.seek(offset)
