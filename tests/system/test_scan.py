@@ -15,18 +15,23 @@ from support import CPU, ROOT, TOOL, Process, Target, build, cannot_run, memscop
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
 
 
+def owners_on(suite):
+    """targets/owners.c, built to run on that suite's libraries, and their folder."""
+    fetch = subprocess.run([ROOT / "tests/system/fetch-allocators", suite],
+                           capture_output=True, text=True)
+    if fetch.returncode:
+        cannot_run(f"cannot get the allocators of {suite}: {fetch.stderr}")
+    folder = Path(fetch.stdout.strip())
+    loader = next(folder.glob("ld-linux-*.so.*"))
+    return build("owners.c", f"-Wl,-rpath,{folder},--dynamic-linker,{loader}"), folder
+
+
 @pytest.fixture(params=["system", "static", "trixie", "sid"])
 def owners(request):
     """The command line of targets/owners.c, on each of several versions of glibc."""
     if request.param in ("system", "static"):
         return [build("owners.c", *["-static"] * (request.param == "static"))]
-    fetch = subprocess.run([ROOT / "tests/system/fetch-glibc", request.param],
-                           capture_output=True, text=True)
-    if fetch.returncode:
-        cannot_run(f"cannot get the glibc of {request.param}: {fetch.stderr}")
-    folder = Path(fetch.stdout.strip())
-    loader = next(folder.glob("ld-linux-*.so.*"))
-    return [build("owners.c", f"-Wl,-rpath,{folder},--dynamic-linker,{loader}")]
+    return [owners_on(request.param)[0]]
 
 
 def states(pid):
@@ -106,17 +111,24 @@ def test_a_busy_program_has_no_false_leak(env):
         assert totals()["leaked"] == 0
 
 
-def test_jemalloc_without_a_window():
-    page = scan(working(build("owners.c"), "owners", **JEMALLOC))
+def on_jemalloc(suite, scenario, **env):
+    """Debian 13's was built for 57-bit addresses, and has another radix tree."""
+    program, folder = (build("owners.c"), "") if suite == "system" else owners_on(suite)
+    return working(program, scenario, LD_LIBRARY_PATH=str(folder), **JEMALLOC, **env)
+
+
+@pytest.mark.parametrize("suite", ["system", "trixie"])
+def test_jemalloc_without_a_window(suite):
+    page = scan(on_jemalloc(suite, "owners"))
     found, holders = totals(), table("holder", "holder")
     assert "the whole heap of jemalloc" in page
     assert (found["leaked-count"], found["indirect-count"]) == (LOST_BLOCKS, INDIRECT_BLOCKS)
     assert (found["leaked"], holders["settings"]) == (211 * 224 + 503 * 112 + 202 * 64, 307 * 160)
 
 
-def test_jemalloc_keeps_free_heap():
-    target = working(build("owners.c"), "fragments", MALLOC_CONF="dirty_decay_ms:-1", **JEMALLOC)
-    page = scan(target)
+@pytest.mark.parametrize("suite", ["system", "trixie"])
+def test_jemalloc_keeps_free_heap(suite):
+    page = scan(on_jemalloc(suite, "fragments", MALLOC_CONF="dirty_decay_ms:-1"))
     parts = table("resident", "part")
     assert parts["heap-free"] == pytest.approx(503 * 16 * 4096, rel=0.02)
     assert parts["heap-used"] < 300000 and "purge" in page

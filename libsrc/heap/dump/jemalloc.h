@@ -5,12 +5,14 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "heap/dump/sieve.h"
 
 struct jemalloc_extent {
     uint64_t start, end;
     uint64_t record, bits;            /* its address, and its first word */
     uint64_t first_block, block_size; /* both 0 if it is not in use */
+    uint64_t wide_leaf; /* the address of the leaf that names it, if that is a wide one */
     uint32_t size_class;
     bool is_slab;
 };
@@ -20,6 +22,8 @@ struct jemalloc {
     struct sieve *sieve;
     VEC(struct address_range) base;
     VEC(struct jemalloc_extent) extents; /* in order */
+    size_t wide_leaves;                  /* words that look like one */
+    struct map pointed_to;               /* in the base; only filled for wide leaves */
     bool is_before_5_3;
 };
 

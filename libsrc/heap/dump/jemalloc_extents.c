@@ -29,6 +29,18 @@ enum {
     LEAF_SLAB = 1,
 };
 
+/*
+ * A jemalloc that was built on a CPU with 57-bit addresses, as Debian 13's was, has wide leaves:
+ * the record's address, and then a word with the rest. Before 5.3 its upper half says if it is a
+ * slab.
+ */
+enum {
+    WIDE_LEAF_SIZE = 2 * WORD_SIZE,
+    WIDE_LEAVES_IN_NODE = 1 << 15,
+    WIDE_CLASS_SHIFT = 5,
+    WIDE_BITS_END = 1 << 13,
+};
+
 enum {
     LARGEST_CLASS = 160, /* beyond 1 TiB. An unused extent has a class past all the real ones. */
     MAX_SLAB_BLOCKS = 8192,
@@ -39,6 +51,7 @@ void jemalloc_deinit(struct jemalloc *jemalloc)
 {
     vec_deinit(&jemalloc->base);
     vec_deinit(&jemalloc->extents);
+    map_deinit(&jemalloc->pointed_to);
 }
 
 /* There are four classes to each doubling. */
@@ -84,6 +97,49 @@ static bool is_an_extents_address(struct reader *reader, uint64_t place)
            reader_word(reader, place - WORD_SIZE) <= UINT32_MAX;
 }
 
+static bool looks_like_wide_leaf(struct reader *reader, uint64_t place)
+{
+    uint64_t rest = place % WIDE_LEAF_SIZE ? 0 : reader_word(reader, place + WORD_SIZE);
+
+    return rest && rest >> 32 <= 1 && (uint32_t)rest < WIDE_BITS_END;
+}
+
+static void read_wide_leaves(struct jemalloc *jemalloc, const struct address_range *base)
+{
+    struct reader *reader = &jemalloc->sieve->reader;
+    uint64_t previous = 0;
+
+    for (uint64_t at = base->start; reader_seek(reader, &at, base->end); at += WORD_SIZE) {
+        uint64_t word = reader_word(reader, at);
+
+        if (word % RECORD_ALIGNMENT || !item_holding(&jemalloc->base, word))
+            continue;
+        if (!looks_like_wide_leaf(reader, at)) {
+            map_insert(&jemalloc->pointed_to, word, NULL);
+            previous = 0;
+        } else if (word != TAKE_LEAVING(previous, word)) {
+            uint64_t rest = reader_word(reader, at + WORD_SIZE);
+
+            vec_push(&jemalloc->extents,
+                     {.record = word,
+                      .wide_leaf = at,
+                      .size_class = (uint8_t)(rest >> 32 ? rest : rest >> WIDE_CLASS_SHIFT)});
+        }
+    }
+}
+
+/* Other pairs of words look like a wide leaf. A true one is where its extent's first page belongs.
+ */
+static bool is_in_a_node(struct jemalloc *jemalloc, uint64_t leaf, uint64_t start)
+{
+    struct reader *reader = &jemalloc->sieve->reader;
+    uint64_t node = leaf - start / reader->space->page_size % WIDE_LEAVES_IN_NODE * WIDE_LEAF_SIZE;
+
+    /* Records are pointed to as well, and have an address in their second word. */
+    return map_find(&jemalloc->pointed_to, node) &&
+           reader_word(reader, node + WORD_SIZE) >> 33 == 0;
+}
+
 /*
  * Records of extents that have gone stay in the base, so only those that a leaf names count. No
  * plain pointer looks like a leaf. Pointers out of the base hold the blocks that jemalloc uses
@@ -106,6 +162,8 @@ static void read_base(struct jemalloc *jemalloc, const struct address_range *bas
                 vec_push(&sieve->dump->outside_pointers, {word, HELD_BY_ALLOCATOR});
         } else if ((size_class || word & LEAF_SLAB) && size_class <= UINT8_MAX) {
             vec_push(&jemalloc->extents, {.record = target, .size_class = size_class});
+        } else {
+            jemalloc->wide_leaves += looks_like_wide_leaf(&sieve->reader, at);
         }
     }
 }
@@ -133,12 +191,15 @@ static void read_records(struct jemalloc *jemalloc)
     vec_each (extent, &jemalloc->extents) {
         uint64_t record = extent->record;
 
-        if (record == TAKE_LEAVING(previous, record) ||
-            !reader_seek(reader, &record, record + READ_AHEAD) || record != extent->record)
+        if (record == previous || !reader_seek(reader, &record, record + READ_AHEAD) ||
+            record != extent->record)
             continue;
         extent->bits = reader_word(reader, record + RECORD_BITS);
         extent->first_block = reader_word(reader, record + RECORD_ADDRESS);
         extent->start = extent->first_block / page * page;
+        if (extent->wide_leaf && !is_in_a_node(jemalloc, extent->wide_leaf, extent->start))
+            continue;
+        previous = record;
         extent->end = extent->start + reader_word(reader, record + RECORD_SIZE) / page * page;
         if (extent->end - extent->start <= MAX_BLOCK_SIZE &&
             address_space_is_anonymous(reader->space, extent->start, extent->end))
@@ -251,6 +312,9 @@ int jemalloc_find_extents(struct jemalloc *jemalloc, struct error *err)
     find_base(jemalloc);
     vec_each (base, &jemalloc->base)
         read_base(jemalloc, base);
+    if (jemalloc->wide_leaves > jemalloc->extents.count)
+        vec_each (base, &jemalloc->base)
+            read_wide_leaves(jemalloc, base);
     read_records(jemalloc);
     read_classes(jemalloc);
     if (set_block_sizes(jemalloc, err))
