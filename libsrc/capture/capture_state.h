@@ -39,7 +39,7 @@ struct capture {
     int wake_fd;           /* the follower's */
     struct source *source; /* NULL until it is needed */
 
-    bool is_naming; /* a snapshot is using the binaries, without the lock */
+    uint64_t naming_since; /* 0 unless a snapshot is using the binaries, without the lock */
     struct window window;
     uint64_t windows_opened;
 };

@@ -10,6 +10,7 @@ enum {
     MEASURE_PERIOD_NS = 100 * NS_PER_MS,
     FIRST_MOMENT_NS = 50 * NS_PER_MS,
     LONGEST_TICK_MS = 200,
+    SWEEP_DELAY_NS = 2000 * NS_PER_MS,
 };
 
 static const char no_window[] = "no window is open; start one first";
@@ -78,7 +79,7 @@ static void sweep_if_due(struct capture *capture)
     capture->source->ops->sweep(capture->source);
     sweep_finish(capture->window.account);
 
-    if (!capture->is_naming)
+    if (!capture->naming_since)
         binary_cache_collect(&capture->binaries, replace_typer, capture);
 }
 
@@ -97,7 +98,9 @@ int window_tick(struct capture *capture)
         capture->window.measured = now;
     }
 
-    sweep_if_due(capture);
+    /* A sweep during naming can close no file, which would then stay until the next one. */
+    if (!capture->naming_since || now - capture->naming_since > SWEEP_DELAY_NS)
+        sweep_if_due(capture);
     /* memleak's reports have no use for a history, and a window's start has nothing to read. */
     if (!capture->options.as_memleak && now >= MAX(account->history.due, opened + FIRST_MOMENT_NS))
         add_moment(capture);
@@ -256,7 +259,7 @@ static int read_window(struct capture *capture, const struct snapshot_request *r
     raw->profile->left_running = profile_intern(raw->profile, capture->window.left_running);
     raw->profile->source = profile_intern(raw->profile, capture->source->ops->name);
     raw->profile->ended = capture->state.ended;
-    capture->is_naming = true;
+    capture->naming_since = kernel_now();
     snapshot->scans = scans_for_profile(capture, fresh, raw->profile);
     if (request->ends_period && capture->options.scan && window_is_recording(&capture->window)) {
         snapshot->ended = TAKE_LEAVING(capture->window.scans, (scan_list){0});
@@ -280,7 +283,7 @@ struct profile *window_profile(struct capture *capture, const struct snapshot_re
 
     LOCKED(&capture->lock);
 
-    capture->is_naming = false;
+    capture->naming_since = 0;
     return TAKE(snapshot.raw.profile);
 }
 
