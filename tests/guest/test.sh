@@ -1,10 +1,13 @@
 #!/bin/bash
-# test.sh PYTEST-COMMAND...: runs the tests marked `guest` on both kernels, side by side.
+# test.sh MARK PYTEST-COMMAND...: runs the tests with that mark on both kernels, side by side.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/../.."
 
+mark=$1
+shift
+
 # Emulated, even collecting the other files is slow.
-mapfile -t files < <(grep -l 'mark\.guest' tests/system/*.py)
+mapfile -t files < <(grep -l "mark\.$mark" tests/system/*.py)
 
 # The guest reads this machine's files as our user, to whom root's own pytest folder is closed.
 set -- "$@" "--basetemp=/tmp/memscope-guest-$$"
@@ -13,8 +16,8 @@ set -- "$@" "--basetemp=/tmp/memscope-guest-$$"
 set -- sh -c 'mount -t tmpfs none /usr/lib/debug 2>/dev/null; exec "$@"' sh "$@"
 
 # The guests are there for their kernels, on which the library alone does not depend.
-chosen=(-m guest -k 'not auto and not preload' "${files[@]}")
-export GUEST_SECONDS=1800
+chosen=(-m "$mark" -k 'not auto and not preload' "${files[@]}")
+export GUEST_SECONDS=3600
 
 guests=()
 for version in 6.1 6.12; do

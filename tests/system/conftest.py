@@ -15,6 +15,7 @@ def pytest_configure(config):
             signal.signal(number, signal.SIG_DFL)
     config.addinivalue_line("markers", "bpf: loads BPF, so it needs root")
     config.addinivalue_line("markers", "guest: also runs on the older kernels, in QEMU")
+    config.addinivalue_line("markers", "verifier: one of the few guests that CI has time for")
     config.addinivalue_line("markers", "source(NAME...): runs with each as --source, not with auto")
 
 

@@ -1,4 +1,4 @@
-"""What only a throwaway kernel may be put through. `./dev test kernels` runs these."""
+"""What only a throwaway kernel may be put through. `./dev test kernels-all` runs these."""
 import os
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from support import TOOL, Process, build, folded, under, whole_run
 pytestmark = [pytest.mark.bpf, pytest.mark.guest, pytest.mark.source("bpf")]
 
 
+@pytest.mark.verifier
 def test_a_module_keeps_its_names_once_it_is_unloaded():
     module = Path(os.environ["GUEST_KERNEL"], "dummy.ko")
     commands = ["start", f"shell /sbin/insmod {module} numdummies=3 && /sbin/rmmod dummy", "stop",

@@ -14,6 +14,7 @@ def counters(path):
 
 
 @pytest.mark.guest
+@pytest.mark.verifier
 def test_what_one_process_causes():
     target = Target(build("kernel_work.c"), "all")
     with Window([target.pid], ["table caller --format json --output callers",

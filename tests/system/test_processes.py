@@ -22,6 +22,7 @@ def value(*names):
 
 
 @pytest.mark.guest
+@pytest.mark.verifier
 def test_children_and_grandchildren_have_their_own_blocks():
     whole_run(EXPORTS, build("family.c"), "forks")
     assert value("leaf", "grandchild", "child", "main") == 6 * 2027

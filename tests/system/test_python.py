@@ -158,6 +158,7 @@ def test_an_embedded_interpreter(python, source):
 
 class TestWithOneVersion:
     @pytest.mark.guest
+    @pytest.mark.verifier
     def test_bpf_walks_python(self, python):
         record(python, "-S", "-c", "def f(): return bytearray(1000002)\nf()", flags=SOURCES["bpf"])
         assert frames_of(stacks("--frames", "python"), 1000003) == ["f", "<module>"]

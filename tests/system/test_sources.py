@@ -63,7 +63,9 @@ def test_a_child_that_cannot_be_seen_is_a_loss(how, link, reason):
 
 
 @pytest.mark.bpf
-@pytest.mark.parametrize("how, link", [pytest.param("vfork", ["-static"], marks=pytest.mark.guest),
+@pytest.mark.parametrize("how, link", [pytest.param("vfork", ["-static"],
+                                                    marks=[pytest.mark.guest,
+                                                           pytest.mark.verifier]),
                                        ("spawn", ["-static"]), ("cleared", []),
                                        ("spawn_cleared", [])])
 def test_such_a_child_goes_to_bpf_and_shares_the_peak(how, link):
