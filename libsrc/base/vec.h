@@ -24,9 +24,7 @@
 #define vec_push(vec, ...)                                                                         \
     do {                                                                                           \
         __typeof__(*(vec)->items) pushed_ = __VA_ARGS__;                                           \
-        if (!(vec)->items || (vec)->count >= (vec)->capacity)                                      \
-            vec_reserve(vec, 1);                                                                   \
-        (vec)->items[(vec)->count++] = pushed_;                                                    \
+        *vec_grow(vec, 1) = pushed_;                                                               \
     } while (0)
 
 #define vec_append(vec, source, more)                                                              \

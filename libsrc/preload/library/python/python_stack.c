@@ -107,7 +107,7 @@ INLINE struct walked_frames walk_frames(struct writer *writer)
     struct walked_frames found = {.end = PYTHON_GOES_ON};
     struct python_walk walk; /* zeroing all of it would cost as much as a step */
 
-    walk.outer_cframe = walk.outer_frame = 0;
+    walk.outer_cframe = walk.outer_frame = walk.code.id = 0;
     walk.is_recalled = false;
     /* The thread that ends the interpreter frees the frames of all others, as they run on. */
     if ((finalizer && finalizer != state) ||
