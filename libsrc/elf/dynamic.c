@@ -121,3 +121,15 @@ const char *dynamic_name(const struct dynamic *dynamic, const GElf_Sym *symbol)
         return NULL;
     return (const char *)strings->d_buf + symbol->st_name;
 }
+
+bool module_imports(const struct module *module, const char *name)
+{
+    struct dynamic dynamic;
+    GElf_Sym symbol;
+
+    dynamic_read(&dynamic, module);
+    for (int i = 0; gelf_getsym(dynamic.symbols, i, &symbol); i++)
+        if (symbol.st_shndx == SHN_UNDEF && !strcmp(dynamic_name(&dynamic, &symbol) ?: "", name))
+            return true;
+    return false;
+}

@@ -16,3 +16,5 @@ void dynamic_read(struct dynamic *dynamic, const struct module *module);
 
 /* NULL if the name lies outside the table of strings. */
 const char *dynamic_name(const struct dynamic *dynamic, const GElf_Sym *symbol);
+
+bool module_imports(const struct module *module, const char *name);

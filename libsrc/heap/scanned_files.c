@@ -79,6 +79,9 @@ static struct module_file *file_of(struct module_cache *cache, pid_t tid, int ro
         file->image = image_create(binary->module);
         file->is_memscopes = fnmatch("libmemscope*", file->name, 0) == 0;
         file->allocator = file->is_memscopes ? NULL : allocator_of(file);
+        /* Calls to an allocator in the same file cannot be told from the imports. */
+        file->may_use_slack = (file->allocator && !module_file_is_libc(file)) ||
+                              module_imports(file->module, "malloc_usable_size");
         *known = (uintptr_t)file;
     }
     return (struct module_file *)*known;

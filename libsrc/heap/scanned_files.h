@@ -14,6 +14,7 @@ struct module_file {
     struct image *image;
     const char *allocator; /* the name of one that it defines, or NULL */
     bool is_memscopes;     /* the preloaded library */
+    bool may_use_slack;    /* the bytes of a block beyond the size that was asked for */
 
     Dwarf_CFI *cfi;
     struct annotated_code *code;

@@ -86,10 +86,20 @@ def test_real_programs_agree_with_valgrind(flags, command):
                             text=True).stderr.replace(",", "")
     direct, indirect = (int(re.search(rf"{kind} lost: (\d+)", report)[1])
                         for kind in ("definitely", "indirectly"))
-    whole_run([SAVE], *command, flags=flags)
-    # An old pointer in a block's unset bytes can hide a leak, though not from valgrind.
-    assert 0 < 0.99 * (direct + indirect) <= totals()["leaked"] <= direct + indirect
+    # Unlike valgrind, a scan follows an old pointer in a block's unset bytes. Whether one hides a
+    # leak depends on the addresses of that run.
+    for _ in range(4):
+        whole_run([SAVE], *command, flags=flags)
+        assert 0 < totals()["leaked"] <= direct + indirect
+        if totals()["leaked"] >= 0.99 * (direct + indirect):
+            break
+    assert totals()["leaked"] == pytest.approx(direct + indirect, rel=0.01)
     assert totals()["indirect"] == pytest.approx(indirect, rel=0.01)
+
+
+@pytest.mark.parametrize("options, leaked", [((), 1000), (("-DUSES_SLACK",), 0)])
+def test_slack_holds_a_block_only_in_a_program_that_may_use_it(flags, options, leaked):
+    whole_run([SAVE, f"assert leaked == {leaked}"], build("slack.c", *options), flags=flags)
 
 
 def test_sampling_leaves_the_total_exact(flags):

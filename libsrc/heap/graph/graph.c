@@ -8,7 +8,8 @@
 #include "heap/sorted.h"
 
 enum {
-    GRANULE_SHIFT = 13
+    GRANULE_SHIFT = 13,
+    MOST_SLACK = 2 * CHUNK_HEADER, /* what glibc adds to a block that has no mapping of its own */
 };
 
 static const char allocator_root[] = "[allocator]";
@@ -27,6 +28,7 @@ struct builder {
     VEC(struct root_edge) root_edges;
     size_t edge_count;
     bool is_unsettled; /* a thread may have been stopped while it moved blocks into its cache */
+    bool may_use_slack;
 };
 
 static void builder_deinit(struct builder *builder)
@@ -110,6 +112,19 @@ static void note_first_word(struct builder *builder, uint32_t block, uint64_t of
     }
 }
 
+/*
+ * Whether the word reaches past the size that was asked for. The chunk's last owner wrote it, and a
+ * string that ends in its low bytes makes it point to a block at random. Where much is left over,
+ * the block may be the first of a pool, whose other words are in use.
+ */
+static bool is_stale(const struct builder *builder, uint32_t block, uint64_t offset)
+{
+    uint64_t size = graph_block_size(builder->graph, block);
+
+    return offset + WORD_SIZE > size && !builder->may_use_slack &&
+           builder->graph->blocks[block].size - size <= MOST_SLACK;
+}
+
 static void add_block_word(struct builder *builder, uint32_t block, const struct word_cursor *word)
 {
     struct graph *graph = builder->graph;
@@ -118,7 +133,7 @@ static void add_block_word(struct builder *builder, uint32_t block, const struct
 
     if (target == NO_NODE)
         note_first_word(builder, block, offset, word->value);
-    else if (target != block)
+    else if (target != block && !is_stale(builder, block, offset))
         graph->edges[builder->edge_count++] = edge_to(graph, target, word->value, offset);
 }
 
@@ -242,6 +257,8 @@ int graph_init(struct graph *graph, struct scan *scan, const known_list *known, 
     graph->first_word_of = xcalloc(graph->block_count + 1, sizeof(*graph->first_word_of));
     vec_each (thread, &dump->threads)
         builder.is_unsettled |= modules_may_be_allocating(&scan->modules, &dump->space, thread);
+    vec_each (module, &scan->modules)
+        builder.may_use_slack |= module->file->may_use_slack;
     index_blocks(&builder);
     if (add_words(&builder, err))
         return -1;
