@@ -126,10 +126,11 @@ static char *make_header_folder(void)
     return NULL;
 }
 
-static void compile_in_child(const char *source)
+static void compile_in_child(const char *source, int part)
 {
+    AUTO_FREE char *definition = xasprintf("-DPART=%d", part);
     /* To save time: no debug info, and no optimising in clang, since libbcc does that again. */
-    const char *flags[] = {"-g0", "-Xclang", "-disable-llvm-passes"};
+    const char *flags[] = {"-g0", "-Xclang", "-disable-llvm-passes", definition};
     AUTO_FREE char *folder = make_header_folder();
 
     if (!folder)
@@ -157,39 +158,49 @@ static void compile_in_child(const char *source)
         write_all(RESULT_FD, &(struct record){0}, sizeof(struct record));
 }
 
-int compiler_start(struct compiler *compiler, const char *source, struct error *err)
+static bool start_job(struct compiler_job *job, const char *source, int part)
 {
     sigset_t all, before;
 
-    if (load_bcc(err))
-        return -1;
-    *compiler = (struct compiler){.result_fd = memfd_create("programs", MFD_CLOEXEC),
-                                  .log_fd = memfd_create("log", MFD_CLOEXEC)};
+    *job = (struct compiler_job){.result_fd = memfd_create("programs", MFD_CLOEXEC),
+                                 .log_fd = memfd_create("log", MFD_CLOEXEC)};
     /* Ctrl+C must not stop the child before it has removed its files. */
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    compiler->child = compiler->result_fd < 0 || compiler->log_fd < 0 ? -1 : fork();
-    if (compiler->child == 0) {
-        dup2(compiler->log_fd, STDOUT_FILENO);
-        dup2(compiler->log_fd, STDERR_FILENO);
-        dup2(compiler->result_fd, RESULT_FD);
+    job->child = job->result_fd < 0 || job->log_fd < 0 ? -1 : fork();
+    if (job->child == 0) {
+        dup2(job->log_fd, STDOUT_FILENO);
+        dup2(job->log_fd, STDERR_FILENO);
+        dup2(job->result_fd, RESULT_FD);
         close_range(RESULT_FD + 1, ~0U, 0);
-        compile_in_child(source);
+        compile_in_child(source, part);
         _exit(0);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (compiler->child > 0)
-        return 0;
-    error_format(err, "cannot start the BPF compiler: %m; raise the limits of ulimit -n and -u");
-    compiler_deinit(compiler);
-    return -1;
+    return job->child > 0;
 }
 
-static void wait_for_child(struct compiler *compiler)
+int compiler_start(struct compiler *compiler, const char *source, int parts, struct error *err)
 {
-    if (compiler->child > 0)
-        TEMP_FAILURE_RETRY(waitpid(compiler->child, NULL, 0));
-    compiler->child = 0;
+    *compiler = (struct compiler){0};
+    if (load_bcc(err))
+        return -1;
+    for (int part = 1; part <= parts; part++) {
+        if (start_job(vec_grow(&compiler->jobs, 1), source, part))
+            continue;
+        error_format(err,
+                     "cannot start the BPF compiler: %m; raise the limits of ulimit -n and -u");
+        compiler_deinit(compiler);
+        return -1;
+    }
+    return 0;
+}
+
+static void wait_for_child(struct compiler_job *job)
+{
+    if (job->child > 0)
+        TEMP_FAILURE_RETRY(waitpid(job->child, NULL, 0));
+    job->child = 0;
 }
 
 static void forget_programs(struct compiler *compiler)
@@ -199,11 +210,11 @@ static void forget_programs(struct compiler *compiler)
     vec_deinit(&compiler->programs);
 }
 
-static int explain_failure(struct compiler *compiler, struct error *err)
+static int explain_failure(const struct compiler_job *job, struct error *err)
 {
     char log[4096] = "";
 
-    if (pread(compiler->log_fd, log, sizeof(log) - 1, 0) <= 0)
+    if (pread(job->log_fd, log, sizeof(log) - 1, 0) <= 0)
         return fail(err, "the BPF compiler ended without a result; check that memory is not short");
     const char *line = strcasestr(log, "error") ?: log;
 
@@ -212,33 +223,48 @@ static int explain_failure(struct compiler *compiler, struct error *err)
     return fail(err, "libbcc cannot compile the BPF program: %.*s", (int)strcspn(line, "\n"), line);
 }
 
-int compiler_finish(struct compiler *compiler, struct error *err)
+static int finish_job(struct compiler *compiler, struct compiler_job *job, struct error *err)
 {
+    size_t before = compiler->programs.count;
     struct record record;
 
-    if (compiler->programs.count)
-        return 0;
-    wait_for_child(compiler);
-    lseek(compiler->result_fd, 0, SEEK_SET);
-    while (read(compiler->result_fd, &record, sizeof(record)) == sizeof(record)) {
+    wait_for_child(job);
+    lseek(job->result_fd, 0, SEEK_SET);
+    while (read(job->result_fd, &record, sizeof(record)) == sizeof(record)) {
         if (!record.instructions)
-            return compiler->programs.count ? 0 : fail(err, "libbcc has compiled no BPF program");
+            return compiler->programs.count > before
+                       ? 0
+                       : fail(err, "libbcc has compiled no BPF program");
         struct compiled_program *program = vec_grow(&compiler->programs, 1);
 
         memcpy(program->name, record.name, sizeof(record.name));
-        if (read(compiler->result_fd, vec_grow(&program->code, record.instructions),
+        if (read(job->result_fd, vec_grow(&program->code, record.instructions),
                  record.instructions * sizeof(struct bpf_insn)) < 0)
             break;
     }
-    forget_programs(compiler);
-    return explain_failure(compiler, err);
+    return explain_failure(job, err);
+}
+
+int compiler_finish(struct compiler *compiler, struct error *err)
+{
+    if (compiler->programs.count)
+        return 0;
+    vec_each (job, &compiler->jobs) {
+        if (finish_job(compiler, job, err)) {
+            forget_programs(compiler);
+            return -1;
+        }
+    }
+    return 0;
 }
 
 void compiler_deinit(struct compiler *compiler)
 {
-    wait_for_child(compiler);
+    vec_each (job, &compiler->jobs) {
+        wait_for_child(job);
+        close_pointer(&job->result_fd);
+        close_pointer(&job->log_fd);
+    }
+    vec_deinit(&compiler->jobs);
     forget_programs(compiler);
-    close_pointer(&compiler->result_fd);
-    close_pointer(&compiler->log_fd);
-    compiler->result_fd = compiler->log_fd = -1;
 }

@@ -1,6 +1,6 @@
 /*
- * Compiles BPF C with libbcc, in a child process: libbcc changes the working folder and reads the
- * environment, and the child takes LLVM's memory with it. Meanwhile we get on with other work.
+ * Compiles BPF C with libbcc, in child processes: libbcc changes the working folder and reads the
+ * environment, and a child takes LLVM's memory with it. Meanwhile we get on with other work.
  */
 #pragma once
 
@@ -15,13 +15,18 @@ struct compiled_program {
     VEC(struct bpf_insn) code;
 };
 
-struct compiler {
+struct compiler_job {
     pid_t child;
     int result_fd, log_fd;
+};
+
+struct compiler {
+    VEC(struct compiler_job) jobs;
     VEC(struct compiled_program) programs;
 };
 
-int compiler_start(struct compiler *compiler, const char *source, struct error *err);
+/* Compiles the source `parts` times, side by side, with PART defined as 1, 2 and so on. */
+int compiler_start(struct compiler *compiler, const char *source, int parts, struct error *err);
 
 /* Waits for `programs`. Returns at once if they are there. */
 int compiler_finish(struct compiler *compiler, struct error *err);

@@ -74,8 +74,7 @@ static void destroy(struct source *source)
     struct ebpf_source *ebpf = (struct ebpf_source *)source;
 
     feed_deinit(&ebpf->feed);
-    if (ebpf->rules.fd >= 0)
-        compiler_deinit(&ebpf->compiler);
+    compiler_deinit(&ebpf->compiler);
     rule_store_deinit(&ebpf->rules);
     page_names_deinit(&ebpf->page_names);
     kernel_deinit(&ebpf->kernel);
@@ -124,7 +123,7 @@ static int prepare(struct ebpf_source *ebpf, struct error *err)
         generate_program(ebpf->context.options, &ebpf->shape, &ebpf->kernel, err);
     AUTO_CLOSE int rules = text ? tables_create_nodes(&ebpf->kernel, err) : -1;
 
-    if (rules < 0 || compiler_start(&ebpf->compiler, text, err))
+    if (rules < 0 || compiler_start(&ebpf->compiler, text, ebpf->shape.parts, err))
         return -1;
     ebpf->rules.fd = TAKE_FD(rules);
 

@@ -35,6 +35,7 @@ EMBED_FILE(bpf_step, ARCH_STEP_HEADER);
 EMBED_FILE(bpf_user_stack, "ebpf/prog/user_stack.bpf.c");
 EMBED_FILE(bpf_triggers, "ebpf/prog/triggers.bpf.c");
 EMBED_FILE(bpf_in_place, "allocators/in_place.h");
+EMBED_FILE(bpf_pending_call, "ebpf/prog/pending_call.bpf.c");
 EMBED_FILE(bpf_calls, "ebpf/prog/calls.bpf.c");
 EMBED_FILE(bpf_syscalls, "ebpf/prog/syscalls.bpf.c");
 EMBED_FILE(bpf_kernel_stack, "ebpf/prog/kernel_stack.bpf.c");
@@ -100,6 +101,7 @@ struct program_shape program_shape_of(const struct capture_options *options, boo
                                   .has_target = has_target,
                                   .follows_children = follows_children};
 
+    shape.parts = shape.in_kernel ? 1 : 2;
     shape.max_frames = (shape.in_kernel ? KERNEL_DEPTH : 0) + (has_target ? options->max_depth : 0);
     /* A stack takes an entry for each size, and most of the kernel's have only one. */
     shape.max_totals =
@@ -273,9 +275,11 @@ static void define_tracepoints(FILE *out, const struct kernel *kernel)
 }
 
 /* The files are joined in order, so their includes are left out. */
-static void append(FILE *out, const char *text)
+static void append(FILE *out, const char *text, int part)
 {
     fputc('\n', out);
+    if (part)
+        fprintf(out, "#if !defined(PART) || PART == %d\n", part);
     while (*text) {
         size_t length = strcspn(text, "\n") + 1;
 
@@ -283,6 +287,8 @@ static void append(FILE *out, const char *text)
             fwrite(text, 1, length, out);
         text += length;
     }
+    if (part)
+        fputs("#endif\n", out);
 }
 
 char *generate_program(const struct capture_options *options, const struct program_shape *shape,
@@ -291,38 +297,40 @@ char *generate_program(const struct capture_options *options, const struct progr
     const struct {
         const char *text;
         bool used;
+        int part; /* the only one that has the file, from 1; 0 if all have it */
     } files[] = {
-        {bpf_abi, true},
-        {bpf_rule, true},
-        {bpf_pt_regs, true},
-        {bpf_atomics, true},
-        {bpf_accounting, true},
-        {bpf_losses, true},
-        {bpf_frames, true},
-        {bpf_traced_call, true},
-        {bpf_interpreter, true},
-        {bpf_shared, true},
-        {bpf_helpers, true},
-        {bpf_threads, true},
-        {bpf_weights, true},
-        {bpf_blocks, true},
-        {bpf_modules, shape->in_kernel},
-        {bpf_python_reader, !shape->in_kernel},
-        {bpf_frame_walk, !shape->in_kernel},
-        {bpf_python_state, !shape->in_kernel},
-        {bpf_python, !shape->in_kernel},
-        {bpf_send_stack, true},
-        {bpf_reader, shape->has_target},
-        {bpf_step, shape->has_target},
-        {bpf_user_stack, shape->has_target},
-        {bpf_triggers, shape->has_target},
-        {bpf_in_place, !shape->in_kernel},
-        {bpf_calls, !shape->in_kernel},
-        {bpf_syscalls, !shape->in_kernel},
-        {bpf_kernel_stack, shape->in_kernel},
-        {bpf_kernel, shape->in_kernel},
-        {bpf_kernel_bulk, options->kernel_kinds & 1 << KIND_PAGE},
-        {bpf_processes, true},
+        {bpf_abi, true, 0},
+        {bpf_rule, true, 0},
+        {bpf_pt_regs, true, 0},
+        {bpf_atomics, true, 0},
+        {bpf_accounting, true, 0},
+        {bpf_losses, true, 0},
+        {bpf_frames, true, 0},
+        {bpf_traced_call, true, 0},
+        {bpf_interpreter, true, 0},
+        {bpf_shared, true, 0},
+        {bpf_helpers, true, 0},
+        {bpf_threads, true, 0},
+        {bpf_weights, true, 0},
+        {bpf_blocks, true, 0},
+        {bpf_modules, shape->in_kernel, 0},
+        {bpf_python_reader, !shape->in_kernel, 0},
+        {bpf_frame_walk, !shape->in_kernel, 0},
+        {bpf_python_state, !shape->in_kernel, 0},
+        {bpf_python, !shape->in_kernel, 2},
+        {bpf_send_stack, true, 0},
+        {bpf_reader, shape->has_target, 0},
+        {bpf_step, shape->has_target, 0},
+        {bpf_user_stack, shape->has_target, 0},
+        {bpf_triggers, shape->has_target, 0},
+        {bpf_in_place, !shape->in_kernel, 0},
+        {bpf_pending_call, !shape->in_kernel, 0},
+        {bpf_calls, !shape->in_kernel, 1},
+        {bpf_syscalls, !shape->in_kernel, 2},
+        {bpf_kernel_stack, shape->in_kernel, 0},
+        {bpf_kernel, shape->in_kernel, 0},
+        {bpf_kernel_bulk, options->kernel_kinds & 1 << KIND_PAGE, 0},
+        {bpf_processes, true, 1},
     };
     AUTO_FREE char *text = NULL;
     size_t size;
@@ -341,7 +349,7 @@ char *generate_program(const struct capture_options *options, const struct progr
         define_syscalls(out, kernel);
     for (size_t i = 0; i < ARRAY_SIZE(files); i++)
         if (files[i].used)
-            append(out, files[i].text);
+            append(out, files[i].text, files[i].part);
     fclose(out);
     return status ? NULL : TAKE(text);
 }

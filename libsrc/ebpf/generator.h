@@ -9,6 +9,7 @@ struct program_shape {
     bool in_kernel, has_target, follows_children;
     bool relays; /* it sends an event for each block that it counts */
     uint32_t max_frames, max_totals, ring_size;
+    int parts; /* with PART defined as 1, 2 and so on, the text has only some of the programs */
 };
 
 struct program_shape program_shape_of(const struct capture_options *options, bool has_target,

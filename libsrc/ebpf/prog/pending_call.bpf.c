@@ -1,0 +1,45 @@
+/* The allocator call that a thread has entered and not yet left. */
+
+/* A call this far below a pending one is on another stack, as a fibre's. */
+#define MAX_NESTING_DISTANCE (256 << 10)
+
+/* What the kernel puts in place of a return address while a return probe is pending. */
+static inline u64 return_trampoline(void)
+{
+    u64 mm = kernel_word(bpf_get_current_task() + TASK_MM);
+
+    return kernel_word(kernel_word(mm + MM_XOL_AREA) + XOL_VADDR);
+}
+
+/* An exception or a longjmp may have skipped the pending call's end. */
+static inline bool inside_call(struct call *call, struct pt_regs *regs)
+{
+    if (!call->cookie.bits || call->sp - regs_sp(regs) > MAX_NESTING_DISTANCE)
+        return false;
+    if (regs_sp(regs) == call->sp && regs_pc(regs) == call->ip)
+        return false;
+    /* A link register may be saved anywhere in the frame, so only a walk can tell. */
+    if (!CALL_PUSHES && regs_sp(regs) != call->sp)
+        return true;
+    u64 slot = regs_return_address(regs, call->sp);
+
+    return (call->cookie.ends_at_exits && slot == call->return_address) ||
+           slot == return_trampoline();
+}
+
+/* Whether a walk has come to the pending call's frame, and found that it is another call's. */
+static inline bool found_other_call(struct thread *thread)
+{
+    struct walk *walk = &thread->scratch.stack.walk;
+
+    return !CALL_PUSHES && walk->sp == thread->scratch.goal &&
+           walk->pc != thread->call.return_address && walk->pc != return_trampoline();
+}
+
+/* Undoes what a resize did at its entry. */
+static inline void restore_old_block(struct call *call)
+{
+    if (call->old_key && insert64(TABLE(BLOCKS), call->old_key, &call->old))
+        lose(LOSS_INSERTS);
+    call->old_key = 0;
+}
