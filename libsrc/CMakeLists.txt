@@ -19,6 +19,11 @@ add_custom_command(
   COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR}/profile/file --c_out=. pprof.proto
   DEPENDS profile/file/pprof.proto)
 
+# These run for each recorded call. A vector's load waits for the separate stores that have just
+# written its words.
+set_source_files_properties(account/account.c preload/merger.c preload/recorded_calls.c
+  PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+
 # embeds(SOURCE GLOB...): SOURCE holds these files through EMBED_FILE.
 function(embeds source)
   file(GLOB files CONFIGURE_DEPENDS ${ARGN})

@@ -13,9 +13,6 @@ enum {
     CPU_MASK = (1 << 13) - 1, /* as in struct heap_block */
 };
 
-/* All is inlined there, so that what is constant for exact heap blocks folds away. */
-#define HOT_PATH __attribute__((flatten))
-
 struct account *account_create(const struct capture_options *options, struct tracker *tracker,
                                bool keeps_pointers)
 {
@@ -134,9 +131,10 @@ static inline uint32_t find_totals(struct account *account, uint32_t stack, uint
     if (gauge != GAUGE_OF_KIND + KIND_HEAP || size > UINT32_MAX)
         return look_up_totals(account, stack, size, gauge);
 
+    /* A stack's sizes are neighbours here, and so share the cache's lines. */
     struct recent_totals *recent =
-        &account->recent_totals[(stack * 0x9e3779b1 + (uint32_t)size * 0x85ebca6b) >>
-                                (32 - RECENT_TOTALS_BITS)];
+        &account->recent_totals[((stack * 0x9e3779b1 >> (32 - RECENT_TOTALS_BITS)) + size) %
+                                ARRAY_SIZE(account->recent_totals)];
 
     if (recent->stack != stack || recent->size != size || !recent->number)
         *recent =
@@ -145,17 +143,28 @@ static inline uint32_t find_totals(struct account *account, uint32_t stack, uint
 }
 
 static __attribute__((noinline)) struct subtotal *find_pointer(struct account *account,
-                                                               const struct live_block *block)
+                                                               uint32_t space, uint64_t address)
 {
     bool added;
-    uint64_t *index =
-        map_insert(&account->pointers_by_key, key_of(block->space, block->address), &added);
+    uint64_t *index = map_insert(&account->pointers_by_key, key_of(space, address), &added);
 
     if (added) {
         *index = account->pointers.count;
-        vec_push(&account->pointers, {.address = block->address});
+        vec_push(&account->pointers, {.address = address});
     }
     return &account->pointers.items[*index].subtotal;
+}
+
+/* So that the functions below find the caller's rows with no check. */
+static inline void add_rows(struct account *account, uint32_t space, uint32_t slot)
+{
+    spaces_at(&account->spaces, space);
+    account_thread(account, slot);
+}
+
+static inline struct block_table *blocks_of(struct account *account, uint32_t space)
+{
+    return &account->spaces.all.items[space].blocks;
 }
 
 static inline struct accounts accounts_of(struct account *account, const struct live_block *block)
@@ -165,9 +174,10 @@ static inline struct accounts accounts_of(struct account *account, const struct 
     return (struct accounts){
         .gauges = account->gauges,
         .totals = totals,
-        .thread = &account_thread(account, block->slot)->subtotals[totals->gauge],
-        .pointer = account->keeps_pointers ? find_pointer(account, block) : NULL,
-        .share = &spaces_at(&account->spaces, block->space)->share,
+        .thread = &account->threads.items[block->slot].subtotals[totals->gauge],
+        .pointer =
+            account->keeps_pointers ? find_pointer(account, block->space, block->address) : NULL,
+        .share = &account->spaces.all.items[block->space].share,
     };
 }
 
@@ -187,7 +197,7 @@ static inline struct live_block post_block(struct account *account, const struct
     block.totals = find_totals(account, stack, size, deciding_gauge(kind, block.half));
 
     struct accounts accounts = accounts_of(account, &block);
-    struct thread_account *thread = account_thread(account, block.slot);
+    struct thread_account *thread = &account->threads.items[block.slot];
 
     if (accounts.pointer)
         accounts.pointer->stack = stack;
@@ -227,6 +237,7 @@ static bool is_latest(struct account *account, const struct caller *caller,
 struct live_block account_post_block(struct account *account, const struct caller *caller,
                                      uint64_t address, uint64_t size, uint32_t stack)
 {
+    add_rows(account, caller->space, caller->slot);
     return post_block(account, caller, address, size, stack, KIND_MMAP, 0);
 }
 
@@ -273,17 +284,23 @@ struct live_block account_unpack(const struct account *account, uint32_t space,
     return block;
 }
 
-bool account_take(struct account *account, uint32_t space, uint64_t address,
-                  struct live_block *block)
+static inline bool take_block(struct account *account, uint32_t space, uint64_t address,
+                              struct live_block *block)
 {
     struct heap_block packed;
 
-    if (account->phase == PHASE_CLOSED ||
-        !block_table_take(&spaces_at(&account->spaces, space)->blocks, address, &packed))
+    if (!block_table_take(blocks_of(account, space), address, &packed))
         return false;
     *block = account_unpack(account, space, &packed);
     account->block_count--;
     return true;
+}
+
+bool account_take(struct account *account, uint32_t space, uint64_t address,
+                  struct live_block *block)
+{
+    return account->phase != PHASE_CLOSED && space < account->spaces.all.count &&
+           take_block(account, space, address, block);
 }
 
 void account_release(struct account *account, const struct caller *caller,
@@ -303,28 +320,13 @@ void account_put_back(struct account *account, const struct live_block *block)
     }
 }
 
-static __attribute__((noinline)) void release_sampled(struct account *account,
-                                                      const struct caller *caller,
+static __attribute__((noinline)) void release_sampled(struct account *account, struct caller caller,
                                                       struct live_block block, bool is_temporary)
 {
-    account_release(account, caller, &block, is_temporary);
+    account_release(account, &caller, &block, is_temporary);
 }
 
-HOT_PATH void account_free_as(struct account *account, const struct caller *caller,
-                              uint64_t address, bool is_temporary)
-{
-    struct live_block block;
-
-    if (!account_take(account, caller->space, address, &block))
-        return;
-    if (block.half)
-        release_sampled(account, caller, block, is_temporary);
-    else
-        account_release(account, caller, &block, is_temporary);
-}
-
-__attribute__((noinline)) int64_t account_free(struct account *account, const struct caller *caller,
-                                               uint64_t address)
+int64_t account_free(struct account *account, const struct caller *caller, uint64_t address)
 {
     struct live_block block;
 
@@ -335,62 +337,98 @@ __attribute__((noinline)) int64_t account_free(struct account *account, const st
 }
 
 static __attribute__((noinline)) struct heap_block post_sampled(struct account *account,
-                                                                const struct caller *caller,
+                                                                struct caller caller,
                                                                 uint64_t address, uint64_t size,
                                                                 uint32_t stack)
 {
-    struct live_block block = post_block(account, caller, address, size, stack, KIND_HEAP,
+    struct live_block block = post_block(account, &caller, address, size, stack, KIND_HEAP,
                                          account->options->sample_bytes);
 
     return pack(&block);
 }
 
-HOT_PATH void account_allocate(struct account *account, const struct caller *caller,
-                               uint64_t address, uint64_t size, uint32_t stack)
+static __attribute__((noinline)) void release_missed(struct account *account, struct caller caller,
+                                                     const struct heap_block *place)
 {
-    struct block_table *table = &spaces_at(&account->spaces, caller->space)->blocks;
+    struct live_block missed = account_unpack(account, caller.space, place);
 
-    account_thread(account, caller->slot)->latest[KIND_HEAP].address = 0;
-    if (stack == NOT_COUNTED)
-        return;
+    account_release(account, &caller, &missed, false);
+    account->losses[LOSS_MISSED_FREES]++;
+    account->block_count--;
+}
+
+static inline void add_block(struct account *account, struct caller caller, uint64_t address,
+                             uint64_t size, uint32_t stack)
+{
+    struct block_table *table = blocks_of(account, caller.space);
+
     if (account->block_count >= account->max_blocks && !block_table_has(table, address)) {
+        account->threads.items[caller.slot].latest[KIND_HEAP].address = 0;
         account->losses[LOSS_BLOCKS]++;
         return;
     }
 
     struct heap_block *place = block_table_claim(table, address);
 
-    if (place->address) {
-        struct live_block missed = account_unpack(account, caller->space, place);
-
-        account_release(account, caller, &missed, false);
-        account->losses[LOSS_MISSED_FREES]++;
-        account->block_count--;
-    }
-
+    if (place->address)
+        release_missed(account, caller, place);
     account->block_count++;
     if (account->options->sample_bytes) {
         *place = post_sampled(account, caller, address, size, stack);
         return;
     }
 
-    struct live_block block = post_block(account, caller, address, size, stack, KIND_HEAP, 0);
+    struct live_block block = post_block(account, &caller, address, size, stack, KIND_HEAP, 0);
 
     *place = pack(&block);
 }
 
-HOT_PATH bool account_allocate_temporary(struct account *account, const struct caller *caller,
-                                         const struct caller *freer, uint64_t address,
-                                         uint64_t size, uint32_t stack)
+void account_allocate(struct account *account, const struct caller *caller, uint64_t address,
+                      uint64_t size, uint32_t stack)
 {
-    if (account->options->sample_bytes || account->block_count >= account->max_blocks ||
-        block_table_has(&spaces_at(&account->spaces, caller->space)->blocks, address))
-        return false;
+    add_rows(account, caller->space, caller->slot);
+    if (stack == NOT_COUNTED)
+        account->threads.items[caller->slot].latest[KIND_HEAP].address = 0;
+    else
+        add_block(account, *caller, address, size, stack);
+}
 
-    struct live_block block = post_block(account, caller, address, size, stack, KIND_HEAP, 0);
+/* Whether the next call frees this one's block, which then needs no place in the table. */
+static inline bool is_freed_next(struct account *account, uint32_t space,
+                                 const struct heap_call *call)
+{
+    return call[1].is_temporary && call[1].address == call->address &&
+           !account->options->sample_bytes && account->block_count < account->max_blocks &&
+           !block_table_has(blocks_of(account, space), call->address);
+}
 
-    account_release(account, freer, &block, true);
-    return true;
+/* All is inlined here, so that what is constant for exact heap blocks folds away. */
+__attribute__((flatten)) void account_apply_calls(struct account *account, uint32_t space,
+                                                  uint32_t slot, const struct heap_call *calls,
+                                                  size_t count)
+{
+    add_rows(account, space, slot);
+    for (const struct heap_call *call = calls, *end = calls + count; call < end; call++) {
+        struct caller caller = {call->time, space, call->cpu, slot};
+        struct live_block block;
+
+        if (call->is_free) {
+            if (!take_block(account, space, call->address, &block))
+                continue;
+            if (block.half)
+                release_sampled(account, caller, block, call->is_temporary);
+            else
+                account_release(account, &caller, &block, call->is_temporary);
+        } else if (call + 1 < end && is_freed_next(account, space, call)) {
+            block =
+                post_block(account, &caller, call->address, call->size, call->stack, KIND_HEAP, 0);
+            call++;
+            account_release(account, &(struct caller){call->time, space, call->cpu, slot}, &block,
+                            true);
+        } else {
+            add_block(account, caller, call->address, call->size, call->stack);
+        }
+    }
 }
 
 /* Once the target has exited, the blocks are the result. */

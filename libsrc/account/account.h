@@ -117,14 +117,6 @@ struct thread_account *account_thread(struct account *account, uint32_t slot);
 void account_allocate(struct account *account, const struct caller *caller, uint64_t address,
                       uint64_t size, uint32_t stack);
 
-/*
- * The same together with the free that its thread has made next, which spares the table of blocks.
- * False, with nothing done, if they must be given apart.
- */
-bool account_allocate_temporary(struct account *account, const struct caller *caller,
-                                const struct caller *freer, uint64_t address, uint64_t size,
-                                uint32_t stack);
-
 /* Gives the bytes freed: 0 for a block that the window does not have. */
 int64_t account_free(struct account *account, const struct caller *caller, uint64_t address);
 
@@ -148,9 +140,21 @@ static inline __attribute__((always_inline)) void account_prefetch(const struct 
     block_table_prefetch(&account->spaces.all.items[space].blocks, address);
 }
 
-/* account_take() and account_release() in one. */
-void account_free_as(struct account *account, const struct caller *caller, uint64_t address,
-                     bool is_temporary);
+/* An allocation or a free. */
+struct heap_call {
+    uint64_t time, address, size;
+    uint32_t stack; /* of an allocation */
+    uint16_t cpu;
+    bool is_free;
+    bool is_temporary; /* a free of the thread's latest block */
+};
+
+/*
+ * Calls that one thread has made in a row, in less time than one by one. The allocations are those
+ * that account_wants().
+ */
+void account_apply_calls(struct account *account, uint32_t space, uint32_t slot,
+                         const struct heap_call *calls, size_t count);
 
 struct live_block account_unpack(const struct account *account, uint32_t space,
                                  const struct heap_block *packed);

@@ -26,6 +26,11 @@ uint64_t record_clock_ticks(const struct record_clock *clock);
 /* Takes a new reading in place of the latest. */
 void record_clock_read(struct record_clock *clock);
 
+static inline uint64_t record_clock_duration(const struct record_clock *clock, uint64_t ticks)
+{
+    return (__uint128_t)ticks * clock->ns_per_tick >> 32;
+}
+
 /* A time from before the previous reading is taken for that reading's. */
 static inline uint64_t record_clock_ns(const struct record_clock *clock, uint64_t ticks)
 {
@@ -33,11 +38,5 @@ static inline uint64_t record_clock_ns(const struct record_clock *clock, uint64_
         return clock->previous.ns;
     if (ticks >= clock->latest.ticks)
         return clock->latest.ns;
-    return clock->previous.ns +
-           (uint64_t)((__uint128_t)(ticks - clock->previous.ticks) * clock->ns_per_tick >> 32);
-}
-
-static inline uint64_t record_clock_duration(const struct record_clock *clock, uint64_t ticks)
-{
-    return (__uint128_t)ticks * clock->ns_per_tick >> 32;
+    return clock->previous.ns + record_clock_duration(clock, ticks - clock->previous.ticks);
 }

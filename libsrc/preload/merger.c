@@ -11,7 +11,6 @@
 #define IMPOSSIBLE_ADDRESS (1ULL << 63)
 
 enum {
-    PREFETCHED_WORDS = 128,
     MOST_CACHED_STACKS = 1 << 22,
 };
 
@@ -196,8 +195,10 @@ void merger_begin_round(struct merger *merger)
         sift_down(merger, i);
 }
 
-static uint32_t name_new_stack(struct merger *merger, struct ring_reader *ring,
-                               const struct ring_event *event, uint64_t key)
+static __attribute__((noinline)) uint32_t name_new_stack(struct merger *merger,
+                                                         struct ring_reader *ring,
+                                                         const struct ring_event *event,
+                                                         uint64_t key)
 {
     struct read_stack stack = {.depth = ring->depth, .end = event->flags & FLAG_STACK};
     /* A frame of the library's own making comes on top of the walked ones. */
@@ -299,43 +300,67 @@ static bool read_python(struct ring_reader *ring, uint32_t mask, union record_he
                               record);
 }
 
-/* False if the record makes no sense. */
+/* False if the record makes no sense. `type` is the header's, apart so that it can be a constant.
+ */
 static inline bool read_record(struct merger *merger, struct ring_reader *ring, uint32_t mask,
-                               union record_header header, struct ring_event *event)
+                               uint8_t type, union record_header header, struct ring_event *event)
 {
-    uint32_t fixed = header.type < RECORD_TYPES ? record_words[header.type] : 0;
-    uint32_t end = ring->tail + fixed + header.added;
-    uint64_t time = record_clock_ns(&merger->clock, ring->next_ticks);
+    uint32_t fixed = type < RECORD_TYPES ? record_words[type] : 0, start = ring->tail;
+    uint32_t end = start + fixed + header.added;
+    uint64_t ticks = ring->next_ticks, time = record_clock_ns(&merger->clock, ticks);
     bool has_stack = header.flags & FLAG_STACK, is_sound = !has_stack;
 
-    if (!fixed || fixed + header.added > ring->head - ring->tail || (header.added && !has_stack))
+    if (!fixed || fixed + header.added > ring->head - start || (header.added && !has_stack))
         return false;
-    __builtin_prefetch(&ring->words[(ring->tail + PREFETCHED_WORDS) & mask]);
-    merger->time = MAX(merger->time, time);
-    event->type = header.type;
+
+    uint64_t first = fixed > 2 ? word_at(ring, mask, start + 2) : 0;
+    uint64_t second = fixed > 3 ? word_at(ring, mask, start + 3) : 0;
+
+    if (type >= RECORD_ALLOC && type <= RECORD_RESIZE)
+        first &= ARCH_POINTER_MASK;
+    __builtin_prefetch(&ring->words[(start + PREFETCHED_WORDS) & mask]);
+    event->time = merger->time = time = MAX(merger->time, time);
+    event->type = type;
     event->flags = header.flags;
     event->cpu = header.cpu;
     event->stack = NO_STACK;
     event->channel = ring->channel;
-    event->time = merger->time;
-    event->words[0] = fixed > 2 ? word_at(ring, mask, ring->tail + 2) : 0;
-    event->words[1] = fixed > 3 ? word_at(ring, mask, ring->tail + 3) : 0;
+    event->words[0] = first;
+    event->words[1] = second;
     for (uint32_t i = 4; i < fixed; i++)
-        event->words[i - 2] = word_at(ring, mask, ring->tail + i);
-    if (header.type >= RECORD_ALLOC && header.type <= RECORD_RESIZE)
-        event->words[0] &= ARCH_POINTER_MASK;
-    if (header.type == RECORD_ALLOC)
-        is_sound = has_stack && event->words[0] && is_range(event->words[0], event->words[1]);
-    else if (header.type == RECORD_MAPPING)
+        event->words[i - 2] = word_at(ring, mask, start + i);
+    if (type == RECORD_ALLOC)
+        is_sound = has_stack && first && is_range(first, second);
+    else if (type == RECORD_MAPPING)
         is_sound = check_mapping(merger, ring, event);
-    else if (header.type == RECORD_THREAD)
-        ring->tid = (int32_t)event->words[0];
+    else if (type == RECORD_THREAD)
+        ring->tid = (int32_t)first;
     event->tid = ring->tid;
-    ring->last_time = event->time;
-    ring->last_ticks = ring->next_ticks;
+    ring->last_time = time;
+    ring->last_ticks = ticks;
     ring->tail = end;
-    return is_sound && ring->tid > 0 &&
+    return is_sound && event->tid > 0 &&
            (!has_stack || read_stack(merger, ring, mask, header, end, event));
+}
+
+/* Gives the place for the next event, or NULL if the record makes no sense. */
+static inline struct ring_event *read_next(struct merger *merger, struct ring_reader *ring,
+                                           uint32_t mask, struct ring_event *event)
+{
+    union record_header header = {.word = word_at(ring, mask, ring->tail)};
+
+    /* Nearly all are of these two types, which thus get code of their own. */
+    if (header.type == RECORD_ALLOC)
+        return read_record(merger, ring, mask, RECORD_ALLOC, header, event) ? event + 1 : NULL;
+    if (header.type == RECORD_FREE)
+        return read_record(merger, ring, mask, RECORD_FREE, header, event) ? event + 1 : NULL;
+    if (header.type == RECORD_PYTHON_STACK || header.type == RECORD_PYTHON_PART)
+        return read_python(ring, mask, header) ? event : NULL;
+    if (!read_record(merger, ring, mask, header.type, header, event))
+        return NULL;
+    if (header.type >= RECORD_NEED_RULES)
+        merger->asker = ring;
+    return event + 1;
 }
 
 /* The time up to which the earliest ring stays the earliest. */
@@ -360,26 +385,24 @@ static void drop_earliest(struct merger *merger)
 }
 
 /* Reads from the earliest ring for as long as it is the earliest. */
-static size_t read_run(struct merger *merger, struct ring_event *events, size_t room)
+static __attribute__((flatten)) size_t read_run(struct merger *merger, struct ring_event *events,
+                                                size_t room)
 {
     struct ring_reader *ring = merger->heap.items[0];
     uint32_t mask = ring->channel->settings.ring_words - 1, before = ring->tail;
     uint64_t limit = runner_up(merger);
     bool has_more = !ring->channel->is_damaged;
-    size_t count = 0;
+    struct ring_event *event = events, *end = events + room;
 
-    while (has_more && count < room && ring->next_ticks <= limit && !merger->asker) {
-        union record_header header = {.word = word_at(ring, mask, ring->tail)};
-        bool is_python = header.type == RECORD_PYTHON_STACK || header.type == RECORD_PYTHON_PART;
+    while (has_more && event < end && ring->next_ticks <= limit && !merger->asker) {
+        struct ring_event *next = read_next(merger, ring, mask, event);
 
-        if (!(is_python ? read_python(ring, mask, header)
-                        : read_record(merger, ring, mask, header, &events[count]))) {
+        if (!next) {
             merger_dismiss(merger, ring->channel);
             has_more = false;
             break;
         }
-        if (!is_python && events[count++].type >= RECORD_NEED_RULES)
-            merger->asker = ring;
+        event = next;
         has_more = peek(merger, ring, mask);
     }
     /* At each quarter of the ring, since the writer takes its room by quarters. */
@@ -389,7 +412,7 @@ static size_t read_run(struct merger *merger, struct ring_event *events, size_t 
         release(ring);
     if (merger->heap.count)
         sift_down(merger, 0);
-    return count;
+    return event - events;
 }
 
 size_t merger_next(struct merger *merger, struct ring_event *events, size_t room)

@@ -12,7 +12,6 @@
 #include "source/diagnosis.h"
 
 enum {
-    BATCH = 64,
     DRAIN_PERIOD_MS = 50,
     FEWEST_DESCRIPTORS = 64,
     MOST_ATTEMPTS = 8,
@@ -201,7 +200,7 @@ static void check_doorbells(struct recorder *recorder)
  */
 static void read_round(struct recorder *recorder, bool is_due)
 {
-    struct ring_event events[BATCH];
+    struct ring_event events[EVENT_BATCH];
 
     tracker_notice_exits(recorder->context.tracker);
     take_arrivals(recorder);
@@ -222,7 +221,7 @@ static void read_round(struct recorder *recorder, bool is_due)
         relay_fetch(recorder);
     members_notice_exits(recorder);
     merger_begin_round(&recorder->merger);
-    for (size_t count; (count = merger_next(&recorder->merger, events, BATCH));)
+    for (size_t count; (count = merger_next(&recorder->merger, events, EVENT_BATCH));)
         calls_apply(recorder, events, count);
     calls_apply_bpf(recorder, recorder->merger.clock.latest.ns);
     members_tidy(recorder);

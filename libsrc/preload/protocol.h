@@ -277,6 +277,11 @@ enum {
     MAX_MAPS_TEXT = 1 << 20,
 };
 
+/* How far ahead in a ring each side asks for the memory. */
+enum {
+    PREFETCHED_WORDS = 128
+};
+
 /* Positions count words, and wrap. One thread at a time writes, and memscope reads. */
 struct ring {
     _Atomic uint32_t head OWN_LINE;

@@ -127,8 +127,8 @@ static uint32_t lost_stack(struct account *account, uint32_t space, enum memory_
 }
 
 /* The stack to count a new block under, or NOT_COUNTED. Makes the caller complete. */
-static inline uint32_t prepare(struct recorder *recorder, struct member *member,
-                               const struct ring_event *event, struct caller *caller)
+static uint32_t prepare(struct recorder *recorder, struct member *member,
+                        const struct ring_event *event, struct caller *caller)
 {
     struct account *account = recorder->account;
     struct recorded_thread *thread = thread_of(member, event->tid);
@@ -166,16 +166,15 @@ static void begin_resize(struct account *account, struct recorded_thread *thread
     thread->resizes_temporary = event->flags & FLAG_TEMPORARY;
 }
 
-static inline void apply_call(struct recorder *recorder, struct member *member,
-                              const struct ring_event *event)
+/* For one that apply_run() has left. */
+static void apply_call(struct recorder *recorder, struct member *member,
+                       const struct ring_event *event)
 {
     struct account *account = recorder->account;
     struct caller caller = {event->time, member->space, .cpu = event->cpu};
     const uint64_t *words = event->words;
 
-    if (event->type == RECORD_FREE) {
-        account_free_as(account, &caller, words[0], event->flags & FLAG_TEMPORARY);
-    } else if (event->type == RECORD_ALLOC) {
+    if (event->type == RECORD_ALLOC) {
         uint32_t stack = prepare(recorder, member, event, &caller);
 
         if (event->flags & FLAG_RESIZED)
@@ -193,22 +192,38 @@ static inline void apply_call(struct recorder *recorder, struct member *member,
     }
 }
 
-/* Applies an allocation and the next event as one, if that is its free. */
-static inline bool apply_temporary(struct account *account, struct member *member,
-                                   const struct ring_event *event)
+/*
+ * Applies the frees and plain allocations that one thread has made in a row, before the time
+ * `until`. Gives how many events that took.
+ */
+static size_t apply_run(struct account *account, struct member *member,
+                        const struct ring_event *events, size_t count, uint64_t until)
 {
-    const struct ring_event *next = event + 1;
+    const struct capture_options *options = account->options;
     const struct recorded_thread *thread = member->last_thread;
+    uint32_t slot = thread && thread->tid == events->tid ? thread->slot : 0;
+    bool wants_all = slot && account->phase == PHASE_RECORDING && options->sample_every <= 1 &&
+                     !options->min_size && options->max_size == UINT64_MAX;
+    struct heap_call calls[EVENT_BATCH], *call = calls;
 
-    return event->type == RECORD_ALLOC && next->type == RECORD_FREE &&
-           next->flags & FLAG_TEMPORARY && next->words[0] == event->words[0] &&
-           next->channel == event->channel && !(event->flags & FLAG_RESIZED) &&
-           event->stack != NO_STACK && thread && thread->tid == event->tid && thread->slot &&
-           account->options->sample_every <= 1 && account_wants(account, event->words[1]) &&
-           account_allocate_temporary(
-               account, &(struct caller){event->time, member->space, event->cpu, thread->slot},
-               &(struct caller){next->time, member->space, .cpu = next->cpu}, event->words[0],
-               event->words[1], event->stack);
+    for (const struct ring_event *event = events; event < events + count; event++) {
+        bool is_free = event->type == RECORD_FREE;
+
+        if (event->channel != events->channel || event->tid != events->tid ||
+            event->time >= until ||
+            !(is_free || (event->type == RECORD_ALLOC && wants_all &&
+                          !(event->flags & FLAG_RESIZED) && event->stack != NO_STACK)))
+            break;
+        *call++ = (struct heap_call){event->time,
+                                     event->words[0],
+                                     event->words[1],
+                                     event->stack,
+                                     event->cpu,
+                                     is_free,
+                                     is_free && event->flags & FLAG_TEMPORARY};
+    }
+    account_apply_calls(account, member->space, slot, calls, call - calls);
+    return call - calls;
 }
 
 static void apply_other(struct recorder *recorder, struct member *member,
@@ -245,34 +260,41 @@ uint64_t calls_apply_bpf(struct recorder *recorder, uint64_t time)
     }
 }
 
-void calls_apply(struct recorder *recorder, const struct ring_event *events, size_t count)
+/* A large table is slow to reach, so the whole batch's places are asked for at once. */
+static inline __attribute__((always_inline)) void
+prefetch_blocks(const struct account *account, const struct ring_event *events, size_t count)
 {
-    struct account *account = recording_account(recorder);
-    uint64_t next_from_bpf = 0;
-
-    /* A large table is slow to reach, so the whole batch's places are asked for at once. */
-    for (const struct ring_event *event = events; account && event < events + count; event++) {
+    for (const struct ring_event *event = events; event < events + count; event++) {
         const struct member *member = event->channel->owner;
 
         if (member->space && event->type >= RECORD_ALLOC && event->type <= RECORD_RESIZE)
             account_prefetch(account, member->space, event->words[0]);
     }
-    for (const struct ring_event *event = events; event < events + count; event++) {
+}
+
+void calls_apply(struct recorder *recorder, const struct ring_event *events, size_t count)
+{
+    struct account *account = recording_account(recorder);
+    uint64_t next_from_bpf = 0;
+
+    if (account && account->block_count > CACHED_CAPACITY / 2)
+        prefetch_blocks(account, events, count);
+    for (size_t done = 0, taken; done < count; done += taken ?: 1) {
+        const struct ring_event *event = &events[done];
         struct member *member = event->channel->owner;
 
+        taken = 0;
         if (event->time >= next_from_bpf) {
             next_from_bpf = calls_apply_bpf(recorder, event->time);
             account = recording_account(recorder);
         }
-        if (event->type < RECORD_ALLOC || event->type > RECORD_MAPPING)
+        if (event->type < RECORD_ALLOC || event->type > RECORD_MAPPING) {
             apply_other(recorder, member, event);
-        else if (!account || !member->space ||
-                 (member->heap_is_relayed && event->type != RECORD_MAPPING))
-            continue;
-        else if (event + 1 < events + count && event[1].time < next_from_bpf &&
-                 apply_temporary(account, member, event))
-            event++;
-        else
-            apply_call(recorder, member, event);
+        } else if (account && member->space &&
+                   (!member->heap_is_relayed || event->type == RECORD_MAPPING)) {
+            taken = apply_run(account, member, event, count - done, next_from_bpf);
+            if (!taken)
+                apply_call(recorder, member, event);
+        }
     }
 }

@@ -10,8 +10,9 @@
 #include "source/source.h"
 
 enum {
-    REMEMBERED_THREADS =
-        32 /* of those that have ended, since their last destructors may allocate */
+    /* Of those that have ended, since their last destructors may allocate. */
+    REMEMBERED_THREADS = 32,
+    EVENT_BATCH = 64, /* the most that calls_apply() takes */
 };
 
 struct recorded_thread {

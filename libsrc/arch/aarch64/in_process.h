@@ -66,6 +66,11 @@ static inline void fence_after_cycle_counter(void)
     __asm__ volatile("isb" : : : "memory");
 }
 
+static inline void prefetch_for_writing(const void *place)
+{
+    __builtin_prefetch(place, 1);
+}
+
 /* glibc and musl keep a thread's control block, which ends where this points, above its stack. */
 static inline uint64_t thread_pointer(void)
 {

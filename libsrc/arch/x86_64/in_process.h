@@ -60,6 +60,12 @@ static inline void fence_after_cycle_counter(void)
     __asm__ volatile("lfence" : : : "memory");
 }
 
+/* The compiler's own would only ask to read. A CPU that lacks this takes it for a nop. */
+static inline void prefetch_for_writing(const void *place)
+{
+    __asm__("prefetchw %0" : : "m"(*(const char *)place));
+}
+
 /* glibc and musl keep a thread's control block, which this points to, above its stack. */
 static inline uint64_t thread_pointer(void)
 {

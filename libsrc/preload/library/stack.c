@@ -42,15 +42,23 @@ static NOINLINE void reset_last_stack(struct writer *writer, uint32_t rules_vers
 /* The index of the first check that fails, or `count`. */
 INLINE uint32_t first_failure(const struct stack_check *checks, uint32_t count)
 {
-    uint32_t i = 0;
+    const struct stack_check *check = checks, *end = checks + count;
 
-#define DIFFERS(i) (word_in_stack(checks[i].address) ^ checks[i].value)
-    while (i + 4 <= count && !(DIFFERS(i) | DIFFERS(i + 1) | DIFFERS(i + 2) | DIFFERS(i + 3)))
-        i += 4;
-    while (i < count && !DIFFERS(i))
-        i++;
+#define DIFFERS(i) (word_in_stack(check[i].address) ^ check[i].value)
+    for (const struct stack_check *fours_end = end - count % 4; check < fours_end; check += 4)
+        if (DIFFERS(0) | DIFFERS(1) | DIFFERS(2) | DIFFERS(3))
+            break;
+    while (check < end && !DIFFERS(0))
+        check++;
 #undef DIFFERS
-    return i;
+    return check - checks;
+}
+
+INLINE bool is_known_frame(const struct known_frame *frame, uint64_t pc, uint64_t sp,
+                           uint64_t frame_pointer)
+{
+    return frame->sp == sp && frame->pc == pc &&
+           (!frame->needs_frame_pointer || frame->frame_pointer == frame_pointer);
 }
 
 /* Goes through the last stack, from the inside out, in step with a walk. */
@@ -70,8 +78,7 @@ INLINE bool meets_last_stack(const struct last_stack *last, struct comparison *c
 
     const struct known_frame *frame = &last->frames[comparison->left - 1];
 
-    if (frame->sp != sp || frame->pc != pc ||
-        (frame->needs_frame_pointer && frame->frame_pointer != frame_pointer))
+    if (!is_known_frame(frame, pc, sp, frame_pointer))
         return false;
     if (comparison->checked < frame->checks_end)
         comparison->checked = first_failure(last->checks, frame->checks_end);
@@ -236,21 +243,17 @@ INLINE void add_frames(struct draft *draft, const struct writer *writer, uint32_
         draft_add(draft, frame->pc & ~FRAME_IS_GUESSED);
 }
 
-FLATTEN void send_allocation(struct session *session, struct origin origin, uint8_t flags,
+INLINE void write_allocation(struct writer *writer, union record_header header, uint32_t flags,
                              uint64_t address, uint64_t size)
 {
-    struct writer *writer = writer_take(session);
     struct draft draft;
 
-    if (unlikely(!writer))
-        return;
-
-    union record_header header = walk_stack(writer, origin);
-
-    if (runs_python(session))
-        header.flags |= send_python_stack(writer, header, address, size);
-    header.type = RECORD_ALLOC;
-    header.flags |= flags;
+    if (runs_python(writer->session))
+        flags |= send_python_stack(writer, header, address, size);
+    header = (union record_header){.type = RECORD_ALLOC,
+                                   .flags = header.flags | flags,
+                                   .kept = header.kept,
+                                   .added = header.added};
     if (draft_begin(&draft, writer, header)) {
         draft_add(&draft, address);
         draft_add(&draft, size);
@@ -258,6 +261,45 @@ FLATTEN void send_allocation(struct session *session, struct origin origin, uint
         draft_send(&draft, writer);
     }
     writer_put_back(writer);
+}
+
+static NOINLINE FLATTEN void walk_and_write(struct writer *writer, struct origin origin,
+                                            uint32_t flags, uint64_t address, uint64_t size)
+{
+    write_allocation(writer, walk_stack(writer, origin), flags, address, size);
+}
+
+/* As in a loop. It needs no step, and so none of the registers that a walk would take. */
+INLINE bool repeats_last_stack(const struct writer *writer, struct origin origin)
+{
+    const struct last_stack *last = &writer->stack;
+    struct walk walk = walk_from_origin(origin);
+
+    if (!last->reusable ||
+        last->rules_version != load_relaxed(&writer->session->channel->rules_version))
+        return false;
+
+    const struct known_frame *frame = &last->frames[last->reusable - 1];
+
+    return is_known_frame(frame, walk.pc, walk.sp, walk_frame_pointer(&walk).value) &&
+           first_failure(last->checks, frame->checks_end) == frame->checks_end;
+}
+
+FLATTEN void send_allocation(struct session *session, struct origin origin, uint8_t flags,
+                             uint64_t address, uint64_t size)
+{
+    struct writer *writer = writer_take(session);
+
+    if (unlikely(!writer))
+        return;
+    if (!repeats_last_stack(writer, origin)) {
+        walk_and_write(writer, origin, flags, address, size);
+        return;
+    }
+
+    union record_header header = {.flags = writer->stack.end, .kept = writer->stack.reusable};
+
+    write_allocation(writer, header, flags, address, size);
 }
 
 void send_mapping(struct session *session, const struct origin *origin,

@@ -133,6 +133,8 @@ INLINE bool draft_begin(struct draft *draft, struct writer *writer, union record
 
     header.word |= (union record_header){.cpu = cpu}.word;
     *draft = (struct draft){writer->words, writer->mask, writer->head};
+    /* memscope's CPU has the ring's lines, and may take hundreds of ns to give one up. */
+    prefetch_for_writing(&draft->words[(draft->head + PREFETCHED_WORDS) & draft->mask]);
     draft_add(draft, header.word);
     draft_add(draft, time);
     return true;

@@ -99,7 +99,7 @@ struct walked_frames {
 INLINE struct walked_frames walk_frames(struct writer *writer)
 {
     const struct session *session = writer->session;
-    const struct python_interpreter copy = session->channel->python, *python = &copy;
+    const struct python_interpreter *python = &session->channel->python;
     uint64_t state = python_thread_state(&reader, python, thread_pointer());
     uint64_t finalizer = state ? python_word(&reader, session->channel->python_finalizing) : 0;
     struct last_python *last = &writer->python;
