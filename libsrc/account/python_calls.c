@@ -7,7 +7,7 @@ static void add_calls(python_call_list *calls, const struct python_stack *python
 
     for (const struct python_frame *at = python->frames + first; at < python->frames + end; at++)
         if (at->code)
-            vec_push(calls, {python_codes_find(python->codes, at->code, at->offset), level, false});
+            vec_push(calls, {at->code, at->offset, level, false});
     if (calls->count == before)
         vec_push(calls, {.level = level});
 }

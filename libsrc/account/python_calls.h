@@ -1,4 +1,4 @@
-/* Names the Python frames of a stack, and finds their places among its native frames. */
+/* Finds the places of a stack's Python frames among its native frames. */
 #pragma once
 
 #include "process/process_image.h"
@@ -24,9 +24,10 @@ struct walked_stack {
 };
 
 struct python_call {
-    struct python_line at; /* its function is NULL if the native frame only goes */
-    uint32_t level;        /* of the native frame that it replaces; the stack's depth for none */
-    bool is_entry;         /* it is the outermost of those that replace that frame */
+    uint64_t code; /* 0 if the native frame only goes */
+    uint32_t offset;
+    uint32_t level; /* of the native frame that it replaces; the stack's depth for none */
+    bool is_entry;  /* it is the outermost of those that replace that frame */
 };
 
 typedef VEC(struct python_call) python_call_list;

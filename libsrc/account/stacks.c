@@ -1,5 +1,7 @@
 #include "account/stacks.h"
 
+#include <sys/param.h>
+
 enum {
     KNOWN_PLACE_BITS = 16
 };
@@ -74,33 +76,40 @@ static void add_place(struct stack_store *store, struct kept_stack *stack, struc
     stack->places[stack->depth++] = pool_add(&store->places, &place, sizeof(place), NULL);
 }
 
-/* Adds the calls from `next` on that belong at this level or before. False if there are none. */
-static bool add_python_frames(struct stack_store *store, struct kept_stack *stack,
-                              const python_call_list *calls, size_t *next, size_t level)
+static struct known_place *known_place_of(struct stack_store *store, uint64_t frame)
 {
-    size_t first = *next;
+    store->known_places =
+        store->known_places ?: xcalloc(1 << KNOWN_PLACE_BITS, sizeof(*store->known_places));
+    return &store->known_places[hash_number(frame) >> (64 - KNOWN_PLACE_BITS)];
+}
 
-    for (; *next < calls->count && calls->items[*next].level <= level; ++*next) {
-        const struct python_call *call = &calls->items[*next];
+static uint32_t python_place(struct stack_store *store, const struct walked_stack *walked,
+                             struct python_codes *codes, const struct python_call *call)
+{
+    uint64_t frame = hash_mix(hash_number(call->code), 2ULL * call->offset + call->is_entry);
+    struct known_place *known = known_place_of(store, frame);
 
-        if (call->at.function)
-            add_place(store, stack,
-                      (struct stack_place){.function = stack_store_text(store, call->at.function),
-                                           .file = stack_store_text(store, call->at.file),
-                                           .line = call->at.line,
-                                           .is_entry = call->is_entry});
-    }
-    return *next > first;
+    if (known->frame == frame && known->image_version == walked->image->version)
+        return known->place;
+
+    struct python_line at = python_codes_find(codes, call->code, call->offset);
+    struct stack_place place = {.function = stack_store_text(store, at.function),
+                                .file = stack_store_text(store, at.file),
+                                .line = at.line,
+                                .is_entry = call->is_entry};
+    uint32_t index = pool_add(&store->places, &place, sizeof(place), NULL);
+
+    /* The line table is the last part of a code to come. */
+    if (at.line)
+        *known = (struct known_place){frame, walked->image->version, .place = index};
+    return index;
 }
 
 /* NO_PLACE for a frame of the preloaded library's. */
 static uint32_t native_place(struct stack_store *store, const struct walked_stack *walked,
                              uint64_t frame)
 {
-    store->known_places =
-        store->known_places ?: xcalloc(1 << KNOWN_PLACE_BITS, sizeof(*store->known_places));
-
-    struct known_place *known = &store->known_places[hash_number(frame) >> (64 - KNOWN_PLACE_BITS)];
+    struct known_place *known = known_place_of(store, frame);
 
     if (known->frame == frame && known->image_version == walked->image->version &&
         known->since <= walked->time)
@@ -122,22 +131,29 @@ static uint32_t native_place(struct stack_store *store, const struct walked_stac
 }
 
 static void add_program_frames(struct stack_store *store, struct kept_stack *stack,
-                               const struct walked_stack *walked, const python_call_list *calls)
+                               const struct walked_stack *walked, struct python_codes *codes,
+                               const python_call_list *calls)
 {
     size_t first =
         stack->kind == KIND_MMAP ? judge_mapping(store, stack, walked) : stack->kernel_depth;
-    size_t next_call = 0;
+    size_t next = 0;
 
-    for (size_t i = first; i < walked->depth; i++) {
-        if (add_python_frames(store, stack, calls, &next_call, i))
+    /* Calls whose native frame was not reached have the level after the last. */
+    for (size_t level = MIN(first, walked->depth); level <= walked->depth; level++) {
+        size_t before = next;
+
+        for (; next < calls->count && calls->items[next].level <= level; next++)
+            if (calls->items[next].code)
+                stack->places[stack->depth++] =
+                    python_place(store, walked, codes, &calls->items[next]);
+        if (next > before || level == walked->depth)
             continue;
 
-        uint32_t place = native_place(store, walked, walked->frames[i]);
+        uint32_t place = native_place(store, walked, walked->frames[level]);
 
         if (place != NO_PLACE)
             stack->places[stack->depth++] = place;
     }
-    add_python_frames(store, stack, calls, &next_call, walked->depth);
 }
 
 uint32_t stack_store_add_mixed(struct stack_store *store, const struct kept_stack *header,
@@ -153,7 +169,7 @@ uint32_t stack_store_add_mixed(struct stack_store *store, const struct kept_stac
         add_place(store, stack, (struct stack_place){walked.frames[i], .module = kernel});
     if (walked.image) {
         python_calls_list(&calls, python, &walked, &stack->end);
-        add_program_frames(store, stack, &walked, &calls);
+        add_program_frames(store, stack, &walked, python->codes, &calls);
     } else if (walked.depth > header->kernel_depth) {
         stack->end = END_STUCK;
     }

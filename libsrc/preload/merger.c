@@ -37,6 +37,7 @@ struct channel_reader *merger_add(struct merger *merger, struct channel *channel
     struct channel_reader *added = xcalloc(1, sizeof(*added));
 
     *added = (struct channel_reader){channel, *settings, .owner = owner};
+    merger_forget_stacks(added);
     vec_push(&merger->channels, added);
     return added;
 }
@@ -63,7 +64,8 @@ void merger_remove(struct merger *merger, struct channel_reader *channel)
 void merger_forget_stacks(struct channel_reader *channel)
 {
     map_deinit(&channel->stacks);
-    channel->code_version++;
+    for (size_t i = 0; i < ARRAY_SIZE(channel->recent_stacks); i++)
+        channel->recent_stacks[i].number = NO_STACK;
 }
 
 static inline uint64_t word_at(const struct ring_reader *ring, uint32_t mask, uint32_t position)
@@ -250,16 +252,18 @@ static inline bool read_stack(struct merger *merger, struct ring_reader *ring, u
     ring->depth = header.kept + header.added;
 
     uint64_t key = hash + (header.flags & FLAG_STACK) + (header.type << 8) +
-                   (channel->code_version << 16) +
                    (header.flags & FLAG_PYTHON ? ring->python.hash : 0);
 
-    if (key != ring->stack_key || ring->stack == NO_STACK) {
+    struct recent_stack *recent =
+        &channel->recent_stacks[hash_number(key) % ARRAY_SIZE(channel->recent_stacks)];
+
+    if (recent->key != key || recent->number == NO_STACK) {
         const uint64_t *known = map_find(&channel->stacks, key);
 
-        ring->stack = known ? *known : name_new_stack(merger, ring, event, key);
-        ring->stack_key = key;
+        *recent =
+            (struct recent_stack){key, known ? *known : name_new_stack(merger, ring, event, key)};
     }
-    event->stack = ring->stack;
+    event->stack = recent->number;
     return true;
 }
 

@@ -45,9 +45,14 @@ struct ring_reader {
     uint64_t last_ticks, last_time;
     int32_t tid;
     struct mirrored_frame *frames; /* from index 1 */
-    uint32_t depth, stack;
-    uint64_t stack_key;
+    uint32_t depth;
     struct python_mirror python;
+};
+
+/* In front of a channel's `stacks`, which is too large to stay in the CPU's cache. */
+struct recent_stack {
+    uint64_t key;
+    uint32_t number;
 };
 
 struct channel_reader {
@@ -60,7 +65,7 @@ struct channel_reader {
     VEC(struct ring_reader *) rings;
     uint32_t rings_unread;
     struct map stacks;
-    uint64_t code_version;
+    struct recent_stack recent_stacks[256];
     struct python_codes python_codes;
 };
 

@@ -266,7 +266,10 @@ INLINE void write_allocation(struct writer *writer, union record_header header, 
 static NOINLINE FLATTEN void walk_and_write(struct writer *writer, struct origin origin,
                                             uint32_t flags, uint64_t address, uint64_t size)
 {
-    write_allocation(writer, walk_stack(writer, origin), flags, address, size);
+    union record_header header = walk_stack(writer, origin);
+
+    writer->stack.is_repeated = !header.added;
+    write_allocation(writer, header, flags, address, size);
 }
 
 /* As in a loop. It needs no step, and so none of the registers that a walk would take. */
@@ -275,7 +278,7 @@ INLINE bool repeats_last_stack(const struct writer *writer, struct origin origin
     const struct last_stack *last = &writer->stack;
     struct walk walk = walk_from_origin(origin);
 
-    if (!last->reusable ||
+    if (!last->is_repeated || !last->reusable ||
         last->rules_version != load_relaxed(&writer->session->channel->rules_version))
         return false;
 

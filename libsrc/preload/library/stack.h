@@ -3,10 +3,6 @@
 
 #include "preload/library/writer.h"
 
-struct stack_check {
-    uint64_t address, value;
-};
-
 /* Of the last stack, outermost first. */
 struct known_frame {
     uint64_t pc, sp, frame_pointer;

@@ -10,6 +10,10 @@
 
 #pragma GCC visibility push(hidden)
 
+struct stack_check {
+    uint64_t address, value;
+};
+
 /* The stack that the ring has last carried. stack.c explains it. */
 struct last_stack {
     struct known_frame *frames;
@@ -17,7 +21,20 @@ struct last_stack {
     struct walked_frame *walked;
     uint32_t reusable; /* how many of its outermost frames */
     uint32_t rules_version;
-    uint8_t end; /* one of FLAG_STACK */
+    uint8_t end;      /* one of FLAG_STACK */
+    bool is_repeated; /* it added no frame to the one before, so the next may well not either */
+};
+
+enum {
+    LEAD_WORDS = 8
+};
+
+/* What has led from a thread to its innermost Python frame; see python/last_frames.h. */
+struct python_lead {
+    struct stack_check checks[LEAD_WORDS];
+    uint32_t count; /* 0 if there is none */
+    uint64_t thread, unmappings;
+    uint64_t frame, cframe, outer_cframe, outer_frame;
 };
 
 /* The Python frames that the ring has last carried. */
@@ -30,6 +47,7 @@ struct last_python {
     uint32_t reusable;       /* how many of the outermost steps */
     uint64_t epoch;          /* in which those were taken */
     _Atomic bool is_walking;
+    struct python_lead lead;
 };
 
 struct writer {

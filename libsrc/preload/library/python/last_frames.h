@@ -13,6 +13,26 @@ enum {
     SOUGHT_FRAMES = 16 /* this many innermost frames of each stack are tried against the other's */
 };
 
+/*
+ * The way to the innermost frame is a chain of loads, each of which waits for the one before. To
+ * compare them with the last walk's is quicker. True, with the walk begun, if they are the same.
+ */
+INLINE bool follow_last_lead(const struct python_lead *lead, struct python_walk *walk,
+                             uint64_t unmappings)
+{
+    if (!lead->count || lead->thread != thread_pointer() || lead->unmappings != unmappings)
+        return false;
+    for (const struct stack_check *check = lead->checks; check < lead->checks + lead->count;
+         check++)
+        if (word_in_stack(check->address) != check->value)
+            return false;
+    walk->frame = lead->frame;
+    walk->cframe = lead->cframe;
+    walk->outer_cframe = lead->outer_cframe;
+    walk->outer_frame = lead->outer_frame;
+    return true;
+}
+
 /* What one step of a walk has rested on. */
 struct python_step {
     uint64_t frame, cframe, outer_cframe, outer_frame; /* as the walk had them before it */

@@ -20,10 +20,16 @@ struct recalled_code {
     _Atomic uint64_t id, check; /* the second is the id, the address and the epoch, XORed */
 };
 
-struct python_reader {
+struct python_memory {
     /* The numbers of pages that are known to be readable, plus 1, by their low bits. */
     _Atomic uint64_t pages[READABLE_PAGES];
     struct recalled_code codes[1 << RECALLED_BITS];
+    _Atomic uint64_t unmappings; /* how often some of the pages may have gone */
+};
+
+struct python_reader {
+    struct python_memory *memory;
+    struct python_lead *lead; /* if not NULL, each word that is read is added to it */
 };
 
 /* Changes whenever allocations may have gone unseen. */
@@ -32,9 +38,9 @@ INLINE uint64_t recall_epoch(uint32_t version)
     return (thread.seen + thread.session_number) * 0x9e3779b97f4a7c15 + version;
 }
 
-INLINE struct recalled_code *recalled_at(struct python_reader *reader, uint64_t address)
+INLINE struct recalled_code *recalled_at(const struct python_reader *reader, uint64_t address)
 {
-    return &reader->codes[address * 0x9e3779b97f4a7c15 >> (64 - RECALLED_BITS)];
+    return &reader->memory->codes[address * 0x9e3779b97f4a7c15 >> (64 - RECALLED_BITS)];
 }
 
 INLINE uint64_t python_recall(struct python_reader *reader, uint64_t address, uint32_t version)
@@ -45,11 +51,11 @@ INLINE uint64_t python_recall(struct python_reader *reader, uint64_t address, ui
     return (load_relaxed(&code->check) ^ id ^ address) == recall_epoch(version) ? id : 0;
 }
 
-static NOINLINE bool learn_page(struct python_reader *reader, uint64_t page)
+static NOINLINE bool learn_page(struct python_memory *memory, uint64_t page)
 {
     if (!page || !is_readable_elsewhere(page * SMALLEST_PAGE, &(uint64_t){1}))
         return false;
-    store_relaxed(&reader->pages[page % READABLE_PAGES], page + 1);
+    store_relaxed(&memory->pages[page % READABLE_PAGES], page + 1);
     return true;
 }
 
@@ -57,8 +63,8 @@ INLINE bool has_page(struct python_reader *reader, uint64_t address)
 {
     uint64_t page = address / SMALLEST_PAGE;
 
-    return likely(load_relaxed(&reader->pages[page % READABLE_PAGES]) == page + 1) ||
-           learn_page(reader, page);
+    return likely(load_relaxed(&reader->memory->pages[page % READABLE_PAGES]) == page + 1) ||
+           learn_page(reader->memory, page);
 }
 
 INLINE const uint8_t *python_view(struct python_reader *reader, uint64_t address, uint8_t size)
@@ -71,5 +77,13 @@ INLINE const uint8_t *python_view(struct python_reader *reader, uint64_t address
 
 INLINE uint64_t python_word(struct python_reader *reader, uint64_t address)
 {
-    return python_view(reader, address, sizeof(uint64_t)) ? word_in_stack(address) : 0;
+    bool is_readable = python_view(reader, address, sizeof(uint64_t));
+    uint64_t word = is_readable ? word_in_stack(address) : 0;
+    struct python_lead *lead = reader->lead;
+
+    if (lead && (!is_readable || lead->count >= LEAD_WORDS))
+        lead->count = LEAD_WORDS + 1;
+    else if (lead)
+        lead->checks[lead->count++] = (struct stack_check){address, word};
+    return word;
 }

@@ -8,7 +8,9 @@ enum {
     DEBUG_HEADER = 16, /* what Python's debug hooks put before an object */
 };
 
-static struct python_reader reader;
+static struct python_memory memory;
+
+#define PLAIN_READER (&(struct python_reader){&memory, NULL})
 
 /* The ids of the codes that have been sent. Each session has other ids. */
 static _Atomic uint64_t known_codes[1 << PYTHON_KNOWN_BITS];
@@ -23,7 +25,7 @@ size_t last_python_size(const struct settings *settings)
 static uint32_t readable_size(uint64_t address, uint32_t size)
 {
     for (uint64_t at = address; at < address + size; at = (at | (SMALLEST_PAGE - 1)) + 1)
-        if (!has_page(&reader, at))
+        if (!has_page(PLAIN_READER, at))
             return at - address;
     return size;
 }
@@ -73,7 +75,7 @@ static NOINLINE bool make_known(struct writer *writer, const struct python_walk 
     if (session->channel->python.layout.code_version
             ? walk->code_version
             : !session->settings.period && load_relaxed(&python_objects_use_malloc)) {
-        struct recalled_code *recalled = recalled_at(&reader, walk->code_address);
+        struct recalled_code *recalled = recalled_at(PLAIN_READER, walk->code_address);
 
         store_release(&recalled->id, code->id);
         store_release(&recalled->check,
@@ -84,8 +86,8 @@ static NOINLINE bool make_known(struct writer *writer, const struct python_walk 
 
 INLINE void forget_code_at(uint64_t address)
 {
-    if (unlikely(python_recall(&reader, address, 0)))
-        store_relaxed(&recalled_at(&reader, address)->id, 0);
+    if (unlikely(python_recall(PLAIN_READER, address, 0)))
+        store_relaxed(&recalled_at(PLAIN_READER, address)->id, 0);
 }
 
 /* Frames. */
@@ -96,22 +98,48 @@ struct walked_frames {
     enum python_end end;
 };
 
+/* False if the thread has no frames that may be read. */
+INLINE bool begin_walk(struct python_lead *lead, struct python_walk *walk,
+                       const struct channel *channel)
+{
+    uint64_t unmappings = load_acquire(&memory.unmappings);
+
+    if (likely(follow_last_lead(lead, walk, unmappings)))
+        return true;
+    lead->count = 0;
+
+    struct python_reader reader = {&memory, lead};
+    uint64_t state = python_thread_state(&reader, &channel->python, thread_pointer());
+    uint64_t finalizer = state ? python_word(&reader, channel->python_finalizing) : 0;
+    /* The thread that ends the interpreter frees the frames of all others, as they run on. */
+    bool has_frames = (!finalizer || finalizer == state) &&
+                      python_walk_begin(walk, &reader, &channel->python.layout, state);
+
+    if (!has_frames || lead->count > LEAD_WORDS) {
+        lead->count = 0;
+        return has_frames;
+    }
+    lead->thread = thread_pointer();
+    lead->unmappings = unmappings;
+    lead->frame = walk->frame;
+    lead->cframe = walk->cframe;
+    lead->outer_cframe = walk->outer_cframe;
+    lead->outer_frame = walk->outer_frame;
+    return true;
+}
+
 INLINE struct walked_frames walk_frames(struct writer *writer)
 {
     const struct session *session = writer->session;
     const struct python_interpreter *python = &session->channel->python;
-    uint64_t state = python_thread_state(&reader, python, thread_pointer());
-    uint64_t finalizer = state ? python_word(&reader, session->channel->python_finalizing) : 0;
     struct last_python *last = &writer->python;
     uint32_t usable = last->epoch == recall_epoch(0) ? last->reusable : 0;
     struct walked_frames found = {.end = PYTHON_GOES_ON};
     struct python_walk walk; /* zeroing all of it would cost as much as a step */
 
-    walk.outer_cframe = walk.outer_frame = walk.code.id = 0;
+    walk.outer_cframe = walk.outer_frame = walk.code_address = walk.code.id = 0;
     walk.is_recalled = false;
-    /* The thread that ends the interpreter frees the frames of all others, as they run on. */
-    if ((finalizer && finalizer != state) ||
-        !python_walk_begin(&walk, &reader, &python->layout, state))
+    if (!begin_walk(&last->lead, &walk, session->channel))
         return found;
     for (; found.end == PYTHON_GOES_ON; found.added++) {
         struct python_step *step = &last->walked[found.added];
@@ -123,14 +151,14 @@ INLINE struct walked_frames walk_frames(struct writer *writer)
             break;
         }
         step_begin(step, &walk);
-        found.end = python_walk_step(&walk, &reader, python, session->number, &step->found);
+        found.end = python_walk_step(&walk, PLAIN_READER, python, session->number, &step->found);
         if (unlikely(found.end == PYTHON_BROKEN ||
                      (step->found.code && !walk.is_recalled && !make_known(writer, &walk)))) {
             found.end = PYTHON_BROKEN;
             count_problem(session, PROBLEM_PYTHON);
             break;
         }
-        step_end(step, &walk, &reader, &python->layout);
+        step_end(step, &walk, PLAIN_READER, &python->layout);
     }
     return found;
 }
@@ -266,14 +294,15 @@ void python_memory_goes(const struct session *session, uint64_t start, uint64_t 
     uint64_t first = start / SMALLEST_PAGE, count = size / SMALLEST_PAGE + 1;
 
     /* A thread may have begun its walk just before the interpreter began to end. */
-    if (python_word(&reader, session->channel->python_finalizing))
+    if (python_word(PLAIN_READER, session->channel->python_finalizing))
         for (uint32_t i = 0, naps = 0; i < session->settings.ring_count; i++)
             while (load_acquire(&session->writers[i].python.is_walking) && naps++ < MOST_NAPS)
                 nap_on(&never, never);
     for (uint64_t i = 0; i < count && i < READABLE_PAGES; i++) {
-        _Atomic uint64_t *known = &reader.pages[(first + i) % READABLE_PAGES];
+        _Atomic uint64_t *known = &memory.pages[(first + i) % READABLE_PAGES];
 
         if (load_relaxed(known) - 1 - first < count)
             store_relaxed(known, 0);
     }
+    atomic_fetch_add(&memory.unmappings, 1);
 }
