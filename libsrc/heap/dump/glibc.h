@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "heap/dump/block_index.h"
 #include "heap/dump/sieve.h"
 
 enum {
@@ -38,6 +39,9 @@ struct glibc {
 
     VEC(uint64_t) tcaches; /* the blocks that look like a thread's cache */
     VEC(struct fast_link) fast_links;
+    /* For following the lists, which lead all over the heap. */
+    struct block_index index;
+    uint64_t *first_words; /* by block: that of its fast_link, or 0 */
     VEC(struct area) mapped_chunks;
     VEC(struct address_range) gaps; /* in the main arena, where the program called sbrk() */
 };

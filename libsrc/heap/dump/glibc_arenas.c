@@ -44,6 +44,8 @@ void glibc_deinit(struct glibc *glibc)
     vec_deinit(&glibc->arenas);
     vec_deinit(&glibc->tcaches);
     vec_deinit(&glibc->fast_links);
+    block_index_deinit(&glibc->index);
+    free(glibc->first_words);
     vec_deinit(&glibc->mapped_chunks);
     vec_deinit(&glibc->gaps);
 }

@@ -99,20 +99,12 @@ static int by_block(const void *left, const void *right)
     return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static uint64_t first_word(struct glibc *glibc, uint64_t block)
-{
-    const struct fast_link *noted = glibc->fast_links.count
-                                        ? bsearch(&block, glibc->fast_links.items,
-                                                  glibc->fast_links.count, sizeof(*noted), by_block)
-                                        : NULL;
-
-    return noted ? noted->word : reader_word(&glibc->sieve->reader, block);
-}
-
 /* NULL unless a used chunk has its block there. `size` is the chunk's, or 0 for any. */
 static struct heap_block *used_block(struct glibc *glibc, uint64_t address, uint64_t size)
 {
-    struct heap_block *block = dump_block_at(glibc->sieve->dump, address);
+    const struct dump *dump = glibc->sieve->dump;
+    size_t started = blocks_up_to(&glibc->index, dump, address);
+    struct heap_block *block = started ? &dump->blocks.items[started - 1] : NULL;
 
     return block && block->address == address && block->size &&
                    (!size || (uint64_t)block->size + WORD_SIZE == size)
@@ -127,9 +119,12 @@ static bool leads_to_a_chunk(struct glibc *glibc, uint64_t link)
 }
 
 /* From 2.32 on, a link is stored XORed with its own address, shifted. */
-static uint64_t next_in_list(struct glibc *glibc, uint64_t block)
+static uint64_t next_in_list(struct glibc *glibc, const struct heap_block *block)
 {
-    uint64_t word = first_word(glibc, block), link = word ^ block >> SAFE_LINKING_SHIFT;
+    uint64_t address = block->address;
+    uint64_t word = glibc->first_words[block - glibc->sieve->dump->blocks.items]
+                        ?: reader_word(&glibc->sieve->reader, address);
+    uint64_t link = word ^ address >> SAFE_LINKING_SHIFT;
     bool is_plain = !word || (word % CHUNK_ALIGNMENT == 0 && !leads_to_a_chunk(glibc, link));
 
     return link && is_plain ? word : link;
@@ -146,12 +141,13 @@ static bool list_tcache(const struct tcache *tcache, block_list *cached)
         uint64_t size = bin < SMALL_BINS ? CHUNK_MIN_SIZE + bin * CHUNK_ALIGNMENT : 0;
         int64_t left = llabs((int64_t)(tcache_count(tcache, bin) - empty));
 
-        for (uint64_t at = tcache_head(tcache, bin); at; at = next_in_list(tcache->glibc, at)) {
+        for (uint64_t at = tcache_head(tcache, bin); at;) {
             struct heap_block *block = used_block(tcache->glibc, at, size);
 
             if (!block || --left < -1)
                 return false;
             vec_push(cached, block);
+            at = next_in_list(tcache->glibc, block);
         }
         if (left > 1)
             return false;
@@ -210,20 +206,38 @@ static int mark_fastbins(struct glibc *glibc, const struct glibc_arena *arena, s
     for (unsigned bin = 0; bin < FASTBIN_COUNT; bin++) {
         uint64_t chunk = reader_word(&glibc->sieve->reader, bins + bin * WORD_SIZE);
 
-        for (; chunk; chunk = next_in_list(glibc, chunk + CHUNK_HEADER)) {
+        while (chunk) {
             struct heap_block *block =
                 used_block(glibc, chunk + CHUNK_HEADER, CHUNK_MIN_SIZE + bin * CHUNK_ALIGNMENT);
 
             if (!block)
                 return fail(err, "a list of free blocks leads to %#" PRIx64, chunk + CHUNK_HEADER);
             block_mark_free(block);
+            chunk = next_in_list(glibc, block);
         }
     }
     return 0;
 }
 
+static void index_links(struct glibc *glibc)
+{
+    const struct dump *dump = glibc->sieve->dump;
+
+    /* The target is stopped, and an index takes as long as a search for every 64th block. */
+    if (glibc->fast_links.count > dump->blocks.count / 64)
+        block_index_init(&glibc->index, dump);
+    glibc->first_words = xcalloc(dump->blocks.count + 1, sizeof(*glibc->first_words));
+    vec_each (link, &glibc->fast_links) {
+        const struct heap_block *block = used_block(glibc, link->block, 0);
+
+        if (block)
+            glibc->first_words[block - dump->blocks.items] = link->word;
+    }
+}
+
 int glibc_find_cached_chunks(struct glibc *glibc, struct error *err)
 {
+    index_links(glibc);
     mark_tcaches(glibc);
     vec_each (arena, &glibc->arenas)
         if (glibc_has_fastbins(glibc) && mark_fastbins(glibc, arena, err))

@@ -8,7 +8,6 @@
 #include "heap/sorted.h"
 
 enum {
-    GRANULE_SHIFT = 13,
     MOST_SLACK = 2 * CHUNK_HEADER, /* what glibc adds to a block that has no mapping of its own */
 };
 
@@ -23,7 +22,7 @@ struct builder {
     struct graph *graph;
     struct known_merge merge;
     struct root_finder roots;
-    struct map granules;    /* to the first block that starts in one << 32 | how many do */
+    struct block_index index;
     struct map first_words; /* to 1 + an index into the graph's */
     VEC(struct root_edge) root_edges;
     size_t edge_count;
@@ -35,39 +34,17 @@ static void builder_deinit(struct builder *builder)
 {
     known_merge_deinit(&builder->merge);
     root_finder_deinit(&builder->roots);
-    map_deinit(&builder->granules);
+    block_index_deinit(&builder->index);
     map_deinit(&builder->first_words);
     vec_deinit(&builder->root_edges);
-}
-
-static void index_blocks(struct builder *builder)
-{
-    const struct graph *graph = builder->graph;
-
-    for (uint32_t first = 0, end; first < graph->block_count; first = end) {
-        uint64_t granule = (uint64_t)graph->blocks[first].address >> GRANULE_SHIFT;
-
-        for (end = first + 1; end < graph->block_count &&
-                              (uint64_t)graph->blocks[end].address >> GRANULE_SHIFT == granule;)
-            end++;
-        *map_insert(&builder->granules, granule, NULL) = (uint64_t)first << 32 | (end - first);
-    }
 }
 
 /* A pointer to any byte of a block counts, and one to the start of an empty block. */
 static uint32_t block_at(const struct builder *builder, uint64_t address)
 {
     const struct graph *graph = builder->graph;
-
-    if (!graph->block_count)
-        return NO_NODE;
-    const uint64_t *granule = map_find(&builder->granules, address >> GRANULE_SHIFT);
-    uint32_t first = granule ? *granule >> 32 : 0;
-    struct {
-        const struct heap_block *items;
-        size_t count;
-    } near = {graph->blocks + first, granule ? (uint32_t)*granule : graph->block_count};
-    uint32_t started = first + count_up_to(&near, address, address), block = started - 1;
+    uint32_t started = blocks_up_to(&builder->index, &graph->scan->dump, address),
+             block = started - 1;
 
     if (!started)
         return NO_NODE;
@@ -259,7 +236,7 @@ int graph_init(struct graph *graph, struct scan *scan, const known_list *known, 
         builder.is_unsettled |= modules_may_be_allocating(&scan->modules, &dump->space, thread);
     vec_each (module, &scan->modules)
         builder.may_use_slack |= module->file->may_use_slack;
-    index_blocks(&builder);
+    block_index_init(&builder.index, dump);
     if (add_words(&builder, err))
         return -1;
     add_other_roots(&builder);
