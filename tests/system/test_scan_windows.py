@@ -102,6 +102,13 @@ def test_slack_holds_a_block_only_in_a_program_that_may_use_it(flags, options, l
     whole_run([SAVE, f"assert leaked == {leaked}"], build("slack.c", *options), flags=flags)
 
 
+def test_slack_holds_a_block_in_a_static_program_whose_symbols_are_elsewhere():
+    shutil.copy(build("slack.c", "-DUSES_SLACK", "-static"), "program")
+    subprocess.run("objcopy --only-keep-debug program program.debug && "
+                   "objcopy -S --add-gnu-debuglink=program.debug program", shell=True, check=True)
+    whole_run(["assert leaked == 0", "assert live >= 1042"], "./program", flags=["--scan"])
+
+
 def test_sampling_leaves_the_total_exact(flags):
     whole_run([SAVE, f"assert leaked == {LOST_BYTES}"], build("owners.c"), "owners",
               flags=[*flags, "--sample-bytes", "4K"])

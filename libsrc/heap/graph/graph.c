@@ -215,6 +215,25 @@ static void append_root_edges(struct builder *builder)
         graph->edges[next[edge->root]++] = edge->edge;
 }
 
+/* It surely does not if all its heap is a shared glibc's, and no file asks for a block's room. */
+static bool may_use_slack(const struct scan *scan)
+{
+    bool has_libc = false;
+
+    vec_each (module, &scan->modules) {
+        if (module->file->may_use_slack)
+            return true;
+        has_libc |= module_file_is_libc(module->file);
+    }
+    vec_each (arena, &scan->dump.arenas)
+        if (arena->allocator != ALLOCATOR_GLIBC)
+            return true;
+    vec_each (vma, &scan->dump.space.vmas)
+        if (vma->kind == VMA_FILE && vma->executable && !item_holding(&scan->modules, vma->start))
+            return true;
+    return !has_libc;
+}
+
 int graph_init(struct graph *graph, struct scan *scan, const known_list *known, struct error *err)
 {
     CLEANUP(builder_deinit) struct builder builder = {.graph = graph, .roots.graph = graph};
@@ -234,8 +253,7 @@ int graph_init(struct graph *graph, struct scan *scan, const known_list *known, 
     graph->first_word_of = xcalloc(graph->block_count + 1, sizeof(*graph->first_word_of));
     vec_each (thread, &dump->threads)
         builder.is_unsettled |= modules_may_be_allocating(&scan->modules, &dump->space, thread);
-    vec_each (module, &scan->modules)
-        builder.may_use_slack |= module->file->may_use_slack;
+    builder.may_use_slack = may_use_slack(scan);
     block_index_init(&builder.index, dump);
     if (add_words(&builder, err))
         return -1;
