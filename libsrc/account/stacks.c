@@ -89,7 +89,7 @@ static uint32_t python_place(struct stack_store *store, const struct walked_stac
     uint64_t frame = hash_mix(hash_number(call->code), 2ULL * call->offset + call->is_entry);
     struct known_place *known = known_place_of(store, frame);
 
-    if (known->frame == frame && known->image_version == walked->image->version)
+    if (known->frame == frame && known->is_python && known->image_version == walked->image->version)
         return known->place;
 
     struct python_line at = python_codes_find(codes, call->code, call->offset);
@@ -101,7 +101,7 @@ static uint32_t python_place(struct stack_store *store, const struct walked_stac
 
     /* The line table is the last part of a code to come. */
     if (at.line)
-        *known = (struct known_place){frame, walked->image->version, .place = index};
+        *known = (struct known_place){frame, walked->image->version, .place = index, true};
     return index;
 }
 
@@ -111,8 +111,8 @@ static uint32_t native_place(struct stack_store *store, const struct walked_stac
 {
     struct known_place *known = known_place_of(store, frame);
 
-    if (known->frame == frame && known->image_version == walked->image->version &&
-        known->since <= walked->time)
+    if (known->frame == frame && !known->is_python &&
+        known->image_version == walked->image->version && known->since <= walked->time)
         return known->place;
 
     struct stack_place place = {frame & ~FRAME_INTERRUPTED, .interrupted = frame >> 63};
@@ -126,7 +126,7 @@ static uint32_t native_place(struct stack_store *store, const struct walked_stac
         index = pool_add(&store->places, &place, sizeof(place), NULL);
     }
     if (mapping && !mapping->until && mapping->since <= walked->time)
-        *known = (struct known_place){frame, walked->image->version, mapping->since, index};
+        *known = (struct known_place){frame, walked->image->version, mapping->since, index, false};
     return index;
 }
 

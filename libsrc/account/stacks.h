@@ -40,6 +40,7 @@ struct known_place {
     uint64_t frame, image_version;
     uint64_t since; /* when its code was mapped */
     uint32_t place;
+    bool is_python; /* so `frame` is a hash, which the target can make equal to any address */
 };
 
 struct stack_store {
