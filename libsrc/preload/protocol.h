@@ -22,7 +22,7 @@
 #include "unwind/frames.h"
 #include ARCH_IN_PROCESS_HEADER
 
-#define PROTOCOL_VERSION 0x336f63736d656d00ULL /* "memsco3" */
+#define PROTOCOL_VERSION 0x346f63736d656d00ULL /* "memsco4" */
 
 #define OWN_LINE __attribute__((aligned(CACHE_LINE)))
 
@@ -321,9 +321,10 @@ struct channel {
     _Atomic uint32_t range_count;
     _Atomic uint32_t
         wants_maps; /* it may not read /proc/PID/maps, so questions are to bring that */
-    _Atomic uint32_t runs_python; /* the next two are filled in */
+    _Atomic uint32_t runs_python; /* the next four are filled in */
     struct python_interpreter python;
     uint64_t python_finalizing; /* the address of _PyRuntime._finalizing */
+    uint64_t python_code_start, python_code_size;
 
     _Atomic uint32_t holds_exit; /* a futex: the answer to RECORD_EXITING is to wait for a scan */
 

@@ -33,6 +33,8 @@ static void share_interpreter(struct recorder *recorder, struct member *member)
     if (found.binary) {
         channel->python = found.python;
         channel->python_finalizing = found.finalizing;
+        channel->python_code_start = found.code_start;
+        channel->python_code_size = found.code_end - found.code_start;
     }
     atomic_store(&channel->runs_python, found.binary != NULL);
 }

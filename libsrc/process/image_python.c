@@ -33,5 +33,7 @@ struct image_python image_python_find(const struct process_image *image)
 
     return (struct image_python){own->binary,
                                  {key, code_type, build->layout, has_musl, record_below},
-                                 runtime + build->finalizing_offset};
+                                 runtime + build->finalizing_offset,
+                                 own->start,
+                                 own->end};
 }

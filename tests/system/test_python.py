@@ -157,6 +157,14 @@ def test_an_embedded_interpreter(python, source):
 
 
 class TestWithOneVersion:
+    def test_an_interpreter_that_is_unloaded(self, python):
+        library = ask(python, "sysconfig.get_config_var('INSTSONAME')")
+        done = record(build("unloads_python.c"), library, flags=SOURCES["preload"])
+        assert "exited with status 0" in done.err
+        found = stacks("--frames", "python")
+        assert frames_of(found, 1000003) == ["first", "<module>"]
+        assert frames_of(found, 1000033) == ["second", "<module>"]
+
     @pytest.mark.guest
     @pytest.mark.verifier
     def test_bpf_walks_python(self, python):

@@ -1,11 +1,13 @@
 #include "preload/library/loader.h"
 
 #include "preload/library/next.h"
+#include "preload/library/python/python_stack.h"
 #include "preload/library/redirect.h"
 #include "preload/library/writer.h"
 
 struct address_span loader_code;
 bool is_bypassed;
+uintptr_t lasting_python;
 
 static const struct r_debug *loader;
 static bool has_leak_checker;
@@ -46,6 +48,8 @@ static void get_acquainted(const struct loaded_module *module, void *context)
         is_bypassed |= module_function(module, "malloc") != NULL;
     survey->is_past_ours |= module_is_ours(module);
     has_leak_checker |= module_function(module, "__lsan_do_leak_check") != NULL;
+    if (!lasting_python && module_function(module, "Py_Initialize"))
+        lasting_python = code_address(module);
     /* musl's loader is its libc, and has a heap of its own. */
     if (code && !module_is_libc(module))
         loader_code = (struct address_span){module->bias + code->p_vaddr, code->p_memsz};
@@ -156,6 +160,8 @@ bool note_loader_call(void)
         next.dl_iterate_phdr(cover_if_changed, &has_changed);
         count_down(&surveys, &forks);
     }
+    if (has_changed)
+        python_modules_have_changed();
     if (has_changed && thread.session)
         announce_code(thread.session, true);
     /* LeakSanitizer excuses the blocks whose caller is the loader. */

@@ -16,6 +16,9 @@ extern struct address_span {
 /* Whether the program, or a library before ours, has a malloc of its own. */
 extern bool is_bypassed;
 
+/* An address in the code of a Python that the program started with, and so cannot unload; or 0. */
+extern uintptr_t lasting_python;
+
 /* Sets up the hooks, and redirects the allocators that the program starts with. */
 void loader_start(void);
 

@@ -26,7 +26,8 @@ static void begin(struct call *call)
     uint32_t cpu;
 
     if (call->number == SYS_munmap && thread.session && runs_python(thread.session))
-        python_memory_goes(thread.session, call->arguments[0], call->arguments[1]);
+        python_memory_goes(thread.session, call->origin.frame->return_address, call->arguments[0],
+                           call->arguments[1]);
     if (thread.session)
         call->entered = record_time(thread.session, &cpu);
     if (call->number == SYS_brk)

@@ -37,7 +37,14 @@ void send_mapping(struct session *session, const struct origin *origin,
 
 #pragma GCC visibility pop
 
-/* Of the latest walk, which gave `header`. Level 0 is its outermost frame. */
+/* These are of the latest walk, which gave `header`. Level 0 is its outermost frame. */
+
+INLINE uint64_t walked_pc(const struct writer *writer, union record_header header, uint32_t level)
+{
+    return level < header.kept ? writer->stack.frames[level].pc
+                               : writer->stack.walked[header.kept + header.added - 1 - level].pc;
+}
+
 INLINE uint64_t walked_stack_pointer(const struct writer *writer, union record_header header,
                                      uint32_t level)
 {

@@ -17,10 +17,11 @@ enum {
  * The way to the innermost frame is a chain of loads, each of which waits for the one before. To
  * compare them with the last walk's is quicker. True, with the walk begun, if they are the same.
  */
-INLINE bool follow_last_lead(const struct python_lead *lead, struct python_walk *walk,
+INLINE bool follow_last_lead(const struct python_lead *lead, struct python_walk *walk, uint64_t key,
                              uint64_t unmappings)
 {
-    if (!lead->count || lead->thread != thread_pointer() || lead->unmappings != unmappings)
+    if (!lead->count || lead->checks[0].address != key || lead->thread != thread_pointer() ||
+        lead->unmappings != unmappings)
         return false;
     for (const struct stack_check *check = lead->checks; check < lead->checks + lead->count;
          check++)

@@ -25,6 +25,7 @@ struct python_memory {
     _Atomic uint64_t pages[READABLE_PAGES];
     struct recalled_code codes[1 << RECALLED_BITS];
     _Atomic uint64_t unmappings; /* how often some of the pages may have gone */
+    _Atomic bool knows_pages;    /* if not, the table has never been touched */
 };
 
 struct python_reader {
@@ -55,6 +56,7 @@ static NOINLINE bool learn_page(struct python_memory *memory, uint64_t page)
 {
     if (!page || !is_readable_elsewhere(page * SMALLEST_PAGE, &(uint64_t){1}))
         return false;
+    store_relaxed(&memory->knows_pages, true);
     store_relaxed(&memory->pages[page % READABLE_PAGES], page + 1);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "preload/library/python/python_stack.h"
 
+#include "preload/library/loader.h"
 #include "preload/library/python/last_frames.h"
 #include "preload/library/python/python_objects.h"
 
@@ -98,13 +99,34 @@ struct walked_frames {
     enum python_end end;
 };
 
+INLINE bool is_in_python(const struct channel *channel, uint64_t pc)
+{
+    return pc - channel->python_code_start < channel->python_code_size;
+}
+
+/*
+ * The loader unmaps a library without a word to us, and at any moment, unless a call into it is
+ * under way. Only then may the variables of a libpython that was opened by dlopen be read.
+ */
+INLINE bool python_stays(const struct writer *writer, union record_header native)
+{
+    const struct channel *channel = writer->session->channel;
+
+    if (likely(is_in_python(channel, lasting_python)))
+        return true;
+    for (uint32_t level = native.kept + native.added; level--;)
+        if (is_in_python(channel, walked_pc(writer, native, level)))
+            return true;
+    return false;
+}
+
 /* False if the thread has no frames that may be read. */
 INLINE bool begin_walk(struct python_lead *lead, struct python_walk *walk,
                        const struct channel *channel)
 {
     uint64_t unmappings = load_acquire(&memory.unmappings);
 
-    if (likely(follow_last_lead(lead, walk, unmappings)))
+    if (likely(follow_last_lead(lead, walk, channel->python.key, unmappings)))
         return true;
     lead->count = 0;
 
@@ -128,7 +150,7 @@ INLINE bool begin_walk(struct python_lead *lead, struct python_walk *walk,
     return true;
 }
 
-INLINE struct walked_frames walk_frames(struct writer *writer)
+INLINE struct walked_frames walk_frames(struct writer *writer, union record_header native)
 {
     const struct session *session = writer->session;
     const struct python_interpreter *python = &session->channel->python;
@@ -139,7 +161,7 @@ INLINE struct walked_frames walk_frames(struct writer *writer)
 
     walk.outer_cframe = walk.outer_frame = walk.code_address = walk.code.id = 0;
     walk.is_recalled = false;
-    if (!begin_walk(&last->lead, &walk, session->channel))
+    if (!python_stays(writer, native) || !begin_walk(&last->lead, &walk, session->channel))
         return found;
     for (; found.end == PYTHON_GOES_ON; found.added++) {
         struct python_step *step = &last->walked[found.added];
@@ -271,7 +293,7 @@ FLATTEN uint8_t send_python_stack(struct writer *writer, union record_header nat
     store_relaxed(&last->is_walking, true);
     signal_fence();
 
-    struct walked_frames found = walk_frames(writer);
+    struct walked_frames found = walk_frames(writer, native);
     uint32_t count = found.reused + found.added;
 
     store_release(&last->is_walking, false);
@@ -288,16 +310,8 @@ FLATTEN uint8_t send_python_stack(struct writer *writer, union record_header nat
     return is_sent ? FLAG_PYTHON : 0;
 }
 
-void python_memory_goes(const struct session *session, uint64_t start, uint64_t size)
+static void forget_pages(uint64_t first, uint64_t count)
 {
-    const uint32_t never = 0;
-    uint64_t first = start / SMALLEST_PAGE, count = size / SMALLEST_PAGE + 1;
-
-    /* A thread may have begun its walk just before the interpreter began to end. */
-    if (python_word(PLAIN_READER, session->channel->python_finalizing))
-        for (uint32_t i = 0, naps = 0; i < session->settings.ring_count; i++)
-            while (load_acquire(&session->writers[i].python.is_walking) && naps++ < MOST_NAPS)
-                nap_on(&never, never);
     for (uint64_t i = 0; i < count && i < READABLE_PAGES; i++) {
         _Atomic uint64_t *known = &memory.pages[(first + i) % READABLE_PAGES];
 
@@ -305,4 +319,25 @@ void python_memory_goes(const struct session *session, uint64_t start, uint64_t 
             store_relaxed(known, 0);
     }
     atomic_fetch_add(&memory.unmappings, 1);
+}
+
+void python_memory_goes(const struct session *session, uint64_t caller, uint64_t start,
+                        uint64_t size)
+{
+    const struct channel *channel = session->channel;
+    const uint32_t never = 0;
+
+    /* A thread may have begun its walk just before the interpreter began to end. */
+    if ((is_in_python(channel, lasting_python) || is_in_python(channel, caller)) &&
+        python_word(PLAIN_READER, channel->python_finalizing))
+        for (uint32_t i = 0, naps = 0; i < session->settings.ring_count; i++)
+            while (load_acquire(&session->writers[i].python.is_walking) && naps++ < MOST_NAPS)
+                nap_on(&never, never);
+    forget_pages(start / SMALLEST_PAGE, size / SMALLEST_PAGE + 1);
+}
+
+void python_modules_have_changed(void)
+{
+    if (load_relaxed(&memory.knows_pages))
+        forget_pages(0, UINT64_MAX);
 }

@@ -15,8 +15,12 @@ size_t last_python_size(const struct settings *settings);
 uint8_t send_python_stack(struct writer *writer, union record_header native, uint64_t block,
                           uint64_t size);
 
-/* Before the program unmaps these addresses. */
-void python_memory_goes(const struct session *session, uint64_t start, uint64_t size);
+/* Before the code at `caller` unmaps these addresses. */
+void python_memory_goes(const struct session *session, uint64_t caller, uint64_t start,
+                        uint64_t size);
+
+/* After the loader may have unmapped a library, to which an old thread state may still point. */
+void python_modules_have_changed(void);
 
 #pragma GCC visibility pop
 
