@@ -163,9 +163,10 @@ static inline bool copy_stack(struct scratch *scratch)
 
     u64 address = stack->walk.sp & -(u64)PIECE_SIZE;
     u64 end = stack_top(stack->walk.sp) ?: address + PIECES_IF_NO_TOP * PIECE_SIZE;
+    u64 size = end - address < MAX_PIECES * PIECE_SIZE ? end - address : MAX_PIECES * PIECE_SIZE;
 
     /* The rest of the ring is for events whose loss would cost more than a stack. */
-    if (bpf_ringbuf_query(TABLE(EVENTS), BPF_RB_AVAIL_DATA) > RING_SIZE / 8 * 7)
+    if (bpf_ringbuf_query(TABLE(EVENTS), BPF_RB_AVAIL_DATA) + size + PIECE_SIZE > RING_SIZE / 8 * 7)
         return false;
 #pragma nounroll
     for (int i = 0; i < MAX_PIECES && address < end; i++, address += PIECE_SIZE) {
