@@ -1,5 +1,6 @@
 /* The first step of a scan: stop the process, take a dump, and let it go. */
 #include <inttypes.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -9,6 +10,7 @@
 
 enum {
     MAX_TRIES = 3,
+    FIRST_RUN_ON_NS = 50 * NS_PER_MS, /* four times as long at each further try */
     BETWEEN_TRIES_US = 10000,
     FORKED_WITHOUT_EXEC = 0x40, /* PF_FORKNOEXEC, among the flags in /proc/PID/stat */
 };
@@ -146,7 +148,7 @@ static enum outcome read_stopped(struct scanner *scanner, struct scan *scan,
 }
 
 static enum outcome try_to_read(struct scanner *scanner, struct scan *scan,
-                                const struct scan_request *request, struct error *err)
+                                const struct scan_request *request, int tries, struct error *err)
 {
     pid_t tid = proc_live_thread(request->pid);
 
@@ -158,8 +160,13 @@ static enum outcome try_to_read(struct scanner *scanner, struct scan *scan,
     if (open_space(scanner, scan, tid, err))
         return READ_FAILED;
     uint64_t start = monotonic_ns();
-    struct pause_request stop = {request->pid, start + request->max_pause_ns, request->is_traced,
-                                 is_ill_timed, scan};
+    struct pause_request stop = {
+        request->pid,
+        start + request->max_pause_ns,
+        request->is_traced,
+        is_ill_timed,
+        scan,
+        MIN((uint64_t)FIRST_RUN_ON_NS << 2 * tries, request->max_pause_ns / 2)};
     struct pause *pause = pause_begin(&stop, &scan->dump.threads, err);
 
     if (!pause)
@@ -201,7 +208,7 @@ struct scan *scan_read(struct scanner *scanner, const struct scan_request *reque
     for (int tries = 0; outcome == READ_TORN && tries < MAX_TRIES; tries++) {
         if (tries)
             usleep(BETWEEN_TRIES_US);
-        outcome = try_to_read(scanner, scan, request, err);
+        outcome = try_to_read(scanner, scan, request, tries, err);
     }
     if (outcome == READ_DONE)
         return scan;

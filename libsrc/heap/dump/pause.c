@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
 enum {
     POLL_US = 50,
     POLLS_BETWEEN_EXIT_CHECKS = 16,
-    MAX_RUN_ON_NS = 50 * NS_PER_MS,
+    LONGEST_RUN_US = 4000, /* on a busy machine, a thread waits about this long for its turn */
 };
 
 struct tracee {
@@ -152,7 +153,7 @@ static int stop_all(struct pause *pause, struct error *err)
 }
 
 /* False if there was none. */
-static bool run_on_ill_timed(struct pause *pause)
+static bool run_on_ill_timed(struct pause *pause, unsigned microseconds)
 {
     bool any = false;
 
@@ -165,7 +166,7 @@ static bool run_on_ill_timed(struct pause *pause)
         }
     }
     if (any)
-        usleep(POLL_US);
+        usleep(microseconds);
     vec_each (tracee, &pause->tracees)
         if (!tracee->stopped && !tracee->gone)
             ptrace(PTRACE_INTERRUPT, tracee->state.tid, 0, 0);
@@ -174,12 +175,14 @@ static bool run_on_ill_timed(struct pause *pause)
 
 static int stop_at_a_good_time(struct pause *pause, struct error *err)
 {
-    uint64_t give_up_ns = monotonic_ns() + MAX_RUN_ON_NS;
+    uint64_t start = monotonic_ns(), waited;
 
     do {
         if (stop_all(pause, err))
             return -1;
-    } while (monotonic_ns() < give_up_ns && run_on_ill_timed(pause));
+        waited = monotonic_ns() - start;
+    } while (waited < pause->request.run_on_ns &&
+             run_on_ill_timed(pause, MIN(POLL_US + waited / 1000 / 8, LONGEST_RUN_US)));
     vec_each (tracee, &pause->tracees)
         if (tracee->stopped)
             return 0;

@@ -23,6 +23,7 @@ struct pause_request {
     /* A thread for which this is true runs on a little, and is stopped again, a number of times. */
     bool (*is_ill_timed)(const struct thread_state *thread, void *context);
     void *context;
+    uint64_t run_on_ns; /* for how long at most */
 };
 
 struct pause;
