@@ -120,7 +120,7 @@ static void answer_due(struct endpoint *endpoint, struct profile *profile, uint6
 
         if (begins && !is_taken) {
             pending->before = profile;
-            pending->due_ns = now + request->seconds * NS_PER_SECOND;
+            pending->due_ns = monotonic_ns() + request->seconds * NS_PER_SECOND;
             is_taken = true;
         }
         if (begins || pending->due_ns > now) {
