@@ -70,6 +70,11 @@ def until(holds, what, seconds=60):
         time.sleep(0.01 * PATIENCE)
 
 
+def states(pid):
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return {(task / "stat").read_text().rsplit(") ", 1)[1][0] for task in tasks}
+
+
 def spawn(argv, **options):
     """Starts a process in a session of its own, which ends with the test."""
     options.setdefault("stdin", subprocess.DEVNULL)
@@ -113,6 +118,11 @@ class Process:
     def wait_for(self, holds, what):
         until(lambda: self.status is not None or holds(), what)
         assert holds(), f"ended with {self.status} before {what}: {self.err}"
+
+    def pause(self):
+        """Until a thread takes the signal, the others run on."""
+        self.popen.send_signal(signal.SIGSTOP)
+        until(lambda: states(self.pid) == {"T"}, "the stop")
 
     def finish(self, status=0):
         until(lambda: self.status is not None, "the end of the process", 120)

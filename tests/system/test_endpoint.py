@@ -88,16 +88,20 @@ def test_prometheus_scrapes_it():
         "static_configs": [{"targets": [service.address]}]}]}))
     server = Process("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
                      "--web.listen-address=127.0.0.1:0")
-    server.wait_for(lambda: "ready to receive" in server.err, "Prometheus")
+    server.wait_for(lambda: "ready to receive" in server.err and "Listening on" in server.err,
+                    "Prometheus")
     address = re.search(r'"Listening on" address=(\S+)', server.err)[1]
 
     def query(expression):
-        return json.loads(subprocess.check_output(
-            ["promtool", "query", "instant", "-o", "json", f"http://{address}", expression]))
+        """A scrape that takes longer than its interval leaves no value until the next."""
+        found = []
+        until(lambda: time.sleep(0.3) or found.extend(json.loads(subprocess.check_output(
+            ["promtool", "query", "instant", "-o", "json", f"http://{address}", expression])))
+            or found, "a scrape")
+        return found[0]
 
-    until(lambda: time.sleep(0.3) or query(LIVE), "a scrape")
-    assert float(query(LIVE)[0]["value"][1]) > MODEL
-    assert query("memscope_info")[0]["metric"]["service"] == name.replace("\n", "\\x0a")
+    assert float(query(LIVE)["value"][1]) > MODEL
+    assert query("memscope_info")["metric"]["service"] == name.replace("\n", "\\x0a")
 
 
 def test_only_the_token_lets_one_in_and_only_to_read():
@@ -229,7 +233,7 @@ def test_python_frames_are_told_apart_by_address_and_in_growth():
                               "def saw(n): batch[:] = [] if n % 50 == 0 else [b'x' * n * 999]\n"
                               "for n in range(99999):\n"
                               "    leak(n); saw(n % 200); time.sleep(0.002)\n")
-    service = Service("--duration", "3s", "--output", "saved", "--", "/usr/bin/python3", "job.py")
+    service = Service("--duration", "6s", "--output", "saved", "--", "/usr/bin/python3", "job.py")
     until(lambda: under(scraped(service, "/debug/pprof/heap", "alloc"), "saw")[0], "the loop")
     raw = go("tool", "pprof", "-raw", "scraped").decode()
     assert len(set(re.findall(r"(0x\w+) M=\d+ (?:leak|saw) ", raw))) == 2

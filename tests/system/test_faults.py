@@ -204,7 +204,7 @@ def test_a_low_limit_on_locked_memory():
 def test_a_paused_tool_neither_holds_the_target_nor_loses_its_calls():
     target = Target(*steady("burst"))
     tool = watch(target)
-    tool.popen.send_signal(signal.SIGSTOP)
+    tool.pause()
     target.work()
     target.release()
     target.finish()

@@ -38,7 +38,7 @@ def test_what_a_paused_tool_has_no_room_for(scenario, keys):
     target = Target(build("overflows.c"), scenario)
     with Window([target.pid], ["export json out"],
                 ["--ring-size", "4096", "--follow-children"]) as tool:
-        tool.popen.send_signal(signal.SIGSTOP)
+        tool.pause()
         target.work()
         tool.popen.send_signal(signal.SIGCONT)
     assert keys <= set(load("out")["losses"])

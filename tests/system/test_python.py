@@ -202,7 +202,7 @@ class TestWithOneVersion:
     def test_memleaks_mode_has_only_native_frames(self, python):
         code = "import ctypes, time\ndef f(): ctypes.CDLL(None).malloc(9000011)\nf(); time.sleep(9)"
         Path("leak.py").write_text(code)
-        report = memscope("-c", f"{python} leak.py", "-z", "9000011", "2", "1").out
+        report = memscope("-c", f"{python} leak.py", "-z", "9000011", "5", "1").out
         assert EVALUATOR in report and "[python]" not in report
 
     def test_python_objects_is_refused_for_a_running_process(self):

@@ -10,7 +10,7 @@ import pytest
 
 from scans import (INDIRECT_BLOCKS, LOST_BLOCKS, LOST_BYTES, kilobytes, scan, table, totals,
                    working)
-from support import CPU, ROOT, TOOL, Process, Target, build, cannot_run, memscope, until
+from support import CPU, ROOT, TOOL, Process, Target, build, cannot_run, memscope, states, until
 
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
 
@@ -29,14 +29,12 @@ def owners_on(suite):
 @pytest.fixture(params=["system", "static", "trixie", "sid"])
 def owners(request):
     """The command line of targets/owners.c, on each of several versions of glibc."""
-    if request.param in ("system", "static"):
-        return [build("owners.c", *["-static"] * (request.param == "static"))]
+    if request.param == "system":
+        return [build("owners.c")]
+    if request.param == "static":
+        # Its heap is at low addresses, where by chance some number would point into a block.
+        return ["setarch", "--addr-no-randomize", build("owners.c", "-static")]
     return [owners_on(request.param)[0]]
-
-
-def states(pid):
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return {(task / "stat").read_text().rsplit(") ", 1)[1][0] for task in tasks}
 
 
 def assert_runs_on(target):

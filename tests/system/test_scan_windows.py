@@ -88,13 +88,14 @@ def test_real_programs_agree_with_valgrind(flags, command):
                         for kind in ("definitely", "indirectly"))
     # Unlike valgrind, a scan follows an old pointer in a block's unset bytes. Whether one hides a
     # leak depends on the addresses of that run.
+    expected = pytest.approx((direct + indirect, indirect), rel=0.01)
     for _ in range(4):
         whole_run([SAVE], *command, flags=flags)
-        assert 0 < totals()["leaked"] <= direct + indirect
-        if totals()["leaked"] >= 0.99 * (direct + indirect):
+        found = totals()["leaked"], totals()["indirect"]
+        assert found[0] <= direct + indirect
+        if found == expected:
             break
-    assert totals()["leaked"] == pytest.approx(direct + indirect, rel=0.01)
-    assert totals()["indirect"] == pytest.approx(indirect, rel=0.01)
+    assert direct > 0 and found == expected
 
 
 @pytest.mark.parametrize("options, leaked", [((), 1000), (("-DUSES_SLACK",), 0)])
@@ -202,7 +203,7 @@ def test_a_launched_process_is_scanned_while_it_runs(flags):
 
 def test_stop_at_ends_with_a_scan():
     whole = ["start", "stop --at lose_list", "run", "wait", SAVE]
-    script(whole, build("owners.c"), "owners", flags=["--scan"])
+    script(whole, build("owners.c"), "records_then_list", flags=["--scan"])
     assert under(stacks("leaked"), "lose_records")[0] == 211 * 200
     assert under(stacks("leaked"), "lose_cycles")[0] == 0 and losses() == {}
 

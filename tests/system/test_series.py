@@ -92,7 +92,7 @@ def test_a_window_has_its_history_live_and_saved():
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_dumps_follow_the_growth_and_a_kill_leaves_the_last_profile(source):
-    tool = record_swelling(*SOURCES[source], "--dump-above", "14M")
+    tool = record_swelling(*SOURCES[source], "--dump-above", "16M")
     for dumps in 1, 2:
         assert len(files()) == dumps - 1
         swell(tool)
@@ -105,7 +105,7 @@ def test_dumps_follow_the_growth_and_a_kill_leaves_the_last_profile(source):
 
 
 def test_keep_spares_dumps_and_the_folder_tells_of_the_gap():
-    tool = record_swelling("--every", "50ms", "--keep", 2, "--dump-above", "14M")
+    tool = record_swelling("--every", "50ms", "--keep", 2, "--dump-above", "16M")
     swell(tool)
     tool.wait_for(lambda: files("*-dump"), "a dump")
     await_files(tool, 4)

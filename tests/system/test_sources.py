@@ -184,7 +184,7 @@ def test_a_stopped_memscope_is_waited_for_only_once(scenario):
     tool.popen.stdin.write(b"\n")
     tool.popen.stdin.flush()
     tool.wait_for(lambda: "joined" in tool.out, "the join")
-    tool.popen.send_signal(signal.SIGSTOP)
+    tool.pause()
     tool.popen.stdin.write(b"\n")
     tool.popen.stdin.flush()
     tool.wait_for(lambda: "done" in tool.out, "the work")
@@ -340,7 +340,7 @@ def test_a_service_goes_on_while_memscope_is_stopped_and_is_then_recorded_again(
     with Window([target.pid], EXPORTS, PRELOAD) as tool:
         assert "another memscope" in script(["start"], flags=[*PRELOAD, "-p", target.pid],
                                             status=1).err
-        tool.popen.send_signal(signal.SIGSTOP)
+        tool.pause()
         target.release()
         target.wait_for(lambda: "between" in target.out, "the work")
         tool.popen.send_signal(signal.SIGCONT)

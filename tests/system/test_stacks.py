@@ -43,7 +43,7 @@ def test_a_burst_in_a_library_that_is_not_known_yet(ring, losses):
     target = Target(build("frames.c"), "load_from_afar", ALPHA=plugin)
     with Window([target.pid], ["export folded out", "export json json"],
                 ["--ring-size", ring]) as tool:
-        tool.popen.send_signal(signal.SIGSTOP)
+        tool.pause()
         target.work()
         tool.popen.send_signal(signal.SIGCONT)
     assert set(load("json")["losses"]) == losses

@@ -13,18 +13,18 @@ pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
 @pytest.fixture(params=["bpf", "preload"])
 def churn(request):
-    """Records a series, and gives the tool's descriptors at the target's end."""
-    def record(children=0, threads=0, plugins=0, stacks=0, flags=()):
+    """Records a series. After the work, the tool must come down to `descriptors` open files."""
+    def record(children=0, threads=0, plugins=0, stacks=0, flags=(), descriptors=None):
         tool = Process(TOOL, "record", "--every", "1h", "--output", "./", *flags,
                        "--source", request.param, "--",
                        build("churn.c"), children, threads, plugins,
                        build("churn.c", "-DPLUGIN", "-shared", "-fPIC"), stacks,
                        stdin=subprocess.PIPE)
         tool.wait_for(lambda: "done" in tool.out, "the work")
-        descriptors = len(footprint.descriptors(tool.pid))
+        if descriptors:
+            tool.wait_for(lambda: len(footprint.descriptors(tool.pid)) < descriptors, "a sweep")
         tool.popen.stdin.close()
         tool.finish()
-        return descriptors
     return record
 
 
@@ -61,7 +61,7 @@ def test_exited_threads_give_their_rows_to_later_ones(churn):
 
 
 def test_unloaded_libraries_are_closed(churn):
-    assert churn(plugins=1009) < 600
+    churn(plugins=1009, descriptors=600)
     assert value("alloc", "in_plugin", "main") + value("alloc", "[lost]") == 1009 * 307
     assert value("alloc", "in_plugin", "main") >= 100 * 307 and set(losses()) == {"retired"}
 

@@ -72,7 +72,7 @@ int main(int argc, char **argv)
         pthread_create(&thread, NULL, in_thread, NULL);
     for (int i = 0; i < atoi(argv[3]); i++, usleep(1000))
         load_copy(argv[4], i);
-    for (int i = 0; i < atoi(argv[5]); i++, usleep(500))
+    for (int i = 0; i < atoi(argv[5]); i++, usleep(1000))
         branch(i, 16);
     checkpoint("done\n");
     return 0;

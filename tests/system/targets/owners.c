@@ -413,6 +413,19 @@ FRAME void exit_in_thread(void)
     USE(held);
 }
 
+/* A scan that comes at any moment of lose_list() finds no trace of the records. */
+FRAME void records_then_list(void)
+{
+    lose_records();
+
+    void *volatile held[] = {calloc(1, 3000), calloc(1, 3000)};
+
+    wipe_stack();
+    lose_list();
+    lose_cycles();
+    USE(held);
+}
+
 FRAME void lose_in_child(void)
 {
     USE(calloc(1, 1000));
@@ -439,4 +452,5 @@ SCENARIOS(SCENARIO(owners), SCENARIO(threads), SCENARIO(mapped), SCENARIO(own_sb
           SCENARIO(blocked_brk), SCENARIO(in_epoll), SCENARIO(also_on_stack), SCENARIO(fragments),
           SCENARIO(trimmed), SCENARIO(untouched), SCENARIO(shares_with_child), SCENARIO(overflow),
           SCENARIO(many), SCENARIO(busy), SCENARIO(waits), SCENARIO(signals),
-          SCENARIO(exit_on_litter), SCENARIO(exit_in_thread), SCENARIO(forks), SCENARIO(killed))
+          SCENARIO(exit_on_litter), SCENARIO(exit_in_thread), SCENARIO(records_then_list),
+          SCENARIO(forks), SCENARIO(killed))

@@ -236,7 +236,7 @@ FRAME void leaves_many_blocks(void)
             _exit(0);
         }
         wait(NULL);
-        usleep(100000);
+        usleep(300000);
     }
 }
 
