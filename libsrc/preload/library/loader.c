@@ -11,6 +11,8 @@ uintptr_t lasting_python;
 
 static const struct r_debug *loader;
 static bool has_leak_checker;
+/* It was forked during another thread's dlopen, which will never end or give up its lock. */
+static _Atomic bool is_stranded;
 
 /* Changed only under the loader's lock. */
 static unsigned long long changes_seen;
@@ -133,8 +135,22 @@ void resume_surveys(void)
     count_down(&forks, NULL);
 }
 
+/* From version 2, each namespace of dlmopen has a state of its own. */
+static bool is_adding_modules(void)
+{
+    const struct namespace_state {
+        struct r_debug base;
+        const struct namespace_state *next;
+    } *state = (const void *)loader;
+
+    while (state && state->base.r_state != RT_ADD)
+        state = state->base.r_version > 1 ? __atomic_load_n(&state->next, __ATOMIC_ACQUIRE) : NULL;
+    return state;
+}
+
 void forget_surveys(void)
 {
+    is_stranded = is_adding_modules();
     atomic_store(&forks, 0);
     atomic_store(&surveys, 0);
 }
@@ -154,8 +170,10 @@ bool note_loader_call(void)
 {
     bool has_changed = false;
 
-    /* A version above 1 says that dlmopen has made a namespace, whose state is elsewhere. */
-    if (loader->r_state != RT_CONSISTENT || loader->r_version > 1) {
+    /* At other times, as for a new thread, the loader itself takes no lock, so we must not. */
+    if (!is_adding_modules()) {
+        is_stranded = false;
+    } else if (!is_stranded) {
         begin_survey();
         next.dl_iterate_phdr(cover_if_changed, &has_changed);
         count_down(&surveys, &forks);
