@@ -172,6 +172,13 @@ static bool add_hook(const struct loaded_module *module, enum entry entry, uintp
     return true;
 }
 
+static bool is_among(uintptr_t address, const uintptr_t *addresses, size_t count)
+{
+    while (count && addresses[count - 1] != address)
+        count--;
+    return count;
+}
+
 bool redirect_allocator(const struct loaded_module *module)
 {
     const ElfW(Sym) *landmark = find_allocator(module);
@@ -181,6 +188,8 @@ bool redirect_allocator(const struct loaded_module *module)
         return landmark;
 
     bool overrides = module_function(module, entry_names[ENTRY_mi_malloc]);
+    /* Other hooks at its addresses are those of a module that was there before. */
+    uintptr_t hooked[ENTRY_COUNT];
 
     for (enum entry entry = 0; entry < ENTRY_COUNT; entry++) {
         const ElfW(Sym) *symbol = overrides || entry_shapes[entry].family != FAMILY_OVERRIDE
@@ -191,6 +200,7 @@ bool redirect_allocator(const struct loaded_module *module)
         if (symbol && !(is_plain_function(symbol) &&
                         add_hook(module, entry, module->bias + symbol->st_value)))
             return false;
+        hooked[entry] = symbol ? module->bias + symbol->st_value : 0;
     }
 
     size_t count = module_symbol_count(module);
@@ -199,9 +209,9 @@ bool redirect_allocator(const struct loaded_module *module)
         return false;
     /* By address, for the sake of aliases such as __libc_malloc. */
     for (ElfW(Sym) *symbol = module->symbols; symbol < module->symbols + count; symbol++) {
-        uintptr_t wrapper = wrapper_of(module->bias + symbol->st_value);
+        uintptr_t real = module->bias + symbol->st_value, wrapper = wrapper_of(real);
 
-        if (wrapper && is_plain_function(symbol))
+        if (wrapper && is_plain_function(symbol) && is_among(real, hooked, ENTRY_COUNT))
             lead_to(module, symbol, wrapper);
     }
     close_memory(&opening);
