@@ -1,5 +1,7 @@
 #include "process/image_python.h"
 
+#include <sys/param.h>
+
 #include "base/text.h"
 
 struct image_python image_python_find(const struct process_image *image)
@@ -30,10 +32,18 @@ struct image_python image_python_find(const struct process_image *image)
     uint64_t code_type = copies && copies->code_type ? program->bias + copies->code_type
                                                      : own->bias + build->code_type;
     uint64_t key = runtime + build->key_offset + (has_musl ? 0 : build->key_shift_with_glibc);
-
-    return (struct image_python){own->binary,
+    struct image_python found = {own->binary,
                                  {key, code_type, build->layout, has_musl, record_below},
                                  runtime + build->finalizing_offset,
                                  own->start,
                                  own->end};
+
+    /* BOLT puts the hot code in a segment of its own. */
+    vec_each (mapping, &image->mappings) {
+        if (mapping->binary == own->binary && mapping->bias == own->bias) {
+            found.code_start = MIN(found.code_start, mapping->start);
+            found.code_end = MAX(found.code_end, mapping->end);
+        }
+    }
+    return found;
 }

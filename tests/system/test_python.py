@@ -145,12 +145,21 @@ def test_damaged_objects_harm_nothing_and_get_no_wrong_name(python, source):
     assert named == {"with_word", "victim", "<module>"}
 
 
-@each_source
-def test_an_embedded_interpreter(python, source):
+def embedding(python, source_file):
     include, folder, version = ask(python, "*map(sysconfig.get_config_var, "
                                    "['INCLUDEPY', 'LIBDIR', 'LDVERSION'])").split()
-    program = build("embeds_python.c", f"-I{include}", f"-L{folder}", f"-Wl,-rpath,{folder}",
-                    f"-lpython{version}")
+    return build(source_file, f"-I{include}", f"-L{folder}", f"-Wl,-rpath,{folder}",
+                 f"-lpython{version}")
+
+
+def test_a_value_of_a_deleted_key_is_no_thread_state(python):
+    done = record(embedding(python, "stale_python.c"), flags=SOURCES["preload"])
+    assert "exited with status 0" in done.err and "python-frames" not in done.err
+
+
+@each_source
+def test_an_embedded_interpreter(python, source):
+    program = embedding(python, "embeds_python.c")
     record(program, flags=SOURCES[source])
     assert frames_of(stacks("--own"), 1000003) == ["reserve", "plugin", "<module>", "run_plugin",
                                                    "main"]

@@ -27,7 +27,7 @@
     ROW(dl_iterate_phdr) ROW(clock_gettime) ROW(sched_getcpu) ROW(__register_atfork) \
     ROW(pthread_atfork) ROW(pthread_key_create) ROW(pthread_setspecific) ROW(pthread_attr_init) \
     ROW(pthread_attr_getstack) ROW(pthread_attr_getstacksize) ROW(pthread_attr_getguardsize) \
-    ROW(__cxa_atexit)
+    ROW(pthread_getspecific) ROW(__cxa_atexit)
 /* clang-format on */
 
 /* glibc's pthread_atfork is a static stub around this, which musl lacks. */

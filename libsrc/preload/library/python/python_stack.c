@@ -105,19 +105,17 @@ INLINE bool is_in_python(const struct channel *channel, uint64_t pc)
 }
 
 /*
- * The loader unmaps a library without a word to us, and at any moment, unless a call into it is
- * under way. Only then may the variables of a libpython that was opened by dlopen be read.
+ * A thread outside Python may have kept the state of an interpreter that has ended. And the loader
+ * unmaps a libpython without a word to us, at any moment when no call into it is under way.
  */
-INLINE bool python_stays(const struct writer *writer, union record_header native)
+INLINE bool may_read_python(const struct writer *writer, union record_header native)
 {
     const struct channel *channel = writer->session->channel;
 
-    if (likely(is_in_python(channel, lasting_python)))
-        return true;
     for (uint32_t level = native.kept + native.added; level--;)
-        if (is_in_python(channel, walked_pc(writer, native, level)))
+        if (likely(is_in_python(channel, walked_pc(writer, native, level))))
             return true;
-    return false;
+    return (native.flags & FLAG_STACK) != FLAG_STACK_WHOLE && is_in_python(channel, lasting_python);
 }
 
 /* False if the thread has no frames that may be read. */
@@ -132,6 +130,12 @@ INLINE bool begin_walk(struct python_lead *lead, struct python_walk *walk,
 
     struct python_reader reader = {&memory, lead};
     uint64_t state = python_thread_state(&reader, &channel->python, thread_pointer());
+
+    /* The value may be that of a deleted key with the same number, which only libc can tell. */
+    if (state && next.pthread_getspecific &&
+        (uintptr_t)next.pthread_getspecific(lead->checks[0].value >> 32) != state)
+        state = 0;
+
     uint64_t finalizer = state ? python_word(&reader, channel->python_finalizing) : 0;
     /* The thread that ends the interpreter frees the frames of all others, as they run on. */
     bool has_frames = (!finalizer || finalizer == state) &&
@@ -161,7 +165,7 @@ INLINE struct walked_frames walk_frames(struct writer *writer, union record_head
 
     walk.outer_cframe = walk.outer_frame = walk.code_address = walk.code.id = 0;
     walk.is_recalled = false;
-    if (!python_stays(writer, native) || !begin_walk(&last->lead, &walk, session->channel))
+    if (!may_read_python(writer, native) || !begin_walk(&last->lead, &walk, session->channel))
         return found;
     for (; found.end == PYTHON_GOES_ON; found.added++) {
         struct python_step *step = &last->walked[found.added];
