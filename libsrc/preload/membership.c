@@ -248,7 +248,7 @@ static void count_problems(struct recorder *recorder, struct member *member)
         member->said_goodbye = true;
         member_set_blind_spot(
             recorder, member,
-            xasprintf("%s has set a seccomp filter that may kill it for the library's calls, and "
+            xasprintf("%s has forbidden what the library does, by seccomp or PR_SET_TSC, and "
                       "is not recorded from then on; use --source bpf",
                       member->image->name));
     }

@@ -309,7 +309,7 @@ enum problem {
     PROBLEM_CHILD_UNWANTED, /* a child was born, and the settings left it out */
     PROBLEM_CHILD_CUT_OFF,  /* a child or a new program could not reach memscope */
     PROBLEM_PYTHON,         /* a walk of Python's frames has broken off */
-    PROBLEM_SILENCED, /* the library has left, since a seccomp filter may kill for its calls */
+    PROBLEM_SILENCED,       /* the library has left, since the program has forbidden what it does */
     PROBLEM_COUNT
 };
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from session import Window, load
-from support import (LIBRARIES, LIBRARY, ROOT, TOOL, Process, Target, build, folded, script,
+from support import (CPU, LIBRARIES, LIBRARY, ROOT, TOOL, Process, Target, build, folded, script,
                      under, whole_run)
 
 PRELOAD = ["--source", "preload"]
@@ -168,6 +168,13 @@ def test_a_filter_that_allows_none_of_the_librarys_calls_is_a_loss():
     assert load("json")["ended"] == {"status": 0}
 
 
+@pytest.mark.skipif(CPU != "x86_64", reason="arm64 has had PR_SET_TSC only since Linux 6.12")
+def test_a_forbidden_cycle_counter_is_a_loss():
+    assert "PR_SET_TSC" in inside("forbids_the_counter").err
+    assert (value("live", "forbids_the_counter"), load("json")["losses"]) == (1103, {"unseen": 1})
+    assert load("json")["ended"] == {"status": 0}
+
+
 def test_a_service_with_such_a_filter_is_refused_and_lives():
     target = Target(build("inside.c"), "locked_down", LD_PRELOAD=LIBRARY)
     target.work()
@@ -266,6 +273,19 @@ def test_calls_that_go_round_the_usual_search(flags, monkeypatch):
     assert [stack.bytes for stack in folded("live") if stack.frames[0] == "round_about"] == [
         1039 + 1049 + 1051]
     assert (value("live", "alpha", "round_about"), load("json")["losses"]) == (601, {})
+
+
+@pytest.mark.parametrize("call", ["dlmopen", "dlclose"])
+def test_a_new_thread_does_not_wait_for_the_loaders_lock(call):
+    confined(["export json json"], build("holds_loader.c"), call, "libz.so.1")
+    assert load("json")["ended"] == {"status": 0}
+
+
+def test_the_hooks_of_an_unloaded_allocator_stay_off_the_next_ones_functions():
+    plugins = [build("replaced_heap.c", "-shared", "-fPIC", f"-DTHIRD={name}")
+               for name in ("mi_zalloc", "ordinary")]
+    confined(["assert alloc < 1M", "export json json"], build("replaced_heap.c"), *plugins)
+    assert load("json")["ended"] == {"status": 0}
 
 
 def test_a_killed_target_loses_nothing():

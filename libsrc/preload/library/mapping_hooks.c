@@ -166,7 +166,7 @@ long wrap_syscall(long number, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t 
         note_exit();
     else if (number == SYS_seccomp && a <= SECCOMP_SET_MODE_FILTER)
         note_seccomp(a == SECCOMP_SET_MODE_STRICT, (const void *)c);
-    else if (number == SYS_prctl && (int)a == PR_SET_SECCOMP)
-        note_seccomp(b == SECCOMP_MODE_STRICT, (const void *)c);
+    else if (number == SYS_prctl)
+        note_prctl((int)a, b, c);
     return next.syscall(number, a, b, c, d, e, f);
 }

@@ -130,6 +130,17 @@ void note_seccomp(bool is_strict, const struct sock_fprog *filter)
         fall_silent();
 }
 
+void note_prctl(int option, uintptr_t a, uintptr_t b)
+{
+    if (option == PR_SET_SECCOMP) {
+        note_seccomp(a == SECCOMP_MODE_STRICT, a == SECCOMP_MODE_STRICT ? NULL : (const void *)b);
+    } else if (option == PR_SET_TSC && (int)a == PR_TSC_SIGSEGV) {
+        /* Each record has the time, and the vDSO's clock reads the cycle counter too. */
+        current_session();
+        leave_for_good();
+    }
+}
+
 EXPORT int wrap_prctl(int option, uintptr_t a, uintptr_t b, uintptr_t c,
                       uintptr_t d) __asm__("prctl");
 
@@ -137,7 +148,6 @@ int wrap_prctl(int option, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d)
 {
     if (!next.prctl)
         catch_up();
-    if (option == PR_SET_SECCOMP)
-        note_seccomp(a == SECCOMP_MODE_STRICT, a == SECCOMP_MODE_STRICT ? NULL : (const void *)b);
+    note_prctl(option, a, b);
     return next.prctl(option, a, b, c, d);
 }

@@ -173,6 +173,13 @@ FRAME static void locked_down(void)
         free(malloc(100));
 }
 
+FRAME static void forbids_the_counter(void)
+{
+    keep(1103);
+    REQUIRE(!prctl(PR_SET_TSC, PR_TSC_SIGSEGV));
+    keep(1109);
+}
+
 FRAME static void scribbles(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -375,4 +382,4 @@ SCENARIOS(SCENARIO(look_alikes), SCENARIO(crowd), SCENARIO(hail), SCENARIO(close
           SCENARIO(sandboxed), SCENARIO(scribbles), SCENARIO(second_libc), SCENARIO(round_about),
           SCENARIO(loads_plugin), SCENARIO(busy), SCENARIO(busy_twice), SCENARIO(killed),
           SCENARIO(phases), SCENARIO(locks_memory), SCENARIO(daemonizes), SCENARIO(forks_in_dlopen),
-          SCENARIO(resizes), SCENARIO(forks), SCENARIO(locked_down))
+          SCENARIO(resizes), SCENARIO(forks), SCENARIO(locked_down), SCENARIO(forbids_the_counter))
