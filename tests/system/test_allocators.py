@@ -143,8 +143,8 @@ STATIC = "-Ctarget-feature=+crt-static"
 
 
 def run_rust(*flags):
-    subprocess.run(["/usr/bin/rustc", "-Awarnings", *flags, TARGETS / "global_allocator.rs",
-                    "-o", "rusty"], check=True)
+    subprocess.run(["rustc", "-Awarnings", *flags, TARGETS / "global_allocator.rs", "-o", "rusty"],
+                   check=True)
     return heaps.run("./rusty", "keep").err
 
 

@@ -42,7 +42,7 @@ def test_own_code_in_cxx(flags):
 
 @pytest.mark.parametrize("flags", [["-g", "-O"], ["-Csymbol-mangling-version=v0"]], ids=" ".join)
 def test_own_code_in_rust(flags):
-    record(compile_with("/usr/bin/rustc", "orchard.rs", *flags))
+    record(compile_with("rustc", "orchard.rs", *flags))
     own = stacks("--own")
     own.pop("[system]", 0)
     assert own == {"orchard::main;orchard::plant": 1009,
