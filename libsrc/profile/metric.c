@@ -8,7 +8,7 @@ enum {
 };
 
 #define INFO(id, name, field, bit, unit, ...)                                                      \
-    {.is_bytes = (unit) == BYTES, offsetof(struct metrics, field), bit, __VA_ARGS__},
+    {offsetof(struct metrics, field), bit, .is_bytes = (unit) == BYTES, .sample_type = __VA_ARGS__},
 
 const char *const metric_names[METRIC_COUNT] = {METRIC_TABLE(METRIC_NAME)};
 const struct metric_info metric_table[METRIC_COUNT] = {METRIC_TABLE(INFO)};

@@ -4,16 +4,16 @@
 #include "profile/profile.h"
 
 struct metric_info {
-    bool is_bytes; /* else it counts blocks */
-    size_t offset; /* in struct metrics */
-    uint32_t lack; /* the bit of profile.lacks that says that a profile does not have it */
+    size_t offset;   /* in struct metrics */
+    uint32_t lack;   /* the bit of profile.lacks that says that a profile does not have it */
+    bool is_bytes;   /* else it counts blocks */
+    bool by_thread;  /* threads have totals of it too */
+    bool on_request; /* a new profile lacks it until a capture measures it */
     const char *sample_type;      /* its name in pprof */
     const char *column, *heading; /* in tables: for scripts, and as perf kmem has it */
     const char *subject;          /* for titles; KIND stands for "heap" and the like */
     const char *title, *meaning;  /* a count has none if it follows the blocks' bytes */
     const char *remedy;           /* for a profile that lacks it */
-    bool by_thread;               /* threads have totals of it too */
-    bool on_request;              /* a new profile lacks it until a capture measures it */
 };
 
 /* The bit in profile.lacks of a metric that has none in enum profile_lack. */
