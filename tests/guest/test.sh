@@ -18,6 +18,8 @@ set -- sh -c 'mount -t tmpfs none /usr/lib/debug 2>/dev/null; exec "$@"' sh "$@"
 # The guests are there for their kernels, on which the library alone does not depend.
 chosen=(-m "$mark" -k 'not auto and not preload' "${files[@]}")
 export GUEST_SECONDS=3600
+# The verifier's verdict needs no processors that race.
+[[ $mark != verifier ]] || export GUEST_THREADS=single
 
 guests=()
 for version in 6.1 6.12; do
