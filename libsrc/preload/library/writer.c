@@ -229,6 +229,7 @@ struct writer *borrow_writer(struct session *session)
         watch_thread_end();
     }
     if (writer->tid != thread.tid) {
+        writer->ticks = 0;
         writer->stack.reusable = 0;
         if (!write_thread(writer, RECORD_THREAD)) {
             store_release(&writer->is_taken, false);

@@ -58,6 +58,8 @@ struct writer {
     uint64_t *words;
     uint32_t mask, head;
     uint32_t checkpoint; /* up to here there is room, and no need to wake memscope */
+    uint32_t cpu;        /* of that thread, at `ticks` */
+    uint64_t ticks;
     struct last_stack stack;
     struct last_python python;
 } OWN_LINE;
@@ -118,14 +120,28 @@ INLINE uint64_t record_time(const struct session *session, uint32_t *cpu)
 {
     if (unlikely(!session->settings.counts_cycles))
         return slow_time(session, cpu);
-    /* One ring is in order by itself. A second is counted before it carries anything. */
-    if (load_acquire(&session->channel->rings_used) == 1) {
-        *cpu = next.sched_getcpu();
-        return read_cycle_counter_unordered();
-    }
     if (!CYCLE_COUNTER_TELLS_CPU)
         *cpu = next.sched_getcpu();
     return read_cycle_counter(cpu);
+}
+
+/* The same, but quicker for a process's only ring, which is in order by itself. */
+INLINE uint64_t writer_time(struct writer *writer, uint32_t *cpu)
+{
+    const struct session *session = writer->session;
+
+    /* A second ring is counted before it carries anything. */
+    if (unlikely(!session->settings.counts_cycles) ||
+        load_acquire(&session->channel->rings_used) != 1)
+        return record_time(session, cpu);
+
+    uint64_t ticks = read_cycle_counter_unordered();
+
+    if (unlikely(ticks - writer->ticks >= MIGRATION_TICKS))
+        writer->cpu = next.sched_getcpu();
+    writer->ticks = ticks;
+    *cpu = writer->cpu;
+    return ticks;
 }
 
 /* A record in the making. */
@@ -147,7 +163,7 @@ INLINE bool draft_begin(struct draft *draft, struct writer *writer, union record
     if (unlikely(size > writer->checkpoint - writer->head) && !make_room(writer, size))
         return false;
 
-    uint64_t time = record_time(writer->session, &cpu);
+    uint64_t time = writer_time(writer, &cpu);
 
     header.word |= (union record_header){.cpu = cpu}.word;
     *draft = (struct draft){writer->words, writer->mask, writer->head};
