@@ -294,6 +294,7 @@ static void append(FILE *out, const char *text, int part)
 char *generate_program(const struct capture_options *options, const struct program_shape *shape,
                        const struct kernel *kernel, struct error *err)
 {
+    /* The parts should take equally long, and memleak's mode has no walk of Python's frames. */
     const struct {
         const char *text;
         bool used;
@@ -317,7 +318,7 @@ char *generate_program(const struct capture_options *options, const struct progr
         {bpf_python_reader, !shape->in_kernel, 0},
         {bpf_frame_walk, !shape->in_kernel, 0},
         {bpf_python_state, !shape->in_kernel, 0},
-        {bpf_python, !shape->in_kernel, 2},
+        {bpf_python, !shape->in_kernel && !options->as_memleak, 2},
         {bpf_send_stack, true, 0},
         {bpf_reader, shape->has_target, 0},
         {bpf_step, shape->has_target, 0},
@@ -330,7 +331,7 @@ char *generate_program(const struct capture_options *options, const struct progr
         {bpf_kernel_stack, shape->in_kernel, 0},
         {bpf_kernel, shape->in_kernel, 0},
         {bpf_kernel_bulk, options->kernel_kinds & 1 << KIND_PAGE, 0},
-        {bpf_processes, true, 1},
+        {bpf_processes, true, options->as_memleak ? shape->parts : 1},
     };
     AUTO_FREE char *text = NULL;
     size_t size;
