@@ -42,6 +42,22 @@ struct channel_reader *merger_add(struct merger *merger, struct channel *channel
     return added;
 }
 
+static void mirrored_stack_deinit(struct mirrored_stack *stack)
+{
+    free(stack->frames);
+    python_mirror_deinit(&stack->python);
+}
+
+static void withdraw_numbers(struct ring_reader *ring)
+{
+    vec_each (numbered, &ring->numbered) {
+        mirrored_stack_deinit(numbered->stack);
+        free(numbered->stack);
+    }
+    vec_deinit(&ring->numbered);
+    ring->numbered_frames = 0;
+}
+
 void merger_remove(struct merger *merger, struct channel_reader *channel)
 {
     vec_each (each, &merger->channels) {
@@ -51,8 +67,8 @@ void merger_remove(struct merger *merger, struct channel_reader *channel)
         }
     }
     vec_each (ring, &channel->rings) {
-        free((*ring)->frames);
-        python_mirror_deinit(&(*ring)->python);
+        mirrored_stack_deinit(&(*ring)->last);
+        withdraw_numbers(*ring);
         free(*ring);
     }
     vec_deinit(&channel->rings);
@@ -66,6 +82,9 @@ void merger_forget_stacks(struct channel_reader *channel)
     map_deinit(&channel->stacks);
     for (size_t i = 0; i < ARRAY_SIZE(channel->recent_stacks); i++)
         channel->recent_stacks[i].number = NO_STACK;
+    vec_each (ring, &channel->rings)
+        vec_each (numbered, &(*ring)->numbered)
+            numbered->name = NO_STACK;
 }
 
 static inline uint64_t word_at(const struct ring_reader *ring, uint32_t mask, uint32_t position)
@@ -141,9 +160,9 @@ static void add_new_rings(struct channel_reader *channel)
         ring->channel = channel;
         ring->ring = &channel->channel->rings[channel->rings.count];
         ring->words = channel_words(channel->channel, &channel->settings, channel->rings.count);
-        ring->frames =
-            xreallocarray(NULL, stack_capacity(&channel->settings) + 1, sizeof(*ring->frames));
-        ring->frames[0] = (struct mirrored_frame){0};
+        ring->last.frames =
+            xreallocarray(NULL, stack_capacity(&channel->settings) + 1, sizeof(*ring->last.frames));
+        ring->last.frames[0] = (struct mirrored_frame){0};
         vec_push(&channel->rings, ring);
     }
 }
@@ -197,14 +216,25 @@ void merger_begin_round(struct merger *merger)
         sift_down(merger, i);
 }
 
-static __attribute__((noinline)) uint32_t name_new_stack(struct merger *merger,
-                                                         struct ring_reader *ring,
-                                                         const struct ring_event *event,
-                                                         uint64_t key)
+static inline uint64_t key_of(const struct mirrored_stack *stack, const struct ring_event *event)
 {
-    struct read_stack stack = {.depth = ring->depth, .end = event->flags & FLAG_STACK};
+    return stack->frames[stack->depth].hash + (event->flags & FLAG_STACK) + (event->type << 8) +
+           (event->flags & FLAG_PYTHON ? stack->python.hash : 0);
+}
+
+static __attribute__((noinline)) uint32_t
+name_stack(struct merger *merger, struct mirrored_stack *mirror, const struct ring_event *event)
+{
+    struct channel_reader *channel = event->channel;
+    uint64_t key = key_of(mirror, event);
+    const uint64_t *known = map_find(&channel->stacks, key);
+
+    if (known)
+        return *known;
+
+    struct read_stack stack = {.depth = mirror->depth, .end = event->flags & FLAG_STACK};
     /* A frame of the library's own making comes on top of the walked ones. */
-    uint32_t max_depth = ring->channel->settings.max_depth;
+    uint32_t max_depth = channel->settings.max_depth;
 
     if (stack.depth > max_depth) {
         stack.depth = max_depth;
@@ -214,20 +244,36 @@ static __attribute__((noinline)) uint32_t name_new_stack(struct merger *merger,
     uint64_t *frames = vec_grow(&merger->frames, stack.depth + 1);
 
     for (uint32_t i = 0; i < stack.depth; i++)
-        frames[i] = ring->frames[ring->depth - i].pc;
+        frames[i] = mirror->frames[mirror->depth - i].pc;
     stack.frames = frames;
     if (event->flags & FLAG_PYTHON)
-        stack.python = python_mirror_stack(&ring->python, &ring->channel->python_codes, ring->depth,
-                                           max_depth);
+        stack.python =
+            python_mirror_stack(&mirror->python, &channel->python_codes, mirror->depth, max_depth);
 
     uint32_t number = merger->name_stack(event, &stack, merger->context);
 
     /* Forged stacks may differ without end in frames that are cut off. */
-    if (ring->channel->stacks.count >= MOST_CACHED_STACKS)
-        map_deinit(&ring->channel->stacks);
+    if (channel->stacks.count >= MOST_CACHED_STACKS)
+        map_deinit(&channel->stacks);
     if (number != NO_STACK)
-        *map_insert(&ring->channel->stacks, key, NULL) = number;
+        *map_insert(&channel->stacks, key, NULL) = number;
     return number;
+}
+
+static inline bool read_numbered_stack(struct merger *merger, struct ring_reader *ring,
+                                       union record_header header, struct ring_event *event)
+{
+    if (header.type != RECORD_ALLOC || header.added || header.kept >= ring->numbered.count)
+        return false;
+
+    struct numbered_stack *numbered = &ring->numbered.items[header.kept];
+
+    if (numbered->flags != (header.flags & (FLAG_STACK | FLAG_PYTHON)))
+        return false;
+    if (numbered->name == NO_STACK)
+        numbered->name = name_stack(merger, numbered->stack, event);
+    event->stack = numbered->name;
+    return true;
 }
 
 /* `end` is the position after the record. */
@@ -235,12 +281,15 @@ static inline bool read_stack(struct merger *merger, struct ring_reader *ring, u
                               union record_header header, uint32_t end, struct ring_event *event)
 {
     struct channel_reader *channel = ring->channel;
+    struct mirrored_stack *last = &ring->last;
 
-    if (header.kept > ring->depth ||
+    if (header.flags & FLAG_NUMBERED)
+        return read_numbered_stack(merger, ring, header, event);
+    if (header.kept > last->depth ||
         header.kept + header.added > stack_capacity(&channel->settings))
         return false;
 
-    struct mirrored_frame *frame = &ring->frames[header.kept];
+    struct mirrored_frame *frame = &last->frames[header.kept];
     uint64_t hash = frame->hash;
 
     for (uint32_t i = 1; i <= header.added; i++) {
@@ -249,21 +298,38 @@ static inline bool read_stack(struct merger *merger, struct ring_reader *ring, u
         hash = hash_mix(hash, pc);
         frame[i] = (struct mirrored_frame){pc, hash};
     }
-    ring->depth = header.kept + header.added;
+    last->depth = header.kept + header.added;
 
-    uint64_t key = hash + (header.flags & FLAG_STACK) + (header.type << 8) +
-                   (header.flags & FLAG_PYTHON ? ring->python.hash : 0);
-
+    uint64_t key = key_of(last, event);
     struct recent_stack *recent =
         &channel->recent_stacks[hash_number(key) % ARRAY_SIZE(channel->recent_stacks)];
 
-    if (recent->key != key || recent->number == NO_STACK) {
-        const uint64_t *known = map_find(&channel->stacks, key);
-
-        *recent =
-            (struct recent_stack){key, known ? *known : name_new_stack(merger, ring, event, key)};
-    }
+    if (recent->key != key || recent->number == NO_STACK)
+        *recent = (struct recent_stack){key, name_stack(merger, last, event)};
     event->stack = recent->number;
+    return true;
+}
+
+static __attribute__((noinline)) bool number_last_stack(struct ring_reader *ring, uint8_t flags,
+                                                        uint64_t number)
+{
+    const struct mirrored_stack *last = &ring->last;
+    size_t python_depth = flags & FLAG_PYTHON ? last->python.frames.count : 0;
+
+    if (!number)
+        withdraw_numbers(ring);
+    ring->numbered_frames += last->depth + python_depth;
+    if (number != ring->numbered.count || number >= MAX_NUMBERED_STACKS ||
+        ring->numbered_frames > MAX_NUMBERED_FRAMES)
+        return false;
+
+    struct mirrored_stack copy = {xmemdup(last->frames, (last->depth + 1) * sizeof(*last->frames)),
+                                  last->depth,
+                                  {.end = last->python.end, .hash = last->python.hash}};
+
+    if (python_depth)
+        vec_append(&copy.python.frames, last->python.frames.items, python_depth);
+    vec_push(&ring->numbered, {NO_STACK, flags, xmemdup(&copy, sizeof(copy))});
     return true;
 }
 
@@ -292,7 +358,7 @@ static bool check_mapping(const struct merger *merger, const struct ring_reader 
 }
 
 /* These make no event. They only prepare for the stack of a later record. */
-static bool read_python(struct ring_reader *ring, uint32_t mask, union record_header header)
+static bool read_preparation(struct ring_reader *ring, uint32_t mask, union record_header header)
 {
     struct python_record record = {header, ring->words, mask, ring->tail + 2};
     uint32_t size = record_words[header.type] + header.added;
@@ -300,8 +366,10 @@ static bool read_python(struct ring_reader *ring, uint32_t mask, union record_he
     if (size > ring->head - ring->tail)
         return false;
     ring->tail += size;
-    return python_mirror_read(&ring->python, &ring->channel->python_codes, &ring->channel->settings,
-                              record);
+    if (header.type == RECORD_NUMBER_STACK)
+        return number_last_stack(ring, header.flags, word_at(ring, mask, record.start));
+    return python_mirror_read(&ring->last.python, &ring->channel->python_codes,
+                              &ring->channel->settings, record);
 }
 
 /* False if the record makes no sense. `type` is the header's, apart so that it can be a constant.
@@ -353,18 +421,83 @@ static inline struct ring_event *read_next(struct merger *merger, struct ring_re
 {
     union record_header header = {.word = word_at(ring, mask, ring->tail)};
 
-    /* Nearly all are of these two types, which thus get code of their own. */
+    /* Most are of this type, which thus gets code of its own. */
     if (header.type == RECORD_ALLOC)
         return read_record(merger, ring, mask, RECORD_ALLOC, header, event) ? event + 1 : NULL;
-    if (header.type == RECORD_FREE)
-        return read_record(merger, ring, mask, RECORD_FREE, header, event) ? event + 1 : NULL;
-    if (header.type == RECORD_PYTHON_STACK || header.type == RECORD_PYTHON_PART)
-        return read_python(ring, mask, header) ? event : NULL;
+    if (header.type >= RECORD_PYTHON_STACK && header.type <= RECORD_NUMBER_STACK)
+        return read_preparation(ring, mask, header) ? event : NULL;
     if (!read_record(merger, ring, mask, header.type, header, event))
         return NULL;
     if (header.type >= RECORD_NEED_RULES)
         merger->asker = ring;
     return event + 1;
+}
+
+/*
+ * Frees, and allocations from numbered stacks, are nearly all of a busy ring. This reads as many as
+ * come in a row by the time `limit`, with its state in registers. Whatever is odd about one ends
+ * the row, and is left to read_next(). Gives the place for the next event.
+ */
+static inline struct ring_event *read_plain_records(struct merger *merger, struct ring_reader *ring,
+                                                    uint32_t mask, uint64_t limit,
+                                                    struct ring_event *event,
+                                                    const struct ring_event *end)
+{
+    const uint64_t free_bits = ~(union record_header){.flags = FLAG_TEMPORARY, .cpu = -1}.word;
+    const uint64_t alloc_bits = ~(union record_header){.cpu = -1, .kept = -1}.word;
+    const struct record_clock clock = merger->clock;
+    const uint64_t *first = &ring->words[ring->tail & mask], *words = first;
+    uint32_t in_a_row = MIN(ring->head - ring->tail, mask + 1 - (ring->tail & mask));
+    uint64_t time = merger->time, last_ticks = ring->last_ticks;
+
+    limit = MIN(limit, clock.latest.ticks - 1);
+    if (ring->tid <= 0 || in_a_row < record_words[RECORD_ALLOC])
+        return event;
+    for (; event < end && words <= first + in_a_row - record_words[RECORD_ALLOC]; event++) {
+        union record_header header = {.word = __atomic_load_n(&words[0], __ATOMIC_RELAXED)};
+        uint64_t ticks = __atomic_load_n(&words[1], __ATOMIC_RELAXED), size = 0;
+        uint64_t address = __atomic_load_n(&words[2], __ATOMIC_RELAXED) & ARCH_POINTER_MASK;
+        uint32_t stack = NO_STACK;
+
+        if (ticks > limit || ticks <= clock.previous.ticks)
+            break;
+        if ((header.word & free_bits) == RECORD_FREE) {
+            words += record_words[RECORD_FREE];
+        } else {
+            if (header.kept >= ring->numbered.count)
+                break;
+
+            const struct numbered_stack *numbered = &ring->numbered.items[header.kept];
+            union record_header plain = {.type = RECORD_ALLOC,
+                                         .flags = numbered->flags | FLAG_NUMBERED};
+
+            size = __atomic_load_n(&words[3], __ATOMIC_RELAXED);
+            stack = numbered->name;
+            if ((header.word & alloc_bits) != plain.word || stack == NO_STACK || !address ||
+                !is_range(address, size))
+                break;
+            words += record_words[RECORD_ALLOC];
+        }
+        __builtin_prefetch(words + PREFETCHED_WORDS);
+        last_ticks = ticks;
+        time = MAX(time,
+                   clock.previous.ns + record_clock_duration(&clock, ticks - clock.previous.ticks));
+        event->type = header.type;
+        event->flags = header.flags;
+        event->cpu = header.cpu;
+        event->tid = ring->tid;
+        event->stack = stack;
+        event->channel = ring->channel;
+        event->time = time;
+        event->words[0] = address;
+        event->words[1] = size;
+    }
+    if (words > first) {
+        ring->tail += words - first;
+        ring->last_ticks = last_ticks;
+        ring->last_time = merger->time = time;
+    }
+    return event;
 }
 
 /* The time up to which the earliest ring stays the earliest. */
@@ -399,8 +532,10 @@ static __attribute__((flatten)) size_t read_run(struct merger *merger, struct ri
     struct ring_event *event = events, *end = events + room;
 
     while (has_more && event < end && ring->next_ticks <= limit && !merger->asker) {
-        struct ring_event *next = read_next(merger, ring, mask, event);
+        struct ring_event *next = read_plain_records(merger, ring, mask, limit, event, end);
 
+        if (next == event)
+            next = read_next(merger, ring, mask, event);
         if (!next) {
             merger_dismiss(merger, ring->channel);
             has_more = false;

@@ -36,6 +36,19 @@ struct mirrored_frame {
     uint64_t pc, hash; /* the second of this frame and all outside it */
 };
 
+struct mirrored_stack {
+    struct mirrored_frame *frames; /* from index 1 */
+    uint32_t depth;
+    struct python_mirror python;
+};
+
+/* A copy of a stack that the library may send by its number. */
+struct numbered_stack {
+    uint32_t name; /* what the stack_namer gave, or NO_STACK */
+    uint8_t flags;
+    struct mirrored_stack *stack;
+};
+
 struct ring_reader {
     struct channel_reader *channel;
     struct ring *ring;
@@ -44,9 +57,9 @@ struct ring_reader {
     uint64_t next_ticks; /* of the record at `tail` */
     uint64_t last_ticks, last_time;
     int32_t tid;
-    struct mirrored_frame *frames; /* from index 1 */
-    uint32_t depth;
-    struct python_mirror python;
+    struct mirrored_stack last;
+    VEC(struct numbered_stack) numbered;
+    uint32_t numbered_frames;
 };
 
 /* In front of a channel's `stacks`, which is too large to stay in the CPU's cache. */

@@ -22,7 +22,7 @@
 #include "unwind/frames.h"
 #include ARCH_IN_PROCESS_HEADER
 
-#define PROTOCOL_VERSION 0x346f63736d656d00ULL /* "memsco4" */
+#define PROTOCOL_VERSION 0x356f63736d656d00ULL /* "memsco5" */
 
 #define OWN_LINE __attribute__((aligned(CACHE_LINE)))
 
@@ -204,6 +204,7 @@ enum record_type {
     RECORD_PYTHON_STACK, /* enum python_end. Its time is 0. See FLAG_PYTHON. */
     RECORD_PYTHON_PART,  /* the code's id, union python_piece, its first line; `added` words follow
                           */
+    RECORD_NUMBER_STACK, /* a number for the ring's last stack; see FLAG_NUMBERED */
     /* The thread waits until memscope has read one of these. */
     RECORD_NEED_RULES, /* address */
     RECORD_NEW_CODE,
@@ -212,10 +213,11 @@ enum record_type {
 };
 
 static const uint8_t record_words[RECORD_TYPES] = {
-    [RECORD_THREAD] = 5,  [RECORD_THREAD_END] = 5,   [RECORD_ALLOC] = 4,
-    [RECORD_FREE] = 3,    [RECORD_RESIZE] = 3,       [RECORD_RESIZE_END] = 2,
-    [RECORD_MAPPING] = 7, [RECORD_NEED_RULES] = 3,   [RECORD_NEW_CODE] = 2,
-    [RECORD_EXITING] = 2, [RECORD_PYTHON_STACK] = 3, [RECORD_PYTHON_PART] = 5,
+    [RECORD_THREAD] = 5,       [RECORD_THREAD_END] = 5,   [RECORD_ALLOC] = 4,
+    [RECORD_FREE] = 3,         [RECORD_RESIZE] = 3,       [RECORD_RESIZE_END] = 2,
+    [RECORD_MAPPING] = 7,      [RECORD_NEED_RULES] = 3,   [RECORD_NEW_CODE] = 2,
+    [RECORD_EXITING] = 2,      [RECORD_PYTHON_STACK] = 3, [RECORD_PYTHON_PART] = 5,
+    [RECORD_NUMBER_STACK] = 3,
 };
 
 enum record_flag {
@@ -225,6 +227,11 @@ enum record_flag {
     FLAG_STACK = 3,
     FLAG_TEMPORARY = 4, /* the thread has allocated nothing since this block */
     FLAG_RESIZED = 8,   /* the thread's resize has ended, and has freed its old block */
+    /*
+     * The stack is the one with the number `kept`, and the ring's last stack stays as it was.
+     * Numbers are given in order. Giving 0 withdraws all that have been given.
+     */
+    FLAG_NUMBERED = 16,
     /*
      * The stack has the frames of the ring's latest RECORD_PYTHON_STACK too. That is a change to
      * the one before, like a native stack. But its frames come outermost first, and take two of the
@@ -243,6 +250,11 @@ union record_header {
         uint16_t cpu, kept, added;
     };
     uint64_t word;
+};
+
+enum {
+    MAX_NUMBERED_STACKS = 1024,
+    MAX_NUMBERED_FRAMES = 1 << 14, /* of all those, Python's included */
 };
 
 /* As an old size: that of the mapping which begins at the old address. */

@@ -19,6 +19,7 @@ struct session {
     const volatile bool *is_ours; /* in a page that fork wipes */
     struct cached_rule *rule_cache;
     struct writer *writers;
+    struct stack_cache_memory *stack_caches;
     char *stack_memory, *python_memory;
 
     _Atomic uint32_t owned_writers;

@@ -12,6 +12,7 @@
 #include "preload/library/python/python_stack.h"
 #include "preload/library/rule_cache.h"
 #include "preload/library/stack.h"
+#include "preload/library/stack_cache.h"
 #include "preload/rights.h"
 
 enum {
@@ -148,11 +149,12 @@ static bool map_session(struct session *session, const int fds[2])
     size_t page = whole_pages(1), channel = whole_pages(channel_size(settings));
     size_t cache = RULE_CACHE_SIZE * sizeof(struct cached_rule);
     size_t writers = settings->ring_count * sizeof(struct writer);
+    size_t stack_caches = settings->ring_count * sizeof(struct stack_cache_memory);
 
     if (session->memory)
         raw_syscall(SYS_munmap, session->memory, session->size);
     session->shared_size = page + channel;
-    session->size = session->shared_size + page + cache + writers +
+    session->size = session->shared_size + page + cache + writers + stack_caches +
                     settings->ring_count * (last_stack_size(settings) + last_python_size(settings));
     session->memory = map_zeros(NULL, session->size);
     if (!session->memory)
@@ -165,7 +167,8 @@ static bool map_session(struct session *session, const int fds[2])
     session->is_ours = (bool *)wiped;
     session->rule_cache = (void *)(wiped + page);
     session->writers = (void *)(wiped + page + cache);
-    session->stack_memory = wiped + page + cache + writers;
+    session->stack_caches = (void *)(wiped + page + cache + writers);
+    session->stack_memory = wiped + page + cache + writers + stack_caches;
     session->python_memory =
         session->stack_memory + settings->ring_count * last_stack_size(settings);
     /* A core dump would touch every page, and a huge page would be mostly waste. */

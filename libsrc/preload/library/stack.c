@@ -8,11 +8,16 @@
 
 #include "preload/library/python/python_stack.h"
 #include "preload/library/rule_cache.h"
-#include "preload/library/stack_reader.h"
+#include "preload/library/stack_cache.h"
 #include ARCH_STEP_HEADER
 
 enum {
-    CHECKS_PER_FRAME = 3
+    CHECKS_PER_FRAME = 3,
+    /* A program whose stacks seldom repeat does without the cache, and tries it now and then. */
+    MISS_PENALTY = 2,
+    MOST_CREDIT = 8192,
+    TRIAL_CREDIT = 2048,
+    SKIPPED_CALLS = 32768,
 };
 
 /* On a frame that a guess has led to, since that bears on the next step. It is not sent. */
@@ -37,21 +42,6 @@ static NOINLINE void reset_last_stack(struct writer *writer, uint32_t rules_vers
     last->walked = (void *)(last->checks + CHECKS_PER_FRAME * capacity);
     last->reusable = 0;
     last->rules_version = rules_version;
-}
-
-/* The index of the first check that fails, or `count`. */
-INLINE uint32_t first_failure(const struct stack_check *checks, uint32_t count)
-{
-    const struct stack_check *check = checks, *end = checks + count;
-
-#define DIFFERS(i) (word_in_stack(check[i].address) ^ check[i].value)
-    for (const struct stack_check *fours_end = end - count % 4; check < fours_end; check += 4)
-        if (DIFFERS(0) | DIFFERS(1) | DIFFERS(2) | DIFFERS(3))
-            break;
-    while (check < end && !DIFFERS(0))
-        check++;
-#undef DIFFERS
-    return check - checks;
 }
 
 INLINE bool is_known_frame(const struct known_frame *frame, uint64_t pc, uint64_t sp,
@@ -243,49 +233,98 @@ INLINE void add_frames(struct draft *draft, const struct writer *writer, uint32_
         draft_add(draft, frame->pc & ~FRAME_IS_GUESSED);
 }
 
-INLINE void write_allocation(struct writer *writer, union record_header header, uint32_t flags,
+INLINE bool write_allocation(struct writer *writer, union record_header header, uint32_t added,
                              uint64_t address, uint64_t size)
 {
     struct draft draft;
 
-    if (runs_python(writer->session))
-        flags |= send_python_stack(writer, header, address, size);
-    header = (union record_header){.type = RECORD_ALLOC,
-                                   .flags = header.flags | flags,
-                                   .kept = header.kept,
-                                   .added = header.added};
-    if (draft_begin(&draft, writer, header)) {
-        draft_add(&draft, address);
-        draft_add(&draft, size);
-        add_frames(&draft, writer, header.added);
-        draft_send(&draft, writer);
-    }
-    writer_put_back(writer);
+    if (!draft_begin_sized(&draft, writer, header, record_words[RECORD_ALLOC] + added))
+        return false;
+    draft_add(&draft, address);
+    draft_add(&draft, size);
+    add_frames(&draft, writer, added);
+    draft_send(&draft, writer);
+    return true;
 }
 
+INLINE void write_cached(struct writer *writer, const struct cached_stack *stack, uint8_t flags,
+                         uint64_t address, uint64_t size)
+{
+    union record_header header = {.word = stack->header.word |
+                                          (union record_header){.flags = flags}.word};
+
+    write_allocation(writer, header, 0, address, size);
+}
+
+/* `miss` is NULL if the cache was skipped. */
 static NOINLINE FLATTEN void walk_and_write(struct writer *writer, struct origin origin,
-                                            uint32_t flags, uint64_t address, uint64_t size)
+                                            uint32_t flags, uint64_t address, uint64_t size,
+                                            const struct stack_miss *miss)
 {
     union record_header header = walk_stack(writer, origin);
+    uint32_t stack_flags = header.flags;
 
-    writer->stack.is_repeated = !header.added;
-    write_allocation(writer, header, flags, address, size);
+    if (runs_python(writer->session))
+        stack_flags |= send_python_stack(writer, header);
+    header.word |= (union record_header){.type = RECORD_ALLOC, .flags = stack_flags | flags}.word;
+    if (write_allocation(writer, header, header.added, address, size) && miss &&
+        writer->stack.reusable && writer->stack.reusable == header.kept + header.added)
+        stack_cache_offer(writer, *miss, stack_flags);
 }
 
-/* As in a loop. It needs no step, and so none of the registers that a walk would take. */
-INLINE bool repeats_last_stack(const struct writer *writer, struct origin origin)
+/* Whether to look in the cache, which is then fit for use. */
+INLINE bool prepare_cache(struct writer *writer, bool has_python)
 {
-    const struct last_stack *last = &writer->stack;
-    struct walk walk = walk_from_origin(origin);
+    struct stack_cache *cache = &writer->cache;
 
-    if (!last->is_repeated || !last->reusable ||
-        last->rules_version != load_relaxed(&writer->session->channel->rules_version))
+    if (cache->credit <= 0) {
+        if (cache->credit++ < 0)
+            return false;
+        /* A borrowed writer soon has another thread, and sampled calls are too few. */
+        cache->credit =
+            writer == thread.writer && !writer->session->settings.period ? TRIAL_CREDIT : 0;
         return false;
+    }
 
-    const struct known_frame *frame = &last->frames[last->reusable - 1];
+    uint64_t stamp =
+        load_relaxed(&writer->session->channel->rules_version) + (has_python ? python_stamp() : 0);
 
-    return is_known_frame(frame, walk.pc, walk.sp, walk_frame_pointer(&walk).value) &&
-           first_failure(last->checks, frame->checks_end) == frame->checks_end;
+    if (unlikely(cache->stamp != stamp || !cache->memory))
+        stack_cache_reset(writer, stamp);
+    return true;
+}
+
+static NOINLINE FLATTEN void look_up_and_write(struct writer *writer, struct origin origin,
+                                               uint8_t flags, uint64_t address, uint64_t size)
+{
+    struct stack_cache *cache = &writer->cache;
+    const struct cached_stack *stack = NULL;
+    struct stack_miss miss;
+    bool has_python = runs_python(writer->session);
+
+    if (has_python) {
+        note_python_block(writer->session, address, size);
+        set_reading_python(writer, true);
+    }
+
+    bool uses_cache = prepare_cache(writer, has_python);
+
+    if (uses_cache)
+        stack = stack_cache_find(cache->memory, origin, &miss);
+    if (has_python)
+        set_reading_python(writer, false);
+    cache->repeated = stack == cache->latest && !has_python ? stack : NULL;
+    cache->latest = stack;
+    if (stack) {
+        cache->credit += cache->credit < MOST_CREDIT;
+        write_cached(writer, stack, flags, address, size);
+    } else {
+        if (uses_cache)
+            cache->credit =
+                cache->credit > MISS_PENALTY ? cache->credit - MISS_PENALTY : -SKIPPED_CALLS;
+        walk_and_write(writer, origin, flags, address, size, uses_cache ? &miss : NULL);
+    }
+    writer_put_back(writer);
 }
 
 FLATTEN void send_allocation(struct session *session, struct origin origin, uint8_t flags,
@@ -295,14 +334,17 @@ FLATTEN void send_allocation(struct session *session, struct origin origin, uint
 
     if (unlikely(!writer))
         return;
-    if (!repeats_last_stack(writer, origin)) {
-        walk_and_write(writer, origin, flags, address, size);
+
+    const struct stack_cache *cache = &writer->cache;
+
+    /* A loop with one call needs no search, and so none of the registers that it would take. */
+    if (!cache->repeated || cache->stamp != load_relaxed(&session->channel->rules_version) ||
+        runs_python(session) || !is_cached_stack(cache->repeated, origin)) {
+        look_up_and_write(writer, origin, flags, address, size);
         return;
     }
-
-    union record_header header = {.flags = writer->stack.end, .kept = writer->stack.reusable};
-
-    write_allocation(writer, header, flags, address, size);
+    write_cached(writer, cache->repeated, flags, address, size);
+    writer_put_back(writer);
 }
 
 void send_mapping(struct session *session, const struct origin *origin,
@@ -319,7 +361,7 @@ void send_mapping(struct session *session, const struct origin *origin,
     uint32_t walked = header.added;
 
     if (origin && runs_python(session))
-        header.flags |= send_python_stack(writer, header, 0, 0);
+        header.flags |= send_python_stack(writer, header);
     header.type = RECORD_MAPPING;
     header.added += origin && call->function;
     if (draft_begin(&draft, writer, header)) {

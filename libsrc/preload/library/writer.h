@@ -21,8 +21,17 @@ struct last_stack {
     struct walked_frame *walked;
     uint32_t reusable; /* how many of its outermost frames */
     uint32_t rules_version;
-    uint8_t end;      /* one of FLAG_STACK */
-    bool is_repeated; /* it added no frame to the one before, so the next may well not either */
+    uint8_t end; /* one of FLAG_STACK */
+};
+
+/* The stacks that the ring has numbered. stack_cache.h explains it. */
+struct stack_cache {
+    struct stack_cache_memory *memory; /* NULL until it has been reset */
+    uint64_t stamp;
+    const struct cached_stack *latest;   /* to be found */
+    const struct cached_stack *repeated; /* the same, if it has come twice in a row */
+    uint32_t count, frames, used;
+    int32_t credit; /* rises with each hit. Below 0, it counts the calls that skip the cache. */
 };
 
 enum {
@@ -60,6 +69,7 @@ struct writer {
     uint32_t checkpoint; /* up to here there is room, and no need to wake memscope */
     uint32_t cpu;        /* of that thread, at `ticks` */
     uint64_t ticks;
+    struct stack_cache cache;
     struct last_stack stack;
     struct last_python python;
 } OWN_LINE;
@@ -155,10 +165,11 @@ INLINE void draft_add(struct draft *draft, uint64_t word)
     draft->words[draft->head++ & draft->mask] = word;
 }
 
-/* Writes the header and the time. False if the record must be dropped. */
-INLINE bool draft_begin(struct draft *draft, struct writer *writer, union record_header header)
+/* Writes the header and the time of a record of `size` words. False if it must be dropped. */
+INLINE bool draft_begin_sized(struct draft *draft, struct writer *writer,
+                              union record_header header, uint32_t size)
 {
-    uint32_t size = record_words[header.type] + header.added, cpu;
+    uint32_t cpu;
 
     if (unlikely(size > writer->checkpoint - writer->head) && !make_room(writer, size))
         return false;
@@ -172,6 +183,11 @@ INLINE bool draft_begin(struct draft *draft, struct writer *writer, union record
     draft_add(draft, header.word);
     draft_add(draft, time);
     return true;
+}
+
+INLINE bool draft_begin(struct draft *draft, struct writer *writer, union record_header header)
+{
+    return draft_begin_sized(draft, writer, header, record_words[header.type] + header.added);
 }
 
 INLINE void draft_send(const struct draft *draft, struct writer *writer)

@@ -5,10 +5,12 @@
 #pragma once
 
 #include "preload/library/stack_reader.h"
+#include "preload/library/writer.h"
 
 enum {
     READABLE_PAGES = 4096,
     RECALLED_BITS = 12,
+    PYTHON_DEBUG_HEADER = 16, /* what Python's debug hooks put before an object */
 };
 
 /*
@@ -32,6 +34,10 @@ struct python_reader {
     struct python_memory *memory;
     struct python_lead *lead; /* if not NULL, each word that is read is added to it */
 };
+
+extern __attribute__((visibility("hidden"))) struct python_memory python_memory;
+
+#define PLAIN_READER (&(struct python_reader){&python_memory, NULL})
 
 /* Changes whenever allocations may have gone unseen. */
 INLINE uint64_t recall_epoch(uint32_t version)

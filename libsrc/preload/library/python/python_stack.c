@@ -6,12 +6,10 @@
 
 enum {
     MOST_NAPS = 50,
-    DEBUG_HEADER = 16, /* what Python's debug hooks put before an object */
+    CHECKS_PER_STEP = 6, /* at most */
 };
 
-static struct python_memory memory;
-
-#define PLAIN_READER (&(struct python_reader){&memory, NULL})
+struct python_memory python_memory;
 
 /* The ids of the codes that have been sent. Each session has other ids. */
 static _Atomic uint64_t known_codes[1 << PYTHON_KNOWN_BITS];
@@ -85,12 +83,6 @@ static NOINLINE bool make_known(struct writer *writer, const struct python_walk 
     return true;
 }
 
-INLINE void forget_code_at(uint64_t address)
-{
-    if (unlikely(python_recall(PLAIN_READER, address, 0)))
-        store_relaxed(&recalled_at(PLAIN_READER, address)->id, 0);
-}
-
 /* Frames. */
 
 /* The last stack's `reused` outermost frames, and `added` more in `walked`. */
@@ -122,13 +114,13 @@ INLINE bool may_read_python(const struct writer *writer, union record_header nat
 INLINE bool begin_walk(struct python_lead *lead, struct python_walk *walk,
                        const struct channel *channel)
 {
-    uint64_t unmappings = load_acquire(&memory.unmappings);
+    uint64_t unmappings = load_acquire(&python_memory.unmappings);
 
     if (likely(follow_last_lead(lead, walk, channel->python.key, unmappings)))
         return true;
     lead->count = 0;
 
-    struct python_reader reader = {&memory, lead};
+    struct python_reader reader = {&python_memory, lead};
     uint64_t state = python_thread_state(&reader, &channel->python, thread_pointer());
 
     /* The value may be that of a deleted key with the same number, which only libc can tell. */
@@ -277,8 +269,7 @@ static bool send_frames(struct writer *writer, uint32_t kept, uint32_t count, en
     return true;
 }
 
-FLATTEN uint8_t send_python_stack(struct writer *writer, union record_header native, uint64_t block,
-                                  uint64_t size)
+FLATTEN uint8_t send_python_stack(struct writer *writer, union record_header native)
 {
     const struct session *session = writer->session;
     const struct python_layout *layout = &session->channel->python.layout;
@@ -290,17 +281,12 @@ FLATTEN uint8_t send_python_stack(struct writer *writer, union record_header nat
         last->steps = (void *)(last->frames + session->settings.max_depth);
         last->walked = last->steps + session->settings.max_depth;
     }
-    if (size >= layout->code_size && !layout->code_version) {
-        forget_code_at(block);
-        forget_code_at(block + DEBUG_HEADER);
-    }
-    store_relaxed(&last->is_walking, true);
-    signal_fence();
+    set_reading_python(writer, true);
 
     struct walked_frames found = walk_frames(writer, native);
     uint32_t count = found.reused + found.added;
 
-    store_release(&last->is_walking, false);
+    set_reading_python(writer, false);
     keep_steps(last, found, layout);
     if (!count)
         return 0;
@@ -314,15 +300,54 @@ FLATTEN uint8_t send_python_stack(struct writer *writer, union record_header nat
     return is_sent ? FLAG_PYTHON : 0;
 }
 
+INLINE struct stack_check check_of(uint64_t address, uint64_t value)
+{
+    return (struct stack_check){address, value};
+}
+
+int copy_python_checks(struct stack_check *checks, uint32_t room, const struct writer *writer,
+                       uint8_t flags)
+{
+    const struct python_layout *layout = &writer->session->channel->python.layout;
+    const struct last_python *last = &writer->python;
+    struct stack_check *check = checks;
+
+    if (!(flags & FLAG_PYTHON)) {
+        union record_header native = {.flags = flags, .kept = writer->stack.reusable};
+
+        return may_read_python(writer, native) ? -1 : 0;
+    }
+    if (!last->lead.count || last->reusable != last->count ||
+        last->lead.count + CHECKS_PER_STEP * last->count > room)
+        return -1;
+    for (uint32_t i = 0; i < last->lead.count; i++)
+        *check++ = last->lead.checks[i];
+    for (const struct python_step *step = last->steps + last->count; step-- > last->steps;) {
+        const struct python_step *outer = step > last->steps ? step - 1 : NULL;
+
+        *check++ = check_of(step->frame + layout->frame_instruction, step->instruction);
+        *check++ = check_of(step->frame + layout->frame_code, step->code);
+        *check++ = check_of(step->frame + layout->frame_previous, outer ? outer->frame : 0);
+        *check++ = step->identity;
+        if (!outer || outer->cframe == step->cframe)
+            continue;
+        if (!outer->outer_cframe)
+            return -1;
+        *check++ = check_of(outer->cframe + layout->cframe_previous, outer->outer_cframe);
+        *check++ = check_of(outer->outer_cframe + layout->cframe_frame, outer->outer_frame);
+    }
+    return check - checks;
+}
+
 static void forget_pages(uint64_t first, uint64_t count)
 {
     for (uint64_t i = 0; i < count && i < READABLE_PAGES; i++) {
-        _Atomic uint64_t *known = &memory.pages[(first + i) % READABLE_PAGES];
+        _Atomic uint64_t *known = &python_memory.pages[(first + i) % READABLE_PAGES];
 
         if (load_relaxed(known) - 1 - first < count)
             store_relaxed(known, 0);
     }
-    atomic_fetch_add(&memory.unmappings, 1);
+    atomic_fetch_add(&python_memory.unmappings, 1);
 }
 
 void python_memory_goes(const struct session *session, uint64_t caller, uint64_t start,
@@ -342,6 +367,6 @@ void python_memory_goes(const struct session *session, uint64_t caller, uint64_t
 
 void python_modules_have_changed(void)
 {
-    if (load_relaxed(&memory.knows_pages))
+    if (load_relaxed(&python_memory.knows_pages))
         forget_pages(0, UINT64_MAX);
 }
