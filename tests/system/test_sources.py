@@ -138,6 +138,16 @@ def test_stacks_that_look_alike_are_told_apart():
     assert len([stack for stack in folded("live") if "below" in stack.frames]) == 4
 
 
+def test_stacks_that_come_again_and_again_are_told_apart():
+    inside("maze")
+    found = {}
+    for stack in folded("live"):
+        turns = [frame == "turn_right" for frame in stack.frames if frame.startswith("turn_")]
+        if turns:
+            found[sum(turn << place for place, turn in enumerate(reversed(turns)))] = stack.bytes
+    assert found == {path: 2 * (1 + path) * (32 + 4096 * (path < 8)) for path in range(2048)}
+
+
 def test_more_threads_than_rings_and_their_stacks():
     inside("crowd")
     assert value("live", "crowd_member") == 307 * 202 * 7
@@ -253,6 +263,18 @@ def test_forged_threads_are_a_loss():
 def test_mlockall_leaves_the_librarys_memory_out():
     inside("locks_memory")
     assert (value("live", "keep", "locks_memory"), load("json")["losses"]) == (1117, {})
+
+
+@pytest.mark.bpf
+def test_a_service_that_locks_all_new_memory_does_not_lock_the_librarys():
+    target = Target(build("inside.c"), "locks_future", LD_PRELOAD=str(LIBRARY))
+    target.release()
+    target.wait_for(lambda: "locked" in target.out, "the lock")
+    with Window([target.pid], EXPORTS, PRELOAD):
+        target.release()
+        target.wait_for(lambda: "kept" in target.out, "the block")
+    assert value("live", "locks_future") == 1123
+    target.work()
 
 
 def test_a_target_that_scribbles_hurts_neither_side():

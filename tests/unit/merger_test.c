@@ -112,6 +112,30 @@ TEST(a_stack_is_a_change_to_the_last_and_is_named_once)
     assert_string_equal(read_round(), "[dca] alloc:11:6 ");
 }
 
+#define NUMBER HEADER(RECORD_NUMBER_STACK, .flags = FLAG_STACK_WHOLE)
+#define NUMBERED(number)                                                                           \
+    HEADER(RECORD_ALLOC, .flags = FLAG_STACK_WHOLE | FLAG_NUMBERED, .kept = (number))
+
+TEST(a_numbered_stack_is_kept_until_the_numbers_begin_anew)
+{
+    put(0, ALLOC(0), 1, 1, "ba");
+    put(0, NUMBER, 2, 0, "");
+    put(0, ALLOC(1), 3, 2, "c");
+    put(0, NUMBER, 4, 1, "");
+    put(0, NUMBERED(0), 5, 3, "");
+    put(0, ALLOC(2), 6, 4, "d");
+    assert_string_equal(read_round(),
+                        "[ba] [ca] [dca] alloc:10:1 alloc:10:2 alloc:10:3 alloc:10:4 ");
+    merger_forget_stacks(channel_reader);
+    put(0, NUMBERED(1), 7, 5, "");
+    put(0, NUMBERED(0), 8, 6, "");
+    put(0, NUMBER, 9, 0, "");
+    put(0, NUMBERED(0), 10, 7, "");
+    put(0, NUMBERED(1), 11, 8, "");
+    assert_string_equal(read_round(),
+                        "[ca] [ba] [dca] alloc:10:5 alloc:10:6 alloc:10:7 damaged:0:0 ");
+}
+
 TEST(a_question_is_released_only_after_it_has_been_handed_out)
 {
     struct ring_event events[8];
@@ -140,6 +164,8 @@ TEST(nonsense_ends_the_reading_of_a_channel)
         HEADER(RECORD_TYPES),
         HEADER(RECORD_ALLOC),
         ALLOC(1),
+        NUMBER,
+        NUMBERED(0),
         HEADER(RECORD_ALLOC, .flags = FLAG_STACK_WHOLE, .added = 60),
         HEADER(RECORD_FREE, .flags = FLAG_STACK_WHOLE),
     };
@@ -165,6 +191,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_CHANNEL(rings_are_merged_by_time_and_the_end_comes_last),
         WITH_CHANNEL(a_stack_is_a_change_to_the_last_and_is_named_once),
+        WITH_CHANNEL(a_numbered_stack_is_kept_until_the_numbers_begin_anew),
         WITH_CHANNEL(a_question_is_released_only_after_it_has_been_handed_out),
         WITH_CHANNEL(a_time_from_the_future_blocks_nothing),
         WITH_CHANNEL(nonsense_ends_the_reading_of_a_channel),

@@ -5,6 +5,7 @@
 #include "preload/library/environment.h"
 #include "preload/library/joining.h"
 #include "preload/library/loader.h"
+#include "preload/library/memory_locks.h"
 #include "preload/library/next.h"
 #include "preload/library/python/python_objects.h"
 #include "preload/library/sampling/sampling.h"

@@ -8,6 +8,7 @@
 #include <sys/un.h>
 
 #include "preload/library/loader.h"
+#include "preload/library/memory_locks.h"
 #include "preload/library/next.h"
 #include "preload/library/python/python_stack.h"
 #include "preload/library/rule_cache.h"
@@ -162,8 +163,8 @@ static bool map_session(struct session *session, const int fds[2])
 
     char *wiped = session->memory + session->shared_size;
 
-    session->control = raw_map(session->memory, page, MAP_SHARED | MAP_FIXED, fds[0]);
-    session->channel = raw_map(session->memory + page, channel, MAP_SHARED | MAP_FIXED, fds[1]);
+    session->control = map_unlocked(session->memory, page, MAP_SHARED, fds[0]);
+    session->channel = map_unlocked(session->memory + page, channel, MAP_SHARED, fds[1]);
     session->is_ours = (bool *)wiped;
     session->rule_cache = (void *)(wiped + page);
     session->writers = (void *)(wiped + page + cache);

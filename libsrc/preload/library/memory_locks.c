@@ -1,13 +1,59 @@
 /*
  * mlockall(MCL_CURRENT) would make the sessions' memory resident, and charge all of it to the
  * program's RLIMIT_MEMLOCK. So the program's own mappings are locked one by one instead.
+ * MCL_FUTURE would do the same to a later session.
  */
+#include "preload/library/memory_locks.h"
+
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
 
 #include "preload/library/current_session.h"
 #include "preload/library/next.h"
+
+static void *map_raw(void *place, size_t size, int protection, int flags, int fd)
+{
+    unsigned long result = raw_syscall(SYS_mmap, place, size, protection, flags, fd);
+
+    return result > -4096UL ? NULL : (void *)result;
+}
+
+/* Whether MCL_FUTURE is in force. Only a locked page cannot be dropped. */
+static bool locks_new_mappings(void)
+{
+    void *page = load_relaxed(&is_sandboxed)
+                     ? NULL
+                     : map_raw(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+    if (!page)
+        return false;
+
+    bool is_locked = raw_syscall(SYS_madvise, page, 1, MADV_DONTNEED) == -EINVAL;
+
+    raw_syscall(SYS_munmap, page, 1);
+    return is_locked;
+}
+
+void *map_unlocked(void *place, size_t size, int flags, int fd)
+{
+    if (!locks_new_mappings())
+        return map_raw(place, size, PROT_READ | PROT_WRITE, flags | (place ? MAP_FIXED : 0), fd);
+
+    /* What cannot be touched is not made resident. Other threads may be using `place` meanwhile. */
+    void *aside = map_raw(NULL, size, PROT_NONE, flags, fd);
+
+    if (!aside)
+        return NULL;
+    raw_syscall(SYS_munlock, aside, size);
+    if (!raw_syscall(SYS_mprotect, aside, size, PROT_READ | PROT_WRITE) &&
+        (!place || raw_syscall(SYS_mremap, aside, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
+                               place) == (long)place))
+        return place ?: aside;
+    raw_syscall(SYS_munmap, aside, size);
+    return NULL;
+}
 
 /* Gives 0, or minus an error's number. */
 typedef long range_visitor(uintptr_t start, uintptr_t end, void *context);

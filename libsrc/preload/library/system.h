@@ -69,19 +69,6 @@ static inline long syscall_unless_silenced(long number, long a, long b, long c, 
                             (long)(f))
 
 /* NULL on failure. */
-static inline void *raw_map(void *place, size_t size, int flags, int fd)
-{
-    unsigned long result = raw_syscall(SYS_mmap, place, size, PROT_READ | PROT_WRITE, flags, fd);
-
-    return result > -4096UL ? NULL : (void *)result;
-}
-
-static inline void *map_zeros(void *place, size_t size)
-{
-    return raw_map(place, size,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (place ? MAP_FIXED : 0), -1);
-}
-
 /* Sleeps for at most NAP_MS, while the word has that value. */
 static inline void nap_on(const volatile void *word, uint32_t value)
 {

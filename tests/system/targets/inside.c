@@ -70,6 +70,51 @@ FRAME static void look_alikes(void)
     }
 }
 
+/* Each path is a stack of its own, and all end at one call with one stack pointer. */
+
+static void fork_in_path(unsigned path, int turns);
+
+FRAME static void turn_left(unsigned path, int turns)
+{
+    fork_in_path(path, turns);
+}
+
+FRAME static void turn_right(unsigned path, int turns)
+{
+    fork_in_path(path, turns);
+}
+
+static size_t block_size;
+
+FRAME static void fork_in_path(unsigned path, int turns)
+{
+    if (turns)
+        (path & 1 ? turn_right : turn_left)(path >> 1, turns - 1);
+    else
+        keep(block_size);
+}
+
+/* A few paths in turn, then each of more than can be numbered, and then all in a muddle. */
+FRAME static void *walk_maze(void *unused)
+{
+    for (unsigned i = 0; i < 3 << 15; i++) {
+        unsigned path = (i < 1 << 15 ? i % 8 : i < 2 << 15 ? i / 16 : i * 1237) % 2048;
+
+        block_size = 1 + path;
+        fork_in_path(path, 11);
+    }
+    return unused;
+}
+
+/* The second thread has the first one's ring, and perhaps its stack. */
+FRAME static void maze(void)
+{
+    pthread_t thread;
+
+    for (int i = 0; i < 2; i++)
+        REQUIRE(!pthread_create(&thread, NULL, walk_maze, NULL) && !pthread_join(thread, NULL));
+}
+
 /* More threads at once than there are rings, on the smallest stacks. */
 
 static pthread_barrier_t everyone;
@@ -355,6 +400,16 @@ FRAME static void locks_memory(void)
     keep(1117);
 }
 
+FRAME static void locks_future(void)
+{
+    REQUIRE(!mlockall(MCL_FUTURE));
+    checkpoint("locked\n");
+    keep(1123);
+    checkpoint("kept\n");
+    keep(1);
+    REQUIRE(kilobytes("VmLck: %ld") < 4096 && kilobytes("VmHWM: %ld") < 16384);
+}
+
 FRAME static void killed(void)
 {
     keep(1069);
@@ -381,5 +436,6 @@ FRAME static void phases(void)
 SCENARIOS(SCENARIO(look_alikes), SCENARIO(crowd), SCENARIO(hail), SCENARIO(closes_everything),
           SCENARIO(sandboxed), SCENARIO(scribbles), SCENARIO(second_libc), SCENARIO(round_about),
           SCENARIO(loads_plugin), SCENARIO(busy), SCENARIO(busy_twice), SCENARIO(killed),
-          SCENARIO(phases), SCENARIO(locks_memory), SCENARIO(daemonizes), SCENARIO(forks_in_dlopen),
-          SCENARIO(resizes), SCENARIO(forks), SCENARIO(locked_down), SCENARIO(forbids_the_counter))
+          SCENARIO(phases), SCENARIO(locks_memory), SCENARIO(locks_future), SCENARIO(maze),
+          SCENARIO(daemonizes), SCENARIO(forks_in_dlopen), SCENARIO(resizes), SCENARIO(forks),
+          SCENARIO(locked_down), SCENARIO(forbids_the_counter))

@@ -1,5 +1,6 @@
 #include "preload/library/sampling/marks.h"
 
+#include "preload/library/memory_locks.h"
 #include "preload/library/system.h"
 
 void *mark_roots[MARK_ROOTS];
