@@ -231,8 +231,8 @@ def test_the_target_runs_on_whatever_happens_to_memscope(blow):
 @pytest.mark.skipif(CPU != "x86_64", reason="ptrace cannot restart these calls on arm64")
 @pytest.mark.parametrize("scenario, call, is_signalled, status", [
     ("in_epoll_wait", "232", False, 0), ("in_epoll_wait", "232", True, errno.EINTR),
-    ("in_sigwaitinfo", "128", True, 0)])
-def test_a_wait_without_a_timeout_goes_on(scenario, call, is_signalled, status):
+    ("in_sigwaitinfo", "128", True, 0), ("in_recv", "45", True, errno.EINTR)])
+def test_a_wait_goes_on(scenario, call, is_signalled, status):
     def waits():
         return Path(f"/proc/{target.pid}/syscall").read_text().split()[0] == call
 

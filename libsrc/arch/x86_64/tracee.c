@@ -23,11 +23,27 @@ bool tracee_is_loaded(pid_t pid)
            (regs.orig_rax == SYS_arch_prctl && regs.rdi == ARCH_SET_FS);
 }
 
-/* These have done nothing when they give EINTR. A timeout would begin anew, so it rules a call out.
+/*
+ * These have done nothing when they give EINTR. A timeout would begin anew. That rules out the
+ * waits of event loops, which expect EINTR and keep their timers by them. A socket's timeout is
+ * only a last resort, and a program without handlers may take EINTR there for a failure.
  */
-static bool waits_forever(const struct user_regs_struct *regs)
+static bool is_restartable(const struct user_regs_struct *regs)
 {
     switch (regs->orig_rax) {
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendfile:
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_semop:
+        return true;
     case SYS_epoll_wait:
     case SYS_epoll_pwait:
         return (int)regs->r10 < 0;
@@ -41,7 +57,7 @@ static bool waits_forever(const struct user_regs_struct *regs)
     case SYS_io_uring_enter:
         return !(regs->r10 & URING_HAS_TIMEOUT);
     default:
-        return regs->orig_rax == SYS_semop;
+        return false;
     }
 }
 
@@ -50,6 +66,6 @@ void tracee_restart_wait(pid_t tid)
     struct user_regs_struct regs;
 
     if (ptrace(PTRACE_GETREGS, tid, 0, &regs) == 0 && regs.cs == ARCH_CODE_SEGMENT &&
-        (long)regs.rax == -EINTR && waits_forever(&regs))
+        (long)regs.rax == -EINTR && is_restartable(&regs))
         ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (long)-ERESTARTNOHAND);
 }

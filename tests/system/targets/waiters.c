@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 
 #include "scenario.h"
 
@@ -30,4 +31,16 @@ FRAME void in_sigwaitinfo(void)
     _exit(sigwaitinfo(&wanted, NULL) < 0 ? errno : 0);
 }
 
-SCENARIOS(SCENARIO(in_epoll_wait), SCENARIO(in_sigwaitinfo))
+FRAME void in_recv(void)
+{
+    struct timeval timeout = {600};
+    int sockets[2];
+    char byte;
+
+    signal(SIGUSR1, on_signal);
+    socketpair(AF_UNIX, SOCK_STREAM, 0, sockets);
+    setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+    _exit(recv(sockets[0], &byte, 1, 0) < 0 ? errno : 0);
+}
+
+SCENARIOS(SCENARIO(in_epoll_wait), SCENARIO(in_recv), SCENARIO(in_sigwaitinfo))
