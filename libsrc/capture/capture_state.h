@@ -15,6 +15,7 @@ struct window {
     uint64_t measured;          /* when resident memory was last read */
     uint32_t losses_announced;  /* a bit for each */
     scan_list scans;            /* under --scan: those at exits, and at the window's end */
+    bool precedes_target;       /* it was recording while the command was still held */
     bool ends_when_settled;     /* `stop --at` under --scan, which must see frees until the scan */
 };
 

@@ -48,6 +48,7 @@ struct job {
     struct process_scan result;
     uint64_t window; /* the serial number of the one that `known` is of */
     known_list known;
+    bool knows_all;
     bool was_run;
     int failed;
     struct error error;
@@ -84,6 +85,14 @@ static void list_known_blocks(struct job *job, const struct tally *tally)
     }
 }
 
+static bool was_seen_from_start(const struct window *window, uint32_t number)
+{
+    const struct address_space *space = spaces_at(&window->account->spaces, number);
+    uint64_t began = window->account->entered[PHASE_RECORDING];
+
+    return window->precedes_target || (!space->is_found && began && space->since >= began);
+}
+
 /* The process is stopped, so what the source has once it is drained is just what the heap has. */
 static int read_known_blocks(void *context, struct error *err)
 {
@@ -99,6 +108,7 @@ static int read_known_blocks(void *context, struct error *err)
     if (!process || !window_is_recording(&capture->window))
         return 0;
     job->result.space = process->space;
+    job->knows_all = was_seen_from_start(&capture->window, process->space);
     job->result.pins = &capture->scans.pins;
     capture->scans.pins++;
     job->window = capture->windows_opened;
@@ -114,7 +124,7 @@ static void run(struct job *job)
     struct scan *scan = scan_read(job->capture->scans.scanner, &job->request, &job->error);
 
     job->result.scan = scan;
-    job->failed = !scan || scan_analyse(scan, job->window ? &job->known : NULL,
+    job->failed = !scan || scan_analyse(scan, job->window ? &job->known : NULL, job->knows_all,
                                         job->request.progress, &job->error);
     job->was_run = true;
     vec_deinit(&job->known);

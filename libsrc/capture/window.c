@@ -168,6 +168,7 @@ int capture_start(struct capture *capture, const char *at, bool pointers, struct
     if (capture->state.target == TARGET_EXITED)
         return fail(err, "the target has exited; attach to a process or launch one");
     capture->windows_opened++;
+    capture->window.precedes_target = capture->state.target == TARGET_HELD && !at;
     capture->window.account = account_create(&capture->options, &capture->tracker, pointers);
     if (capture->source->ops->open(capture->source, capture->window.account, err) == 0) {
         /* The target has run on while that took its time. */

@@ -51,8 +51,11 @@ struct known_block {
 
 typedef VEC(struct known_block) known_list;
 
-/* `known` is NULL if there was no window. It gets sorted. */
-int scan_analyse(struct scan *scan, known_list *known, struct progress *progress,
+/*
+ * `known` is NULL if there was no window. It gets sorted. `knows_all` says that the window has seen
+ * the process from its start.
+ */
+int scan_analyse(struct scan *scan, known_list *known, bool knows_all, struct progress *progress,
                  struct error *err);
 
 struct scan_target {

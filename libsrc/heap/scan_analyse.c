@@ -64,12 +64,13 @@ static int analyse(struct graph *graph, struct error *err)
     return 0;
 }
 
-int scan_analyse(struct scan *scan, known_list *known, struct progress *progress, struct error *err)
+int scan_analyse(struct scan *scan, known_list *known, bool knows_all, struct progress *progress,
+                 struct error *err)
 {
     CLEANUP(graph_deinit) struct graph graph = {0};
     known_list none = {0};
 
-    scan->had_window = known;
+    scan->window_knows_all = knows_all;
     scan->untraced_is_inherited = scan->dump.is_fork && scan->profile->scans.items->at_exit;
     scan->limits.progress = progress;
     known = known ?: &none;

@@ -193,12 +193,15 @@ void scan_export(const struct scan *scan, const struct scan_target *target)
     target->profile->lacks &= ~LACKS_SCAN;
     if (!record->unwalked)
         target->profile->lacks &= ~LACKS_METRIC(PINNED);
-    if (record->unwalked && !scan->had_window)
+    if (record->unwalked && !scan->window_knows_all)
         vec_push(
             &target->profile->losses,
             {profile_intern(target->profile, "heap"),
              profile_intern(target->profile, "heaps were not read: their allocator is unknown"),
-             profile_intern(target->profile, "`start` a window, and `scan` its blocks"), 1});
+             profile_intern(
+                 target->profile,
+                 "only a window's blocks are checked; launch the program under one to check all"),
+             1});
     map_deinit(&export.types);
     map_deinit(&export.layouts);
 }

@@ -53,7 +53,7 @@ struct profile *scan_processes(const pid_t *pids, size_t count, uint64_t max_pau
         struct scan_request request = {pids[i], max_pause_ns, .progress = progress};
         struct scan *scan = scan_read(scanner, &request, err);
 
-        failed = !scan || scan_analyse(scan, NULL, progress, err);
+        failed = !scan || scan_analyse(scan, NULL, false, progress, err);
         if (!failed)
             scan_profile_add(profile, scan);
         scan_destroy(scan);

@@ -39,6 +39,6 @@ struct scan {
     VEC(struct block_group) groups;
     VEC(struct group_link) links;
     VEC(struct holder_node) holders;
-    bool had_window;
+    bool window_knows_all;
     bool untraced_is_inherited; /* by a child that exits, so that it is counted in the parent */
 };

@@ -193,10 +193,9 @@ void profile_add_growth(struct profile *profile)
     AUTO_FREE int64_t *before = xcalloc(profile->samples.count + 1, sizeof(*before));
     AUTO_VEC VEC(struct rise) rises = {0};
 
-    if (profile->moments.count)
-        profile->lacks &= ~LACKS_METRIC(GROWTH);
     if (profile->moments.count <= FEWEST_RISING)
         return;
+    profile->lacks &= ~LACKS_METRIC(GROWTH);
     vec_each (change, &profile->history) {
         uint32_t stack = profile->samples.items[change->sample].stack;
 

@@ -73,7 +73,7 @@ struct metric_info {
         .on_request = true)                                                                        \
     ROW(GROWTH, "growth", growth, LACKS_METRIC(GROWTH), BYTES, "growth_space", "growth", "Growth", \
         "KIND bytes gained steadily", "Growth", "Gained steadily; not by a step or a sawtooth",    \
-        .remedy = "it has no history, so record it anew", .on_request = true)
+        .remedy = "it has too little history, so record for longer", .on_request = true)
 /* clang-format on */
 
 #define METRIC_ID(id, ...) METRIC_##id,

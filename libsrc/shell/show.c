@@ -65,11 +65,12 @@ static int draw_in_file(struct session *session, struct canvas *canvas, draw_fun
     return draw(canvas, call, err) ?: output_commit(output, err);
 }
 
-static void warn_if_held(const struct session *session)
+static const char never_released[] = "the target has never been released; 'run' does that";
+
+static bool shows_held_target(const struct session *session)
 {
-    if (session->current == session->window &&
-        capture_state(session->capture).target == TARGET_HELD)
-        say(session->messages, "warning: the target has never been released; 'run' does that");
+    return session->current == session->window &&
+           capture_state(session->capture).target == TARGET_HELD;
 }
 
 static enum status show(struct session *session, const struct call *call, draw_function *draw,
@@ -103,7 +104,8 @@ static enum status show(struct session *session, const struct call *call, draw_f
         return STATUS_FAILED;
     draft_show(&text, session);
     draft_write(&warnings, session->messages);
-    warn_if_held(session);
+    if (shows_held_target(session))
+        say(session->messages, "warning: %s", never_released);
     if (to_file)
         session_tell(session, "Wrote %s.", call->path);
     return STATUS_DONE;
@@ -172,7 +174,10 @@ enum status run_assert(struct session *session, const struct call *call, struct 
 
     if (proved < 0)
         return STATUS_FAILED;
-    warn_if_held(session);
+    if (shows_held_target(session)) {
+        error_format(err, "assert has nothing to check: %s", never_released);
+        return STATUS_ASSERTION;
+    }
     if (is_open && !session->at_prompt)
         say(session->messages,
             "warning: window '%s' is still open, so this checks it as it stands; 'wait' or 'stop' "

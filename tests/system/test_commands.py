@@ -145,11 +145,16 @@ def test_success_takes_the_exit_of_a_launched_program():
 
 
 @bpf
+def test_a_check_of_a_target_that_has_not_run_fails():
+    assert "never been released" in script(["start", "assert peak < 1M"], server(), status=3).err
+
+
+@bpf
 def test_a_check_that_comes_too_early_is_warned_of():
-    done = script(["start", "report", "assert peak < 1M", "run", "assert peak < 1M", "stop",
+    done = script(["start", "report", "run", "assert peak < 1M", "stop",
                    "assert peak < 1M"], server())
-    assert done.err.count("never been released; 'run'") == 2
-    assert done.err.count("'window1' is still open") == 2 and "warning" not in done.out
+    assert done.err.count("never been released; 'run'") == 1
+    assert done.err.count("'window1' is still open") == 1 and "warning" not in done.out
 
 
 @bpf

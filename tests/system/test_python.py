@@ -108,6 +108,25 @@ def test_frames_when_every_object_is_counted(python):
     check_calls(python)
 
 
+def test_frames_in_loops(python):
+    loops = TARGETS / "python_loops.py"
+    record(python, loops, flags=["--python-objects", *SOURCES["preload"], "-z", "30000"])
+    found = {(names(stack.frames)[1], stack.frames[2].split()[1]): stack.bytes
+             for stack in stacks("--lines", "--frames", "python", "--focus", "^make$")}
+    header = int(ask(python, "sys.getsizeof(b'')"))
+    for name, mark, size in ("left", "one", 30000), ("right", "two", 31000), ("left", "three", 32000):
+        assert found.pop((name, line_of(mark, loops))) == 1009 * (size + header)
+    assert {name: size for (name, _), size in found.items()} == {
+        f"made{i:03}": 211 * (40000 + i + header) for i in range(101)}
+
+
+def test_a_budget_is_not_proved_while_small_objects_go_uncounted(python):
+    leak = "import os; kept = [(i,) for i in range(500000)]; os._exit(0)"
+    record(python, "-c", leak)
+    memscope("assert", "run.pb.gz", "live <= 100M")
+    assert "add --python-objects" in memscope("assert", "run.pb.gz", "live <= 20M", status=3).err
+
+
 def by_line(found):
     lines = collections.Counter()
     for stack in found:

@@ -68,6 +68,13 @@ def test_other_allocators(flags, library):
     whole_run([SAVE], program, "owners", flags=flags)
     # tcmalloc leaks a block of its own.
     assert leaks("--focus", "^owners$") == EXPECTED
+    memscope("assert", "scan.pb.gz", "leaked <= 1G")
+
+
+def test_a_window_that_missed_the_start_does_not_vouch_for_an_unknown_heap():
+    target = Target(build("owners.c"), "owners", LD_PRELOAD="libtcmalloc_minimal.so.4")
+    done = script(["start", "scan", "assert leaked == 0"], flags=["-p", target.pid], status=3)
+    assert "data was lost (heap)" in done.err
 
 
 @pytest.mark.parametrize("scenario, leaked", [

@@ -131,19 +131,24 @@ TEST(what_slab_holds_proves_no_lower_bound)
     assert_contains(finding, "can be too high");
 }
 
-TEST(a_heap_budget_says_that_pythons_small_objects_are_left_out)
+TEST(a_heap_budget_must_hold_with_pythons_arenas_too)
 {
-    AUTO_PROFILE struct profile *profile = two_peaks();
+    AUTO_PROFILE struct profile *profile = build_profile();
 
+    profile->kinds = 1 << KIND_HEAP | 1 << KIND_MMAP;
     profile->omits_python_objects = true;
-    assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 999 * MIB), 1);
-    assert_null(strstr(warned, "Python"));
-    vec_push(&profile->modules, {.path = profile_intern(profile, PYTHON_PATH)});
-    assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 999 * MIB), 1);
-    assert_contains(warned, "small objects are in the mmap kind");
-    profile->omits_python_objects = false;
-    assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 999 * MIB), 1);
-    assert_null(strstr(warned, "Python"));
+    build_stack(profile, "main");
+    build_blocks(profile, 1, 2 * MIB);
+    build_stack(profile, "main")->kind = KIND_MMAP;
+    build_blocks(profile, 7, MIB);
+    build_blocks(profile, 1, 8 * MIB);
+    assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 2 * MIB), 1);
+    vec_push(&profile->modules, {.path = profile_intern(profile, "/usr/bin/python3.9")});
+    assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 9 * MIB), 0);
+    assert_contains(finding, "in arenas of 7.0 MiB; add --python-objects");
+    assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 9 * MIB), 1);
+    assert_int_equal(CHECK(profile, METRIC_LIVE, AT_LEAST, 2 * MIB), 1);
+    assert_int_equal(CHECK(profile, METRIC_LIVE_COUNT, AT_MOST, 1000), 0);
 }
 
 TEST(a_filtered_peak_is_the_stacks_own)
@@ -312,7 +317,7 @@ int main(void)
         cmocka_unit_test(a_loss_fails_the_budgets_that_it_could_change),
         cmocka_unit_test(unscaled_sampling_proves_nothing_and_chosen_sizes_are_named),
         cmocka_unit_test(what_slab_holds_proves_no_lower_bound),
-        cmocka_unit_test(a_heap_budget_says_that_pythons_small_objects_are_left_out),
+        cmocka_unit_test(a_heap_budget_must_hold_with_pythons_arenas_too),
         cmocka_unit_test(a_filtered_peak_is_the_stacks_own),
         cmocka_unit_test(without_own_peaks_the_bounds_are_one_block_and_all_of_them),
         cmocka_unit_test(what_exited_processes_left_was_not_held_at_once),

@@ -164,7 +164,7 @@ struct profile *heap_image_scan(struct heap_image *image, const struct damage *d
     scan->limits.deadline_ns = monotonic_ns() + TIME_LIMIT_SECONDS * NS_PER_SECOND;
     if (dump_read(&scan->dump, &scan->limits, err) == 0) {
         scan->limits.deadline_ns = 0;
-        if (scan_analyse(scan, NULL, NULL, err) == 0)
+        if (scan_analyse(scan, NULL, false, NULL, err) == 0)
             scan_profile_add(profile = scan_profile_create(), scan);
     }
     while (count--)

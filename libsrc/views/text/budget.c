@@ -1,6 +1,8 @@
 #include "views/text/budget.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "views/model/bounds.h"
@@ -126,15 +128,62 @@ static char *describe_number(const struct budget *budget, int64_t number)
     return xasprintf("%" PRId64, number);
 }
 
-static bool omits_python_objects(const struct selection *selection)
+static bool has_python(const struct profile *profile)
 {
-    const struct profile *profile = selection->profile;
+    vec_each (module, &profile->modules) {
+        const char *path = profile_text(profile, module->path);
 
-    if (selection->kind == KIND_HEAP && profile->omits_python_objects)
-        vec_each (module, &profile->modules)
-            if (strcmp(profile_text(profile, module->path), PYTHON_PATH) == 0)
-                return true;
+        if (strcmp(path, PYTHON_PATH) == 0 ||
+            !fnmatch("*/python[23]*([0-9.])", path, FNM_EXTMATCH) ||
+            !fnmatch("*/libpython[23].*", path, 0))
+            return true;
+    }
     return false;
+}
+
+/* The most that Python's small objects may add: the arenas that the chosen stacks have mapped. */
+static int64_t python_arena_bytes(const struct selection *selection, enum metric metric)
+{
+    const uint64_t arena_size = 1 << 20, size_before_3_10 = 256 << 10;
+    const struct profile *profile = selection->profile;
+    int64_t sum = 0;
+
+    if (selection->kind != KIND_HEAP || !has_python(profile))
+        return 0;
+    vec_each (sample, &profile->samples) {
+        struct metrics metrics = selection_metrics(selection, sample);
+
+        if (profile->stacks.items[sample->stack].kind != KIND_MMAP ||
+            !selection->passes[sample->stack] || sample->min_size != sample->max_size ||
+            (sample->min_size != arena_size && sample->min_size != size_before_3_10))
+            continue;
+        if (metric_first(metric) == METRIC_PEAK && !profile->is_diff)
+            sum += MAX(sample->own_peak_most.bytes, metrics.peak.bytes);
+        else
+            sum += metric_value(metric_first(metric), &metrics);
+    }
+    return MAX(sum, 0);
+}
+
+/* Why the budget may not hold for Python's small objects too, or NULL. The caller frees it. */
+static char *find_python_flaw(const struct budget *budget, const struct selection *selection,
+                              struct bounds bounds)
+{
+    const int64_t smallest_object = 16;
+    int64_t bytes = budget->subject == BUDGET_RESIDENT_PEAK
+                        ? 0
+                        : python_arena_bytes(selection, budget->subject);
+
+    if (!bytes)
+        return NULL;
+    bounds.most += metric_is_bytes(budget->subject) ? bytes : bytes / smallest_object;
+    if (is_proved(budget, bounds))
+        return NULL;
+    return xasprintf("that leaves out Python's small objects, in arenas of %s; %s",
+                     format_size(bytes, false).text,
+                     selection->profile->omits_python_objects
+                         ? "add --python-objects to count them"
+                         : "set PYTHONMALLOC=malloc, and leave out -X dev");
 }
 
 static char *describe_bounds(const struct budget *budget, const struct selection *selection,
@@ -197,12 +246,10 @@ int budget_check(const struct budget *budget, const struct profile *profile,
         fputs("memscope: warning: no frame matched --focus, so the total is 0\n", warnings);
     if (options->from.count && !selection->found_root)
         fputs("memscope: warning: no frame matched --from, so the total is 0\n", warnings);
-    if (budget->subject != BUDGET_RESIDENT_PEAK && omits_python_objects(selection))
-        fputs("memscope: warning: Python's small objects are in the mmap kind, and not in this "
-              "total; add --python-objects to count them\n",
-              warnings);
+
     AUTO_FREE char *fact = describe_bounds(budget, selection, bounds);
-    AUTO_FREE char *flaw = find_flaw(budget, selection);
+    AUTO_FREE char *flaw =
+        find_flaw(budget, selection) ?: find_python_flaw(budget, selection, bounds);
     bool proved = is_proved(budget, bounds);
 
     if (!is_possible(budget, bounds) || (proved && !flaw))

@@ -341,6 +341,11 @@ static struct summary warnings_of(const struct selection *selection)
                                         "amounts are not scaled; a count of 400 is within 10%% of "
                                         "its share, 19 times in 20",
                                         format_count(profile->sample_every, false).text));
+    if (selection->kind == KIND_MMAP && !strcmp(profile_text(profile, profile->source), "preload"))
+        add_warning(&summary,
+                    xstrdup("of the mappings that libc makes for itself, as for locales and its "
+                            "cache of threads' stacks, only running threads' stacks are seen; "
+                            "--source bpf sees all, and raw system calls too"));
     summary.exact = !summary.warnings.count && selection->kind != KIND_SLAB;
     if (profile->nameless == NAMELESS_UNMATCHED)
         add_warning(&summary, xstrdup("one of the two profiles was saved by an older version, so "
@@ -380,11 +385,6 @@ struct summary summary_of(const struct selection *selection)
         add_line(&summary, "Sizes", xasprintf("only %s were recorded", sizes));
     if (debug_problem)
         add_line(&summary, "Note", debug_problem);
-    if (selection->kind == KIND_MMAP && !strcmp(profile_text(profile, profile->source), "preload"))
-        add_line(&summary, "Note",
-                 xstrdup("of the mappings that libc makes for itself, as for locales and its cache "
-                         "of threads' stacks, only running threads' stacks are seen; --source bpf "
-                         "sees all, and raw system calls too"));
     if (selection->kind == KIND_SLAB)
         add_line(&summary, "Note",
                  xstrdup("the kernel hides some slab frees, so live amounts can be too high"));
