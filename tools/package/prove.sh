@@ -1,8 +1,10 @@
 #!/bin/bash
-# prove.sh [package] [readme]: shows that a new Debian 12 machine needs nothing that we forgot.
-# Each proof gets a minimal root of its own, from this machine's Debian mirror. Needs root.
+# [SUITE=trixie] prove.sh [package] [readme]: shows that a new Debian 12 or 13 machine needs
+# nothing that we forgot. Each proof gets a minimal root of its own, from this machine's Debian
+# mirror. Needs root.
 #
-#   package   installs the .deb of `./dev package`, and profiles a program with it
+#   package   installs a .deb that `./dev package` has built in such a root, and profiles a program
+#             with it as a user with no privilege
 #   readme    clones HEAD by a URL, and runs `./dev demo` and `./dev test` as a user with sudo
 # shellcheck disable=SC2016
 set -euo pipefail
@@ -15,7 +17,7 @@ bootstrap() {
     local mirror
 
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-    debootstrap --variant=minbase bookworm "$work/base" ${mirror:+"$mirror"} >/dev/null
+    debootstrap --variant=minbase "${SUITE:-bookworm}" "$work/base" ${mirror:+"$mirror"} >/dev/null
     cp /etc/hosts "$work/base/etc/"
     echo force-unsafe-io >"$work/base/etc/dpkg/dpkg.cfg.d/throwaway"
     apt-config dump | grep -Ei '^Acquire::(Check-|https?::Proxy)' \
@@ -33,21 +35,10 @@ inside() {
             bash -euo pipefail -c "$1"' "$@"
 }
 
-prove_package() {
-    cp build/package/memscope_*.deb "$1/memscope.deb"
-    inside "$1" '
-        apt-get -qq update
-        apt-get -qq install -y --no-install-recommends /memscope.deb >/dev/null
-        for options in "" "--sample-bytes 64K"; do
-            memscope record $options --output /sort.pb.gz -- sort -o /dev/null /var/lib/dpkg/status
-            memscope export folded /sort.pb.gz - --metric alloc | grep -c __libc_start_main
-        done
-        apt-get -qq purge -y memscope >/dev/null
-        test ! -e /usr/share/bcc'
-}
-
-prove_readme() {
+# with_clone ROOT LINES: runs shell lines there in a clone of HEAD, as a user with sudo.
+with_clone() {
     git -c safe.directory="$PWD" bundle create -q "$1/srv/memscope.bundle" HEAD
+    echo "$2" >"$1/srv/lines"
     inside "$1" '
         apt-get -qq update
         apt-get -qq install -y --no-install-recommends git sudo >/dev/null
@@ -56,7 +47,28 @@ prove_readme() {
         git clone -q --bare /srv/memscope.bundle /srv/memscope.git
         chown -R user /srv/memscope.git
         su --login user -c "git clone -q file:///srv/memscope.git && cd memscope &&
-            ./dev demo && test -s build/demo.html && CI=true ./dev test"'
+            bash -e /srv/lines"'
+}
+
+prove_package() {
+    cp -a "$1" "$1.builder"
+    with_clone "$1.builder" './dev package'
+    cp "$1.builder"/home/user/memscope/build/package/memscope_*.deb "$1/memscope.deb"
+    inside "$1" '
+        apt-get -qq update
+        apt-get -qq install -y --no-install-recommends /memscope.deb >/dev/null
+        useradd --create-home user
+        for options in "" "--sample-bytes 64K" --scan; do
+            su --login user -c "
+                memscope record $options --output sort.pb.gz -- sort -o sorted /var/lib/dpkg/status &&
+                memscope export folded sort.pb.gz - --metric alloc | grep -c __libc_start_main"
+        done
+        apt-get -qq purge -y memscope >/dev/null
+        test ! -e /usr/share/bcc'
+}
+
+prove_readme() {
+    with_clone "$1" './dev demo; test -s build/demo.html; CI=true ./dev test'
 }
 
 (($#)) || set -- package readme
