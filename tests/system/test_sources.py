@@ -265,9 +265,9 @@ def test_mlockall_leaves_the_librarys_memory_out():
     assert (value("live", "keep", "locks_memory"), load("json")["losses"]) == (1117, {})
 
 
-@pytest.mark.bpf
 def test_a_service_that_locks_all_new_memory_does_not_lock_the_librarys():
-    target = Target(build("inside.c"), "locks_future", LD_PRELOAD=str(LIBRARY))
+    target = Target(build("confined.c"), "env", f"LD_PRELOAD={LIBRARY}", build("inside.c"),
+                    "locks_future")
     target.release()
     target.wait_for(lambda: "locked" in target.out, "the lock")
     with Window([target.pid], EXPORTS, PRELOAD):

@@ -13,45 +13,49 @@
 #include "preload/library/current_session.h"
 #include "preload/library/next.h"
 
-static void *map_raw(void *place, size_t size, int protection, int flags, int fd)
+/* As last found out, since a sandbox may forbid the question. */
+static _Atomic bool locks_future;
+
+static void *map_raw(void *place, size_t size, int flags, int fd)
 {
-    unsigned long result = raw_syscall(SYS_mmap, place, size, protection, flags, fd);
+    unsigned long result = raw_syscall(SYS_mmap, place, size, PROT_READ | PROT_WRITE, flags, fd);
 
     return result > -4096UL ? NULL : (void *)result;
 }
 
-/* Whether MCL_FUTURE is in force. Only a locked page cannot be dropped. */
-static bool locks_new_mappings(void)
+/* Only a locked page cannot be dropped. */
+static void ask_if_future_is_locked(void)
 {
-    void *page = load_relaxed(&is_sandboxed)
-                     ? NULL
-                     : map_raw(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    void *page = map_raw(NULL, 1, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 
     if (!page)
-        return false;
-
-    bool is_locked = raw_syscall(SYS_madvise, page, 1, MADV_DONTNEED) == -EINVAL;
-
+        return;
+    store_relaxed(&locks_future, raw_syscall(SYS_madvise, page, 1, MADV_DONTNEED) == -EINVAL);
     raw_syscall(SYS_munmap, page, 1);
-    return is_locked;
 }
 
 void *map_unlocked(void *place, size_t size, int flags, int fd)
 {
-    if (!locks_new_mappings())
-        return map_raw(place, size, PROT_READ | PROT_WRITE, flags | (place ? MAP_FIXED : 0), fd);
+    bool may_unlock = !load_relaxed(&is_sandboxed);
 
-    /* What cannot be touched is not made resident. Other threads may be using `place` meanwhile. */
-    void *aside = map_raw(NULL, size, PROT_NONE, flags, fd);
+    if (may_unlock)
+        ask_if_future_is_locked();
+    if (!load_relaxed(&locks_future))
+        return map_raw(place, size, flags | (place ? MAP_FIXED : 0), fd);
 
-    if (!aside)
+    /* One page fits the program's limit, and a mapping stays unlocked as it grows. */
+    void *page = may_unlock ? map_raw(NULL, 1, flags, fd) : NULL;
+
+    if (!page)
         return NULL;
-    raw_syscall(SYS_munlock, aside, size);
-    if (!raw_syscall(SYS_mprotect, aside, size, PROT_READ | PROT_WRITE) &&
-        (!place || raw_syscall(SYS_mremap, aside, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
-                               place) == (long)place))
-        return place ?: aside;
-    raw_syscall(SYS_munmap, aside, size);
+    raw_syscall(SYS_munlock, page, 1);
+
+    unsigned long grown =
+        raw_syscall(SYS_mremap, page, 1, size, MREMAP_MAYMOVE | (place ? MREMAP_FIXED : 0), place);
+
+    if (grown <= -4096UL)
+        return (void *)grown;
+    raw_syscall(SYS_munmap, page, 1);
     return NULL;
 }
 
@@ -151,6 +155,7 @@ static bool fits_limit(void)
 EXPORT int mlockall(int flags)
 {
     current_session();
+    store_relaxed(&locks_future, flags & MCL_FUTURE);
     if (!(flags & MCL_CURRENT) || flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) ||
         !(sessions[0].memory || sessions[1].memory) || load_relaxed(&is_sandboxed) ||
         !fits_limit() || each_range(lock_on_fault, NULL))

@@ -267,8 +267,11 @@ static NOINLINE FLATTEN void walk_and_write(struct writer *writer, struct origin
     if (runs_python(writer->session))
         stack_flags |= send_python_stack(writer, header);
     header.word |= (union record_header){.type = RECORD_ALLOC, .flags = stack_flags | flags}.word;
-    if (write_allocation(writer, header, header.added, address, size) && miss &&
-        writer->stack.reusable && writer->stack.reusable == header.kept + header.added)
+
+    bool can_be_checked = writer->stack.reusable == header.kept + header.added;
+
+    if (write_allocation(writer, header, header.added, address, size) && miss && can_be_checked &&
+        writer->stack.reusable)
         stack_cache_offer(writer, *miss, stack_flags);
 }
 
@@ -337,7 +340,10 @@ FLATTEN void send_allocation(struct session *session, struct origin origin, uint
 
     const struct stack_cache *cache = &writer->cache;
 
-    /* A loop with one call needs no search, and so none of the registers that it would take. */
+    /*
+     * A loop with one call needs no search, and so none of the registers that it would take.
+     * Without Python, the stamp is the rules' version alone.
+     */
     if (!cache->repeated || cache->stamp != load_relaxed(&session->channel->rules_version) ||
         runs_python(session) || !is_cached_stack(cache->repeated, origin)) {
         look_up_and_write(writer, origin, flags, address, size);

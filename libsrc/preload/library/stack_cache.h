@@ -110,7 +110,11 @@ INLINE bool is_cached_stack(const struct cached_stack *stack, struct origin orig
            first_failure(stack->checks, stack->count) == stack->count;
 }
 
-/* NULL if the thread's stack is none of them. */
+/*
+ * NULL if the thread's stack is none of them. `held` is how many of the candidate's checks are
+ * known to hold, and `word` is the one in which it has differed. The search ends, since a candidate
+ * was always added after its parent.
+ */
 INLINE const struct cached_stack *stack_cache_find(struct stack_cache_memory *memory,
                                                    struct origin origin, struct stack_miss *miss)
 {

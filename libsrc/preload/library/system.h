@@ -68,7 +68,6 @@ static inline long syscall_unless_silenced(long number, long a, long b, long c, 
     syscall_unless_silenced(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e),         \
                             (long)(f))
 
-/* NULL on failure. */
 /* Sleeps for at most NAP_MS, while the word has that value. */
 static inline void nap_on(const volatile void *word, uint32_t value)
 {

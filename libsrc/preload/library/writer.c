@@ -231,6 +231,7 @@ struct writer *borrow_writer(struct session *session)
     if (writer->tid != thread.tid) {
         writer->ticks = 0;
         writer->stack.reusable = 0;
+        /* The count stays, so that the next reset clears the slots. */
         writer->cache = (struct stack_cache){.count = writer->cache.count};
         if (!write_thread(writer, RECORD_THREAD)) {
             store_release(&writer->is_taken, false);

@@ -28,7 +28,7 @@ struct last_stack {
 struct stack_cache {
     struct stack_cache_memory *memory; /* NULL until it has been reset */
     uint64_t stamp;
-    const struct cached_stack *latest;   /* to be found */
+    const struct cached_stack *latest;   /* what the last search found, or NULL */
     const struct cached_stack *repeated; /* the same, if it has come twice in a row */
     uint32_t count, frames, used;
     int32_t credit; /* rises with each hit. Below 0, it counts the calls that skip the cache. */

@@ -402,6 +402,7 @@ FRAME static void locks_memory(void)
 
 FRAME static void locks_future(void)
 {
+    REQUIRE(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){4 << 20, 4 << 20}));
     REQUIRE(!mlockall(MCL_FUTURE));
     checkpoint("locked\n");
     keep(1123);

@@ -33,7 +33,7 @@ INLINE bool runs_python(const struct session *session)
     return load_acquire(&session->channel->runs_python);
 }
 
-/* Those lists hold for as long as this stays the same. */
+/* What copy_python_checks() gives holds for as long as this stays the same. */
 INLINE uint64_t python_stamp(void)
 {
     return recall_epoch(0) + (load_acquire(&python_memory.unmappings) << 32);
