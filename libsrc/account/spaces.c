@@ -11,7 +11,7 @@ void spaces_open(struct spaces *spaces, uint32_t number, pid_t pid, enum space_o
     spaces->alive++;
     space->pid = pid;
     space->since = time;
-    space->is_found = origin == SPACE_FOUND;
+    space->began_by_exec = origin == SPACE_EXECUTED;
     space->has_last_scan = false;
     space->first_private = origin == SPACE_EXECUTED ? 0 : -1;
     if (!process)

@@ -18,7 +18,7 @@ struct address_space {
     char name[16];         /* of its program, once it has ended */
     uint64_t since, ended; /* the second is 0 while it lasts */
     bool exited;           /* it ended by exit, not by exec */
-    bool is_found;         /* it was there before the window */
+    bool began_by_exec;    /* and so with an empty heap */
     bool has_last_scan;    /* it was scanned as it or the window ended, or that loss is counted */
     bool is_root, is_stub; /* as in struct process */
     int64_t first_private; /* its private bytes when first seen, or -1 */

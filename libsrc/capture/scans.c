@@ -90,7 +90,9 @@ static bool was_seen_from_start(const struct window *window, uint32_t number)
     const struct address_space *space = spaces_at(&window->account->spaces, number);
     uint64_t began = window->account->entered[PHASE_RECORDING];
 
-    return window->precedes_target || (!space->is_found && began && space->since >= began);
+    if (window->account->phase == PHASE_SETTLED && !window->ends_when_settled)
+        return false;
+    return window->precedes_target || (space->began_by_exec && began && space->since >= began);
 }
 
 /* The process is stopped, so what the source has once it is drained is just what the heap has. */

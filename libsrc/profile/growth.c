@@ -193,7 +193,8 @@ void profile_add_growth(struct profile *profile)
     AUTO_FREE int64_t *before = xcalloc(profile->samples.count + 1, sizeof(*before));
     AUTO_VEC VEC(struct rise) rises = {0};
 
-    if (profile->moments.count <= FEWEST_RISING)
+    /* The last moment before an exit may be left out, as its teardown. */
+    if (profile->moments.count <= FEWEST_RISING + (profile->ended.how == ENDED_BY_EXIT))
         return;
     profile->lacks &= ~LACKS_METRIC(GROWTH);
     vec_each (change, &profile->history) {

@@ -143,12 +143,16 @@ TEST(a_heap_budget_must_hold_with_pythons_arenas_too)
     build_blocks(profile, 7, MIB);
     build_blocks(profile, 1, 8 * MIB);
     assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 2 * MIB), 1);
-    vec_push(&profile->modules, {.path = profile_intern(profile, "/usr/bin/python3.9")});
+    vec_push(&profile->modules, {.path = profile_intern(profile, PYTHON_PATH)});
     assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 9 * MIB), 0);
     assert_contains(finding, "in arenas of 7.0 MiB; add --python-objects");
     assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 9 * MIB), 1);
     assert_int_equal(CHECK(profile, METRIC_LIVE, AT_LEAST, 2 * MIB), 1);
     assert_int_equal(CHECK(profile, METRIC_LIVE_COUNT, AT_MOST, 1000), 0);
+    assert_contains(warned, "small objects are not in this total");
+    profile->omits_python_objects = false;
+    assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 2 * MIB), 1);
+    assert_null(strstr(warned, "Python"));
 }
 
 TEST(a_filtered_peak_is_the_stacks_own)

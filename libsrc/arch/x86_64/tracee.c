@@ -35,11 +35,14 @@ static bool is_restartable(const struct user_regs_struct *regs)
     case SYS_readv:
     case SYS_recvfrom:
     case SYS_recvmsg:
+    case SYS_recvmmsg:
     case SYS_write:
     case SYS_writev:
     case SYS_sendto:
     case SYS_sendmsg:
+    case SYS_sendmmsg:
     case SYS_sendfile:
+    case SYS_splice:
     case SYS_accept:
     case SYS_accept4:
     case SYS_semop:

@@ -128,34 +128,40 @@ static char *describe_number(const struct budget *budget, int64_t number)
     return xasprintf("%" PRId64, number);
 }
 
-static bool has_python(const struct profile *profile)
+/* That of the arenas in which a Python has kept the heap's small objects, or 0 if none has. */
+static uint64_t python_arena_size(const struct selection *selection)
 {
+    const uint64_t from_3_10 = 1 << 20, before = 256 << 10;
+    const struct profile *profile = selection->profile;
+    uint64_t size = 0;
+
+    if (selection->kind != KIND_HEAP || !profile->omits_python_objects)
+        return 0;
     vec_each (module, &profile->modules) {
         const char *path = profile_text(profile, module->path);
 
-        if (strcmp(path, PYTHON_PATH) == 0 ||
-            !fnmatch("*/python[23]*([0-9.])", path, FNM_EXTMATCH) ||
-            !fnmatch("*/libpython[23].*", path, 0))
-            return true;
+        if (!fnmatch("*/?(lib)python@(2.7|3.[0-9])?(m)?(.so*)", path, FNM_EXTMATCH))
+            size = size ?: before;
+        else if (strcmp(path, PYTHON_PATH) == 0)
+            size = from_3_10;
     }
-    return false;
+    return size;
 }
 
-/* The most that Python's small objects may add: the arenas that the chosen stacks have mapped. */
+/* The arenas that the chosen stacks have mapped. A sweep may have left only a range of sizes. */
 static int64_t python_arena_bytes(const struct selection *selection, enum metric metric)
 {
-    const uint64_t arena_size = 1 << 20, size_before_3_10 = 256 << 10;
+    uint64_t size = python_arena_size(selection);
     const struct profile *profile = selection->profile;
     int64_t sum = 0;
 
-    if (selection->kind != KIND_HEAP || !has_python(profile))
+    if (!size)
         return 0;
     vec_each (sample, &profile->samples) {
         struct metrics metrics = selection_metrics(selection, sample);
 
         if (profile->stacks.items[sample->stack].kind != KIND_MMAP ||
-            !selection->passes[sample->stack] || sample->min_size != sample->max_size ||
-            (sample->min_size != arena_size && sample->min_size != size_before_3_10))
+            !selection->passes[sample->stack] || sample->min_size > size || sample->max_size < size)
             continue;
         if (metric_first(metric) == METRIC_PEAK && !profile->is_diff)
             sum += MAX(sample->own_peak_most.bytes, metrics.peak.bytes);
@@ -179,11 +185,10 @@ static char *find_python_flaw(const struct budget *budget, const struct selectio
     bounds.most += metric_is_bytes(budget->subject) ? bytes : bytes / smallest_object;
     if (is_proved(budget, bounds))
         return NULL;
-    return xasprintf("that leaves out Python's small objects, in arenas of %s; %s",
-                     format_size(bytes, false).text,
-                     selection->profile->omits_python_objects
-                         ? "add --python-objects to count them"
-                         : "set PYTHONMALLOC=malloc, and leave out -X dev");
+    return xasprintf(
+        "that leaves out Python's small objects, in arenas of %s; add --python-objects "
+        "to count them",
+        format_size(bytes, false).text);
 }
 
 static char *describe_bounds(const struct budget *budget, const struct selection *selection,
@@ -246,6 +251,10 @@ int budget_check(const struct budget *budget, const struct profile *profile,
         fputs("memscope: warning: no frame matched --focus, so the total is 0\n", warnings);
     if (options->from.count && !selection->found_root)
         fputs("memscope: warning: no frame matched --from, so the total is 0\n", warnings);
+    if (budget->subject != BUDGET_RESIDENT_PEAK && python_arena_size(selection))
+        fputs("memscope: warning: Python's small objects are not in this total, unless it has run "
+              "with PYTHONMALLOC=malloc; add --python-objects to count them\n",
+              warnings);
 
     AUTO_FREE char *fact = describe_bounds(budget, selection, bounds);
     AUTO_FREE char *flaw =
