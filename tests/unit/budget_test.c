@@ -145,7 +145,7 @@ TEST(a_heap_budget_must_hold_with_pythons_arenas_too)
     assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 2 * MIB), 1);
     vec_push(&profile->modules, {.path = profile_intern(profile, PYTHON_PATH)});
     assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 9 * MIB), 0);
-    assert_contains(finding, "in arenas of 7.0 MiB; add --python-objects");
+    assert_contains(finding, "in arenas of 7 MiB; add --python-objects");
     assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 9 * MIB), 1);
     assert_int_equal(CHECK(profile, METRIC_LIVE, AT_LEAST, 2 * MIB), 1);
     assert_int_equal(CHECK(profile, METRIC_LIVE_COUNT, AT_MOST, 1000), 0);

@@ -93,7 +93,7 @@ TEST(a_profile_without_a_history_has_neither_when_nor_growth)
     AUTO_SHOWN growth = SHOW(profile, "report", .metric = METRIC_GROWTH);
 
     assert_contains(when.err.message, "no history");
-    assert_contains(growth.err.message, "no history");
+    assert_contains(growth.err.message, "too little history");
 }
 
 TEST(a_history_out_of_order_or_too_long_is_refused)
