@@ -65,6 +65,25 @@ static struct value size_asked(const char *name, const struct value arguments[RE
     return request_of(name) || strstr(name, "malloc") ? arguments[0] : unknown;
 }
 
+/* What the request is a multiple of, where size_asked() does not tell; 0 if nothing shows it. */
+static uint64_t element_size_of(const char *name, const struct value arguments[REGISTER_ARGUMENTS])
+{
+    int count_at = ends_with(name, "reallocarray") ? 1 : strstr(name, "calloc") ? 0 : -1;
+
+    if (count_at >= 0) {
+        struct value count = arguments[count_at], size = arguments[count_at + 1];
+        bool is_one = value_is_exact(count, FROM_ZERO) && count.offset == 1;
+
+        return !is_one && value_is_exact(size, FROM_ZERO) ? size.offset : 0;
+    }
+    /* A wrapper of any name takes its size first, or after a pool or the old block. */
+    for (int i = 0; i < 2; i++)
+        if (!arguments[i].origin && (int64_t)arguments[i].step > 1 &&
+            (int64_t)arguments[i].offset % (int64_t)arguments[i].step == 0)
+            return arguments[i].step;
+    return 0;
+}
+
 void callee_note_request(struct annotated_code *code, struct callee callee,
                          const struct value arguments[REGISTER_ARGUMENTS], bool innermost,
                          struct clues *clues)
@@ -75,6 +94,8 @@ void callee_note_request(struct annotated_code *code, struct callee callee,
 
     if (innermost || request || (known && !clues->size.offset))
         clues->size = size.origin ? value_unknown(0) : size;
+    if (!known || strstr(callee.name, "calloc"))
+        clues->element_size = element_size_of(callee.name, arguments) ?: clues->element_size;
     if (innermost || request)
         clues->request = request;
     if (!innermost || !callee.function.addr)

@@ -37,7 +37,9 @@ enum {
 
 struct clues {
     enum request request;
-    struct value size; /* that was asked for */
+    struct value size;     /* that was asked for */
+    uint64_t element_size; /* as calloc is told it, or what a wrapper's size is a multiple of */
+    uint64_t index_step;   /* of the first store into the block that has an index */
     struct claim claims[MAX_CLAIMS];
     size_t count;
     uint64_t reach;  /* the highest offset that was written to or computed */

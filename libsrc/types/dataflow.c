@@ -162,8 +162,10 @@ static void note_store_into(struct dataflow *flow, struct store store)
 {
     struct clues *clues = flow->clues;
 
-    if (store.address.step)
+    if (store.address.step) {
+        clues->index_step = clues->index_step ?: store.address.step;
         return;
+    }
     if (!clues->cookie && !clues->count && store.size == WORD &&
         first_entered(flow) == flow->machine.scopes.count)
         clues->cookie = store.address.offset + WORD;
