@@ -8,7 +8,7 @@
 enum {
     CHUNK = 64 << 10,
     MOST_CONSTANTS = 256 << 20,
-    MANY_CONSTANTS = 8 << 20,
+    OVERLAP = 64, /* longer than any text that is sought */
 };
 
 enum clue {
@@ -18,7 +18,7 @@ enum clue {
     USES_RUSAGE = 1 << 3,
     USES_CLOCK = 1 << 4,
     USES_HEAP_DESTROY = 1 << 5,
-    USES_MALLOC = 1 << 6,
+    USES_MMAP = 1 << 6,
 };
 
 static const struct {
@@ -26,7 +26,8 @@ static const struct {
     enum clue clue;
 } imports[] = {
     {"madvise", USES_MADVISE},
-    {"malloc", USES_MALLOC},
+    {"mmap", USES_MMAP},
+    {"mmap64", USES_MMAP},
     {"pthread_key_create", USES_THREAD_KEYS},
     {"sbrk", USES_SBRK},
     {"__sbrk", USES_SBRK},
@@ -35,21 +36,61 @@ static const struct {
     {"mi_heap_destroy", USES_HEAP_DESTROY},
 };
 
-bool module_has_text(const struct module *module, const char *text)
+/*
+ * Each text is an internal error message, which a program that only names or loads the allocator
+ * does not have. The imports spare most files the search.
+ */
+static const struct make {
+    const char *name, *text;
+    unsigned imports;
+} makes[] = {
+    {"jemalloc", "<jemalloc>: Malformed conf string", USES_MADVISE | USES_SBRK},
+    {"tcmalloc", "trying to allocate internal tcmalloc", USES_MADVISE | USES_SBRK},
+    {"mimalloc", "corrupted thread-free list",
+     USES_MADVISE | USES_THREAD_KEYS | USES_RUSAGE | USES_CLOCK},
+    {"snmalloc", "Failed to initialise snmalloc", USES_MADVISE | USES_MMAP},
+    {"Scudo", "Scudo ERROR: ", USES_MADVISE | USES_MMAP},
+};
+
+/* Gives the first of the texts that it meets in a part of the file, or NULL. */
+static const char *search_part(const struct module *module, uint64_t offset, uint64_t size,
+                               const char *const *texts)
 {
     AUTO_FREE char *chunk = xcalloc(CHUNK, 1);
+
+    for (uint64_t at = 0; at < size; at += CHUNK - OVERLAP) {
+        ssize_t got = pread(module->fd, chunk, MIN(CHUNK, size - at), offset + at);
+
+        if (got <= 0)
+            break;
+        for (const char *const *text = texts; *text; text++)
+            if (memmem(chunk, got, *text, strlen(*text)))
+                return *text;
+    }
+    return NULL;
+}
+
+/* `texts` ends in NULL. Without section headers, any read-only segment may have the constants. */
+static const char *search_constants(const struct module *module, const char *const *texts)
+{
+    uint64_t left = MOST_CONSTANTS;
+    const char *found = NULL;
     GElf_Shdr header;
 
-    if (!module_section(module, ".rodata", &header) || header.sh_size > MOST_CONSTANTS)
-        return false;
-    for (uint64_t at = 0; at < header.sh_size; at += CHUNK - strlen(text)) {
-        ssize_t size =
-            pread(module->fd, chunk, MIN(CHUNK, header.sh_size - at), header.sh_offset + at);
-
-        if (size > 0 && memmem(chunk, size, text, strlen(text)))
-            return true;
+    if (module_section(module, ".rodata", &header))
+        return search_part(module, header.sh_offset, MIN(header.sh_size, left), texts);
+    vec_each (segment, &module->segments) {
+        if (found || segment->p_type != PT_LOAD || segment->p_flags & PF_W)
+            continue;
+        found = search_part(module, segment->p_offset, MIN(segment->p_filesz, left), texts);
+        left -= MIN(segment->p_filesz, left);
     }
-    return false;
+    return found;
+}
+
+bool module_has_text(const struct module *module, const char *text)
+{
+    return search_constants(module, (const char *[]){text, NULL});
 }
 
 static unsigned read_clues(const struct dynamic *dynamic)
@@ -66,40 +107,22 @@ static unsigned read_clues(const struct dynamic *dynamic)
     return clues;
 }
 
-static bool has_all(unsigned clues, unsigned wanted)
-{
-    return (clues & wanted) == wanted;
-}
-
-/*
- * Its imports are common ones, which LLVM and node have too, so a large file is searched only if it
- * takes no malloc from elsewhere. CPython has carried a mimalloc since 3.13, for the small objects
- * that do not count as heap in any case.
- */
-static bool has_mimalloc(const struct module *module, unsigned clues)
-{
-    GElf_Shdr header;
-
-    return has_all(clues, USES_MADVISE | USES_THREAD_KEYS | USES_RUSAGE | USES_CLOCK) &&
-           module_section(module, ".rodata", &header) &&
-           (header.sh_size < MANY_CONSTANTS || !(clues & USES_MALLOC)) &&
-           module_has_text(module, "corrupted thread-free list") &&
-           !module_has_text(module, "PYTHONMALLOC");
-}
-
-/*
- * Each text is an internal error message, which a program that only names or loads the allocator
- * does not have. The imports spare most files the search.
- */
 static const char *find_allocator(const struct module *module, unsigned clues)
 {
-    if (has_all(clues, USES_MADVISE | USES_SBRK)) {
-        if (module_has_text(module, "<jemalloc>: Malformed conf string"))
-            return "jemalloc";
-        if (module_has_text(module, "trying to allocate internal tcmalloc"))
-            return "tcmalloc";
-    }
-    return has_mimalloc(module, clues) ? "mimalloc" : NULL;
+    const char *texts[ARRAY_SIZE(makes) + 1] = {0};
+    size_t count = 0;
+
+    for (size_t i = 0; i < ARRAY_SIZE(makes); i++)
+        if ((clues & makes[i].imports) == makes[i].imports)
+            texts[count++] = makes[i].text;
+    const char *found = count ? search_constants(module, texts) : NULL;
+
+    /* CPython has had a mimalloc since 3.13, for small objects, which do not count as heap. */
+    for (size_t i = 0; i < ARRAY_SIZE(makes); i++)
+        if (found == makes[i].text &&
+            (strcmp(makes[i].name, "mimalloc") != 0 || !module_has_text(module, "PYTHONMALLOC")))
+            return makes[i].name;
+    return NULL;
 }
 
 struct fingerprints fingerprints_find(const struct module *module, bool has_names)

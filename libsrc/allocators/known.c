@@ -24,8 +24,11 @@ static const struct {
     {"gnu_get_libc_version", GLIBC},
 };
 
-/* Those of jemalloc's own build and of Rust's crate. Others are learnt from a prefixed mallocx. */
-static const char *const usual_prefixes[] = {"", "je_", "_rjem_"};
+/*
+ * Those of jemalloc's own build, of Rust's crate for it, of rpmalloc and of snmalloc. Others are
+ * learnt from a prefixed mallocx.
+ */
+static const char *const usual_prefixes[] = {"", "je_", "_rjem_", "rp", "sn_"};
 
 enum {
     MOST_PREFIXES = 16,

@@ -172,7 +172,7 @@ static bool may_be_inlined(struct search *search, struct code *code)
 /*
  * For a module that has no names: whether it holds Rust's standard library, and imports
  * too little to serve it. That library has uses of its own for malloc and realloc, but the system
- * allocator needs calloc and posix_memalign as well.
+ * allocator needs posix_memalign as well, for any alignment that it may be asked for.
  */
 static bool hides_its_allocator(const struct module *module)
 {
@@ -184,7 +184,7 @@ static bool hides_its_allocator(const struct module *module)
     for (int i = 0; gelf_getsym(dynamic.symbols, i, &symbol); i++) {
         const char *name = symbol.st_shndx == SHN_UNDEF ? dynamic_name(&dynamic, &symbol) : NULL;
 
-        if (allocates(name) && strcmp(name, "malloc") != 0 && strcmp(name, "realloc") != 0)
+        if (name && strcmp(name, "posix_memalign") == 0)
             return false;
         unwinds |= name && !strcmp(name, "_Unwind_Backtrace");
     }

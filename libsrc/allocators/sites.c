@@ -1,6 +1,8 @@
 #include "allocators/sites.h"
 
 #include "allocators/fingerprints.h"
+#include "allocators/heap_destroy.h"
+#include "allocators/inlined.h"
 #include "allocators/known.h"
 #include "allocators/library_name.h"
 #include "allocators/placement.h"
@@ -105,6 +107,19 @@ static void add_custom(const struct function_symbol *symbol, void *context)
                     "--allocator of its own, or mark the function __attribute__((noipa))");
     else
         add_candidate(search, symbol, (struct candidate){site, false});
+}
+
+static void check_customs(struct search *search, struct symbolizer *symbolizer)
+{
+    size_t checked = 0;
+
+    vec_each (candidate, &search->candidates)
+        if (candidate->site.pool && checked++ < MOST_CUSTOMS &&
+            function_is_inlined(symbolizer, search->module, candidate->site.address,
+                                &search->addresses))
+            add_problem(search, candidate->site.name,
+                        "has been inlined into some callers, whose calls are missed; mark it "
+                        "__attribute__((noipa)), or noinline with clang");
 }
 
 static void add_site(struct search *search, struct placement *placement, struct site site)
@@ -217,9 +232,12 @@ static void find_known(struct search *search, struct symbolizer *symbolizer,
         add_problem(search, "Rust's global allocator", problem);
     else if (prints.allocator && !known->allocator)
         set_uncounted(search, prints.allocator,
-                      "is not traced: it has been stripped of its names; install the debug file, "
-                      "keep the symbols, or link the allocator as a shared library");
-    else if (prints.destroys_heaps)
+                      "is not traced: its functions have no names that memscope knows; install "
+                      "the debug file, keep the symbols, give --symbols-prefix, or link the "
+                      "allocator as a shared library");
+    else if (prints.destroys_heaps ||
+             (known->allocator && strcmp(known->allocator, "mimalloc") == 0 &&
+              module_destroys_heaps(symbolizer, search->module)))
         set_uncounted(search, "mi_heap_destroy",
                       "frees blocks with no call for each, so they stay live in the profile; look "
                       "at --metric alloc, or free each block and call mi_heap_delete");
@@ -243,11 +261,12 @@ void sites_find(struct symbolizer *symbolizer, struct module *module,
     for (; search.custom < request->custom_count && search.custom < MOST_CUSTOMS; search.custom++)
         symbolizer_find_function(symbolizer, module, request->customs[search.custom].name,
                                  add_custom, &search);
+    check_customs(&search, symbolizer);
     if (search.candidates.count)
         place_sites(&search, symbolizer, known.allocator && !known.is_libc_heap);
     vec_deinit(&known.functions);
     vec_deinit(&search.candidates);
-    map_deinit(&search.addresses);
+    found->entry_points = search.addresses;
 }
 
 void module_sites_deinit(struct module_sites *found)
@@ -257,4 +276,5 @@ void module_sites_deinit(struct module_sites *found)
     free(TAKE(found->uncounted));
     vec_deinit(&found->problems);
     vec_deinit(&found->sites);
+    map_deinit(&found->entry_points);
 }

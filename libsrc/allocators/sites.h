@@ -3,6 +3,7 @@
 
 #include "allocators/roles.h"
 #include "base/error.h"
+#include "base/map.h"
 #include "base/vec.h"
 #include "symbols/symbolizer.h"
 
@@ -41,9 +42,10 @@ struct site_request {
 };
 
 struct module_sites {
-    VEC(struct site) sites; /* no two at one offset */
-    const char *allocator;  /* "glibc", "jemalloc" and so on; NULL if it has no known heap */
-    bool is_our_library;    /* the preloaded one, whose wrappers are no allocator */
+    VEC(struct site) sites;  /* no two at one offset */
+    struct map entry_points; /* the addresses of the allocators' functions, with a site or not */
+    const char *allocator;   /* "glibc", "jemalloc" and so on; NULL if it has no known heap */
+    bool is_our_library;     /* the preloaded one, whose wrappers are no allocator */
     bool is_go;
     uint64_t customs_found; /* a bit for each of the request's */
     VEC(char *) problems;   /* what could not be probed safely, as lines for the user */

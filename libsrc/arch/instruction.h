@@ -95,6 +95,12 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
 /* A quick test, without decoding, for the filler that linkers put between functions. */
 bool bytes_are_padding(const uint8_t *bytes, size_t size);
 
+/*
+ * A quick search, without decoding, for a direct call of `target` or a jump to it, in bytes that
+ * are loaded at `address`. Gives an offset within that instruction, or `size` if there is none.
+ */
+size_t bytes_find_reference(const uint8_t *bytes, size_t size, uint64_t address, uint64_t target);
+
 /* The lengths that a call of a fixed address or slot can have, longest first, and then a 0. */
 extern const uint8_t fixed_call_lengths[];
 

@@ -71,6 +71,11 @@ def test_a_stripped_static_program_is_explained():
     assert "no allocator" in tool.err.lower() and "--allocator" in tool.err
 
 
+def drop_section_headers(elf):
+    elf[0x28:0x30] = bytes(8)  # e_shoff
+    elf[0x3c:0x40] = bytes(4)  # e_shnum and e_shstrndx
+
+
 HIDDEN_JEMALLOC = ["-l:libjemalloc_pic.a", "-lm", "-Wl,--exclude-libs,ALL"]
 
 
@@ -81,6 +86,42 @@ def test_a_stripped_allocator_is_a_loss_and_a_mention_is_not():
     assert "jemalloc in one_block is not traced" in done.err
     assert load("json")["losses"] == {"unprobed": 1}
     whole_run(["assert peak == 1009"], build("one_block.c", "-DMENTIONS", "-s"))
+
+
+@pytest.mark.parametrize("make, message", [("mimalloc", "corrupted thread-free list"),
+                                           ("snmalloc", "Failed to initialise snmalloc."),
+                                           ("Scudo", "Scudo ERROR: ")])
+@pytest.mark.parametrize("has_sections", [True, False])
+@pytest.mark.source("auto")
+def test_a_stripped_allocator_is_found_in_a_large_program(make, message, has_sections):
+    program = bytearray(Path(build("linked_in.c", f'-DMESSAGE="{message}"', "-s")).read_bytes())
+    if not has_sections:
+        drop_section_headers(program)
+    Path("large").write_bytes(program)
+    Path("large").chmod(0o755)
+    assert f"{make} in large is not traced" in whole_run(["assert peak < 1M"], "./large",
+                                                         status=3).err
+
+
+@pytest.mark.source("auto")
+def test_rpmalloc_is_known_by_its_prefix():
+    whole_run(["assert live == 1009"], build("linked_in.c", "-DRPMALLOC"))
+
+
+@pytest.mark.parametrize("destroys", [0, 1])
+@pytest.mark.source("auto")
+def test_a_linked_in_mi_heap_destroy_is_a_loss_if_it_is_used(destroys):
+    whole_run(["export json json"], build("linked_in.c", f"-DDESTROYS={destroys}"))
+    assert load("json")["losses"] == ({"unprobed": 1} if destroys else {})
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("marks, losses", [("FRAME", {}), ("", {"unprobed": 1})])
+@pytest.mark.source("bpf")
+def test_a_pool_that_is_partly_inlined_is_a_loss(compiler, marks, losses):
+    whole_run(["export json json"], build("linked_in.c", f"-DPOOL={marks}", compiler=compiler),
+              flags=["--allocator", "pool_get(size)"])
+    assert load("json")["losses"] == losses
 
 
 @pytest.mark.source("auto")
@@ -130,8 +171,7 @@ def test_size_returning_hot_cold_and_token_functions():
 
 def test_an_allocator_with_no_section_headers(tmp_path):
     library = bytearray((LIBRARIES / "libjemalloc.so.2").read_bytes())
-    library[0x28:0x30] = bytes(8)  # e_shoff
-    library[0x3c:0x40] = bytes(4)  # e_shnum and e_shstrndx
+    drop_section_headers(library)
     Path("libjemalloc.so.2").write_bytes(library)
     done = whole_run(heaps.EXPORTS, heaps.linked_with("jemalloc"), "on_jemalloc",
                      env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)})
@@ -160,9 +200,16 @@ def test_rust_on_malloc_is_counted_there(flags):
     assert live_bytes("keep") == 2003 + 1009
 
 
+@pytest.mark.parametrize("flags", [["-O"], ["-Copt-level=z", "-Clto", "-Cpanic=abort"]])
+@pytest.mark.source("auto")
+def test_stripped_rust_on_malloc_is_no_loss(flags):
+    assert "global allocator" not in run_rust("-Cstrip=symbols", *flags)
+
+
 @pytest.mark.parametrize("flags", [["-O"], ["-O", "-Clto"], ["-O", "-Clto", STATIC],
                                    ["-O", "-Clto", "-Clink-arg=-Wl,-u,calloc"],
-                                   ["-Cstrip=symbols"]])
+                                   ["-Cstrip=symbols"],
+                                   ["-Cstrip=symbols", "-Clink-arg=-Wl,-u,calloc"]])
 def test_rusts_own_global_allocator_is_never_missed_in_silence(flags):
     warnings = run_rust("--cfg", "own", *flags)
     assert "could not be probed" in warnings or live_bytes("keep") == 2003 + 1009

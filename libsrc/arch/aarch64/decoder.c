@@ -269,3 +269,18 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
     instruction->refused |= part > 0;
     return part < parts;
 }
+
+/* b and bl differ in their highest bit, and end in a signed distance of 26 bits, in words. */
+size_t bytes_find_reference(const uint8_t *bytes, size_t size, uint64_t address, uint64_t target)
+{
+    uint32_t word;
+
+    for (size_t at = 0; at + sizeof(word) <= size; at += sizeof(word)) {
+        memcpy(&word, bytes + at, sizeof(word));
+        int64_t words = (int32_t)(word << 6) >> 6;
+
+        if ((word & 0x7c000000) == 0x14000000 && address + at + words * sizeof(word) == target)
+            return at;
+    }
+    return size;
+}

@@ -318,3 +318,16 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
     instruction->harmless = is_harmless(insn, instruction);
     return true;
 }
+
+/* Each ends in a 32-bit distance from its own end. So does a lea that takes the address. */
+size_t bytes_find_reference(const uint8_t *bytes, size_t size, uint64_t address, uint64_t target)
+{
+    int32_t distance;
+
+    for (size_t at = 0; at + sizeof(distance) <= size; at++) {
+        memcpy(&distance, bytes + at, sizeof(distance));
+        if (address + at + sizeof(distance) + distance == target)
+            return at;
+    }
+    return size;
+}
