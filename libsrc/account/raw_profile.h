@@ -15,10 +15,20 @@ struct kernel_name {
     char *text;
 };
 
+/* A file that a process had mapped as code, whether or not a stack has a frame in it. */
+struct mapped_file {
+    struct profile_module module; /* where it was first seen */
+    uint64_t bias;
+    struct name_source source;
+    const struct map *entry_points; /* as in struct module_sites; NULL if they were not sought */
+    bool is_loader;
+};
+
 /* It refers to no account, so that it can be named without the lock, and on any thread. */
 struct raw_profile {
     struct profile *profile;
     VEC(struct name_source) sources; /* one for each of its modules */
+    VEC(struct mapped_file) files;   /* none in memleak's mode, or for the kernel */
     VEC(struct kernel_part) kernel_parts;
     VEC(struct kernel_name) kernel_names;
     struct map samples;   /* totals_key() of a stored stack and a size: the index of their sample */

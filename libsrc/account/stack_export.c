@@ -7,6 +7,7 @@ void stack_export_deinit(struct stack_export *export)
     map_deinit(&export->stacks);
     free(export->places);
     map_deinit(&export->modules);
+    map_deinit(&export->binaries);
     map_deinit(&export->processes);
 }
 
@@ -22,23 +23,6 @@ static bool assign(struct map *map, uint64_t key, size_t next, uint32_t *index)
     return added;
 }
 
-uint32_t stack_export_process(struct stack_export *export, uint32_t space)
-{
-    struct spaces *spaces = &export->account->spaces;
-    const struct address_space *known = spaces_at(spaces, space);
-    const struct process_image *image =
-        known->ended ? NULL : spaces_image(spaces, space, known->since);
-    struct profile *profile = export->raw->profile;
-    const char *name = image ? image->name : spaces->all.count > 1 ? known->name : "kernel";
-    uint32_t index;
-
-    if (assign(&export->processes, image || known->ended ? space : 0, profile->processes.count,
-               &index))
-        vec_push(&profile->processes, {known->pid, profile_intern(profile, name)});
-    *map_insert(&export->raw->processes, space, NULL) = index;
-    return index;
-}
-
 static text_id build_id_text(struct profile *profile, const struct module *module)
 {
     char text[2 * 64 + 1] = "";
@@ -52,6 +36,64 @@ static text_id build_id_text(struct profile *profile, const struct module *modul
 static bool is_python_itself(const struct binary *binary)
 {
     return binary && binary->python.is_interpreter && strstr(base_name(binary->path), "python");
+}
+
+static void export_file(struct stack_export *export, const struct stack_module *place)
+{
+    const struct capture_options *options = export->account->options;
+    struct profile *profile = export->raw->profile;
+    struct binary *binary = place->binary;
+    bool added;
+
+    if (!binary || binary->sites.is_our_library || options->as_memleak || options->kernel_kinds)
+        return;
+    map_insert(&export->binaries, (uintptr_t)binary, &added);
+    struct module *file = added ? binary_for_naming(binary) : NULL;
+
+    if (file)
+        vec_push(&export->raw->files,
+                 (struct mapped_file){
+                     .module = {MODULE_FILE, profile_intern(profile, binary->path),
+                                build_id_text(profile, file), place->start, place->end,
+                                place->offset, 0},
+                     .bias = place->bias,
+                     .source = {file, -1, 0, is_python_itself(binary)},
+                     .entry_points = binary->has_sites ? &binary->sites.entry_points : NULL,
+                     .is_loader = binary_is_loader(binary),
+                 });
+}
+
+/* A library whose functions all end in tail calls is in no stack. */
+static void export_files_of(struct stack_export *export, uint32_t space)
+{
+    struct spaces *spaces = &export->account->spaces;
+    const struct process_image *image =
+        spaces_image(spaces, space, spaces_at(spaces, space)->since);
+
+    if (image)
+        vec_each (mapping, &image->mappings)
+            export_file(export,
+                        &(struct stack_module){mapping->binary, mapping->start, mapping->end,
+                                               mapping->offset, .bias = mapping->bias});
+}
+
+uint32_t stack_export_process(struct stack_export *export, uint32_t space)
+{
+    struct spaces *spaces = &export->account->spaces;
+    const struct address_space *known = spaces_at(spaces, space);
+    const struct process_image *image =
+        known->ended ? NULL : spaces_image(spaces, space, known->since);
+    struct profile *profile = export->raw->profile;
+    const char *name = image ? image->name : spaces->all.count > 1 ? known->name : "kernel";
+    uint32_t index;
+
+    if (assign(&export->processes, image || known->ended ? space : 0, profile->processes.count,
+               &index)) {
+        vec_push(&profile->processes, {known->pid, profile_intern(profile, name)});
+        export_files_of(export, space);
+    }
+    *map_insert(&export->raw->processes, space, NULL) = index;
+    return index;
 }
 
 static uint32_t export_module(struct stack_export *export, uint32_t stored)
@@ -75,6 +117,7 @@ static uint32_t export_module(struct stack_export *export, uint32_t stored)
         vec_push(&export->raw->sources,
                  (struct name_source){file, module->root_fd, module->inner_pid,
                                       is_python_itself(module->binary)});
+        export_file(export, module);
     }
     return index;
 }

@@ -6,6 +6,7 @@
 struct stack_export {
     struct account *account;
     struct raw_profile *raw;
+    struct map binaries;                   /* those that are among the raw profile's files */
     struct map stacks, modules, processes; /* the store's index: the profile's */
     uint32_t *places;                      /* by the store's index: the profile's plus 1, or 0 */
 };

@@ -3,7 +3,9 @@
 #include <fnmatch.h>
 #include <sys/param.h>
 
+#include "capture/tail_frames.h"
 #include "profile/moments.h"
+#include "symbols/folded.h"
 
 enum {
     MAX_TRACING_DEPTH = 8
@@ -72,8 +74,11 @@ void name_profile(struct symbolizer *namer, struct typer *typer, struct raw_prof
     vec_each (name, &raw->kernel_names)
         symbolizer_learn_kernel_name(namer, name->address, name->text);
     symbolizer_name(namer, raw->profile, raw->sources.items, detail, progress);
-    if (detail == NAMES_SOURCE)
+    if (detail == NAMES_SOURCE) {
         typer_run(typer, namer, raw->profile, raw->sources.items, progress);
+        tail_frames_add(namer, typer, raw, progress);
+        folded_frames_name(namer, raw->profile, raw->sources.items);
+    }
     vec_each (part, &raw->kernel_parts)
         trim_kernel_stack(raw->profile, part);
     /* Stacks are told apart by their places in files, which are known only now. */

@@ -6,6 +6,7 @@
 enum {
     LARGEST_FUNCTION = 1 << 20,
     PAGE_BYTES = 4096,
+    DISTANCE_BYTES = 4,   /* at the end of a direct call, which say where it goes */
     FARTHEST_MOVE = 1024, /* in bytes, before the instruction that uses its result */
 };
 
@@ -122,6 +123,19 @@ bool code_decode_call(struct code *code, uint64_t return_address, struct instruc
             return true;
     }
     return false;
+}
+
+bool code_calls_directly(struct code *code, uint64_t return_address, uint64_t function)
+{
+    uint64_t start = return_address - DISTANCE_BYTES, offset;
+
+    if (!module_offset_of(code->module, start, &offset))
+        return false;
+    const struct page *page = load_page(code, offset / PAGE_BYTES);
+    size_t at = offset % PAGE_BYTES;
+
+    return at + DISTANCE_BYTES <= page->size &&
+           bytes_find_reference(page->bytes + at, DISTANCE_BYTES, start, function) == 0;
 }
 
 bool code_sweep(struct code *code, const struct extent *extent)

@@ -41,6 +41,10 @@ void code_trace_slot(struct code *code, struct instruction *transfer);
 /* The direct call, or the call through a fixed slot, that returns to an address. */
 bool code_decode_call(struct code *code, uint64_t return_address, struct instruction *call);
 
+/* Whether the code just before a return address calls `function`. It is quick: it decodes nothing.
+ */
+bool code_calls_directly(struct code *code, uint64_t return_address, uint64_t function);
+
 /* A linear sweep. Whether the extent is all instructions, from its start to its very end. */
 bool code_sweep(struct code *code, const struct extent *extent);
 

@@ -24,6 +24,16 @@ struct profile_frame location_frame(const struct profile *profile,
     return frame;
 }
 
+void location_drop_lines(struct profile *profile, struct profile_location *location)
+{
+    if (!location->frame_count)
+        return;
+    location->first_frame += location->frame_count - 1;
+    location->frame_count = 1;
+    profile->frames.items[location->first_frame].file = 0;
+    profile->frames.items[location->first_frame].line = 0;
+}
+
 static char *module_and_offset(const struct profile *profile,
                                const struct profile_location *location, uint64_t offset)
 {

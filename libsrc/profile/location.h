@@ -22,6 +22,18 @@ static inline bool location_is_nameless(const struct profile *profile,
     return !location_frame(profile, location, location_frame_count(location) - 1).function;
 }
 
+/*
+ * Whether the frame had left the machine's stack by a tail call, and was put back from the code. It
+ * stands at its jump, and has a callee, as no frame does that a signal interrupted.
+ */
+static inline bool location_is_tail_call(const struct profile_location *location)
+{
+    return location->interrupted && location->callee;
+}
+
+/* Leaves only the function that holds the code, with no line. */
+void location_drop_lines(struct profile *profile, struct profile_location *location);
+
 /* The frame's function, or module+0xoff of its start. It is not escaped; the caller frees it. */
 char *location_function(const struct profile *profile, const struct profile_location *location,
                         uint32_t index);

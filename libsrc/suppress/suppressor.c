@@ -266,6 +266,24 @@ static bool lsan_takes_new(const struct suppressor *suppressor,
     return false;
 }
 
+/* The entries that valgrind writes lack the frames that left by a tail call. False if none did. */
+static bool drop_tail_calls(struct suppressor *suppressor, const struct profile_stack *stack,
+                            uint32_t site)
+{
+    size_t from = ALLOCATOR_FRAMES, to = ALLOCATOR_FRAMES;
+
+    for (uint32_t level = site; level < stack->depth; level++) {
+        const struct profile_location *location =
+            profile_stack_location(suppressor->profile, stack, level);
+
+        for (uint32_t i = 0; i < location_frame_count(location); i++, from++)
+            if (!location_is_tail_call(location))
+                suppressor->frames.items[to++] = suppressor->frames.items[from];
+    }
+    suppressor->frames.count = to;
+    return to < from;
+}
+
 unsigned suppressor_takes(struct suppressor *suppressor, const struct profile_stack *stack,
                           uint32_t site)
 {
@@ -284,5 +302,9 @@ unsigned suppressor_takes(struct suppressor *suppressor, const struct profile_st
                     : is_new && lsan_takes_new(suppressor,
                                                profile_stack_location(profile, stack, site - 1)))
         return LEAK_ANY_KIND | LEAK_FOLLOWERS;
-    return valgrind_takes(suppressor, called, is_new);
+    unsigned kinds = valgrind_takes(suppressor, called, is_new);
+
+    return drop_tail_calls(suppressor, stack, site)
+               ? kinds | valgrind_takes(suppressor, called, is_new)
+               : kinds;
 }

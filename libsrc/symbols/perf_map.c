@@ -12,7 +12,8 @@ enum {
     CHUNK = 64 << 10,
 };
 
-/* "START SIZE name", in hexadecimal. Code is replaced in place, so a later line wins. */
+/* "START SIZE name", in hexadecimal. Of lines that agree on the name, the latest gives the start.
+ */
 static void add_line(struct symbol_table *table, const char *line)
 {
     char *size, *name;

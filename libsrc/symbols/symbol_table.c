@@ -160,3 +160,38 @@ bool symbol_table_is_shared(struct symbol_table *table, uint64_t address)
             return true;
     return false;
 }
+
+/* A C library's further names for a function are weak, or reserved. */
+static bool may_be_second_name(const struct symbol *symbol)
+{
+    return !symbol_is_mangled(symbol->name) && (symbol->weak || *symbol->name == '_');
+}
+
+void symbol_table_add_folded(struct symbol_table *table, const struct symbol *shown,
+                             symbol_list *folded)
+{
+    const struct range *range = NULL;
+
+    if (may_be_second_name(shown))
+        return;
+    update_index(table);
+    for (int i = 0; i < MAX_ALIASES && (range = ranges_next(&table->ranges, shown->address, range));
+         i++) {
+        const struct symbol *other = &table->symbols.items[~range->value];
+
+        if (other->address == shown->address && other->size == shown->size &&
+            !may_be_second_name(other) && !is_alias(shown->name, other->name))
+            vec_push(folded, other);
+    }
+}
+
+bool symbol_table_disagrees(struct symbol_table *table, uint64_t address)
+{
+    const struct symbol *best = symbol_table_find(table, address);
+    const struct range *range = NULL;
+
+    for (int i = 0; i < MAX_ALIASES && (range = ranges_next(&table->ranges, address, range)); i++)
+        if (strcmp(best->name, table->symbols.items[~range->value].name) != 0)
+            return true;
+    return false;
+}

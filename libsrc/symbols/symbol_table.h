@@ -37,3 +37,15 @@ const struct symbol *symbol_table_find(struct symbol_table *table, uint64_t addr
 
 /* Whether functions that are not mere aliases share the code at the address. */
 bool symbol_table_is_shared(struct symbol_table *table, uint64_t address);
+
+typedef VEC(const struct symbol *) symbol_list;
+
+/*
+ * Adds the other functions that were folded with `shown`, which may be from another table of the
+ * same file. Where symbol_table_is_shared() errs towards yes, this errs towards an alias.
+ */
+void symbol_table_add_folded(struct symbol_table *table, const struct symbol *shown,
+                             symbol_list *folded);
+
+/* Whether symbols of different names cover the address. */
+bool symbol_table_disagrees(struct symbol_table *table, uint64_t address);

@@ -228,10 +228,12 @@ static struct perf_map *perf_map_of(struct naming *naming, const struct name_sou
 static void name_in_jit(struct naming *naming, const struct name_source *source,
                         struct profile_location *location)
 {
-    const struct symbol *symbol = symbol_table_find(&perf_map_of(naming, source)->table,
-                                                    location->address - !location->interrupted);
+    struct symbol_table *table = &perf_map_of(naming, source)->table;
+    uint64_t address = location->address - !location->interrupted;
+    const struct symbol *symbol = symbol_table_find(table, address);
 
-    if (!symbol)
+    /* A map has no times, so it cannot tell whether the frame is of the old code or the new. */
+    if (!symbol || symbol_table_disagrees(table, address))
         return;
     AUTO_FREE char *name = demangle_symbol(symbol->name);
 
@@ -281,11 +283,18 @@ void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile,
                      const struct name_source *sources, enum name_detail detail,
                      struct progress *progress)
 {
+    symbolizer_name_from(symbolizer, profile, 0, sources, detail, progress);
+}
+
+void symbolizer_name_from(struct symbolizer *symbolizer, struct profile *profile, size_t first,
+                          const struct name_source *sources, enum name_detail detail,
+                          struct progress *progress)
+{
     struct naming naming = {.symbolizer = symbolizer, .profile = profile};
 
     profile->nameless = NAMELESS_BY_FUNCTION;
     symbolizer->kallsyms.fresh = false;
-    for (size_t i = 0; i < profile->locations.count; i++) {
+    for (size_t i = first; i < profile->locations.count; i++) {
         struct profile_location *location = &profile->locations.items[i];
 
         if (detail == NAMES_SOURCE &&

@@ -36,6 +36,11 @@ void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile,
                      const struct name_source *sources, enum name_detail detail,
                      struct progress *progress);
 
+/* The same for the locations from `first` on. */
+void symbolizer_name_from(struct symbolizer *symbolizer, struct profile *profile, size_t first,
+                          const struct name_source *sources, enum name_detail detail,
+                          struct progress *progress);
+
 /*
  * Takes the kernel's own text for a return address, "function+0xOFFSET/0xSIZE [module]", over what
  * kallsyms may say later. A text that names no module is ignored.

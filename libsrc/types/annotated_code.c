@@ -16,6 +16,15 @@ struct annotated_code *annotated_code_create(struct image *image)
     return code;
 }
 
+struct annotated_code *annotated_code_in(struct map *codes, struct image *image)
+{
+    uint64_t *code = map_insert(codes, (uintptr_t)image, NULL);
+
+    if (!*code)
+        *code = (uintptr_t)annotated_code_create(image);
+    return (struct annotated_code *)*code;
+}
+
 void annotated_code_destroy(struct annotated_code *code)
 {
     code_deinit(&code->instructions);

@@ -30,6 +30,9 @@ struct annotated_code {
 struct annotated_code *annotated_code_create(struct image *image);
 void annotated_code_destroy(struct annotated_code *code);
 
+/* Finds or makes it. `codes` maps a struct image * to a struct annotated_code *. */
+struct annotated_code *annotated_code_in(struct map *codes, struct image *image);
+
 /* Where a call or a jump goes, through the PLT too. */
 struct callee annotated_callee(struct annotated_code *code, const struct instruction *call);
 

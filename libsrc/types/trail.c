@@ -15,12 +15,8 @@ bool trail_read(struct trail *trail, uint32_t level, struct trail_level *found)
 
     if (!image || location->interrupted)
         return false;
-    uint64_t *code = map_insert(trail->codes, (uintptr_t)image, NULL);
-
-    if (!*code)
-        *code = (uintptr_t)annotated_code_create(image);
-    *found =
-        (struct trail_level){(struct annotated_code *)*code, location->module_address, location};
+    *found = (struct trail_level){annotated_code_in(trail->codes, image), location->module_address,
+                                  location};
     return true;
 }
 

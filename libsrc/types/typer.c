@@ -41,6 +41,11 @@ void typer_destroy(struct typer *typer)
     free(typer);
 }
 
+struct annotated_code *typer_code(struct typer *typer, struct image *image)
+{
+    return annotated_code_in(&typer->codes, image);
+}
+
 static bool is_operator_new(const struct trail *trail, const struct trail_level *level)
 {
     return strncmp(profile_text(trail->profile, level->location->symbol), "operator new", 12) == 0;

@@ -15,6 +15,9 @@ struct typer *typer_create(void);
 /* Call it before the symbolizer goes. */
 void typer_destroy(struct typer *typer);
 
+/* What has been read of an image's code. It lives as long as the typer. */
+struct annotated_code *typer_code(struct typer *typer, struct image *image);
+
 /*
  * Sets the samples' types, the profile's types and members, which must be empty, and the `callee`
  * of each call site. It follows symbolizer_name(), with the same `sources`.

@@ -251,10 +251,12 @@ TEST(a_perf_map_grows_and_is_distrusted)
     expect_jit(symbolizer, root, 3, 0x1001, "");
     run_shell("printf 'ished\\nff0 20 newer\\n' >>jit/tmp/perf-1.map");
     expect_jit(symbolizer, root, 1, 0x2001, "unfinished");
-    run_shell("seq -f '3000 10 take%%g' 2003 >>jit/tmp/perf-1.map");
-    expect_jit(symbolizer, root, 1, 0x3001, "take2003");
+    expect_jit(symbolizer, root, 1, 0x1001, ""); /* two lines have that address */
+    expect_jit(symbolizer, root, 1, 0x1020, "JS:*run app.js:3");
+    run_shell("yes '3000 10 again' | head -2003 >>jit/tmp/perf-1.map");
+    expect_jit(symbolizer, root, 1, 0x3001, "again");
     run_shell("printf other | dd of=jit/tmp/perf-1.map bs=1 seek=65 conv=notrunc status=none");
-    expect_jit(symbolizer, root, 1, 0x1001, "other");
+    expect_jit(symbolizer, root, 1, 0xff1, "other");
     run_shell("(echo 1000 20 longer; seq -f '4000 10 more%%g' 3001) >jit/tmp/perf-1.map");
     expect_jit(symbolizer, root, 1, 0x3001, "");
     run_shell("rm jit/tmp/perf-1.map");
