@@ -149,7 +149,7 @@ def test_stacks_that_come_again_and_again_are_told_apart():
 
 
 def test_more_threads_than_rings_and_their_stacks():
-    inside("crowd")
+    assert "note: of the mappings that libc makes" in inside("crowd").err
     assert value("live", "crowd_member") == 307 * 202 * 7
     assert value("mapped", "pthread_create", "crowd") == 307 * (16384 + 4096)
     assert load("json")["losses"] == {}

@@ -341,11 +341,6 @@ static struct summary warnings_of(const struct selection *selection)
                                         "amounts are not scaled; a count of 400 is within 10%% of "
                                         "its share, 19 times in 20",
                                         format_count(profile->sample_every, false).text));
-    if (selection->kind == KIND_MMAP && !strcmp(profile_text(profile, profile->source), "preload"))
-        add_warning(&summary,
-                    xstrdup("of the mappings that libc makes for itself, as for locales and its "
-                            "cache of threads' stacks, only running threads' stacks are seen; "
-                            "--source bpf sees all, and raw system calls too"));
     summary.exact = !summary.warnings.count && selection->kind != KIND_SLAB;
     if (profile->nameless == NAMELESS_UNMATCHED)
         add_warning(&summary, xstrdup("one of the two profiles was saved by an older version, so "
@@ -362,6 +357,20 @@ char *summary_sizes(const struct profile *profile)
         return xasprintf("blocks of %s B to %s B", least.text,
                          format_count(profile->max_size, false).text);
     return profile->min_size ? xasprintf("blocks of %s B or more", least.text) : NULL;
+}
+
+/* What the kind cannot have, or has too much of, though nothing was lost; or NULL. */
+static const char *note_on_kind(const struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+
+    if (selection->kind == KIND_MMAP && !strcmp(profile_text(profile, profile->source), "preload"))
+        return "of the mappings that libc makes for itself, as for locales and its cache of "
+               "threads' stacks, only running threads' stacks are seen; --source bpf sees all, and "
+               "raw system calls too";
+    return selection->kind == KIND_SLAB
+               ? "the kernel hides some slab frees, so live amounts can be too high"
+               : NULL;
 }
 
 struct summary summary_of(const struct selection *selection)
@@ -385,9 +394,8 @@ struct summary summary_of(const struct selection *selection)
         add_line(&summary, "Sizes", xasprintf("only %s were recorded", sizes));
     if (debug_problem)
         add_line(&summary, "Note", debug_problem);
-    if (selection->kind == KIND_SLAB)
-        add_line(&summary, "Note",
-                 xstrdup("the kernel hides some slab frees, so live amounts can be too high"));
+    if (note_on_kind(selection))
+        add_line(&summary, "Note", xstrdup(note_on_kind(selection)));
     return summary;
 }
 
@@ -407,6 +415,8 @@ void summary_warn(FILE *out, const struct selection *selection)
 
     vec_each (warning, &summary.warnings)
         fprintf(out, "memscope: warning: %s\n", *warning);
+    if (selection->kind == KIND_MMAP && note_on_kind(selection))
+        fprintf(out, "memscope: note: %s\n", note_on_kind(selection));
 }
 
 char *summary_subject(const struct selection *selection)
