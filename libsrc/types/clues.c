@@ -5,8 +5,7 @@
 #include "types/members.h"
 
 enum {
-    MAX_COOKIE = 128,
-    SMALL_STRUCT = 64,
+    MAX_COOKIE = 128
 };
 
 void clues_add(struct clues *clues, struct claim claim)
@@ -107,21 +106,7 @@ static bool vouches_for_array(const struct clues *clues, const struct claim *bes
     return false;
 }
 
-/* Payloads have sizes like 48, 1000 and 4096, which a large struct of 104 bytes does not divide. */
-static bool may_divide_a_payload(uint64_t size)
-{
-    uint64_t rest = size;
-
-    for (uint64_t factor = 2; factor <= 5; factor++)
-        while (rest % factor == 0)
-            rest /= factor;
-    return size <= SMALL_STRUCT || rest == 1;
-}
-
-/*
- * For a struct of 16 bytes, malloc(sizeof *p + 64) is the same call as malloc(5 * sizeof *p). So
- * something besides the block's size must show that a second one follows the first.
- */
+/* Whether something besides the block's size shows that a second object follows the first. */
 static bool shows_several(const struct clues *clues, const struct claim *best, uint64_t size)
 {
     for (const struct claim *claim = clues->claims; claim < clues->claims + clues->count; claim++)
@@ -129,7 +114,7 @@ static bool shows_several(const struct clues *clues, const struct claim *best, u
             type_equal(claim->type, best->type))
             return true;
     return is_counted(clues, size) || (clues->element_size && clues->element_size % size == 0) ||
-           clues->index_step == size || !may_divide_a_payload(size);
+           clues->index_step == size;
 }
 
 static enum multiplicity multiplicity_of(const struct clues *clues, const struct claim *best,
@@ -149,10 +134,7 @@ static enum multiplicity multiplicity_of(const struct clues *clues, const struct
     /* sizeof(header) + length */
     bool has_payload = asked->step % size && asked->offset;
 
-    if (has_payload || clues->carved)
-        return ONE_OBJECT;
-    return !type_is_class(best->type) || shows_several(clues, best, size) ? ARRAY_OF_OBJECTS
-                                                                          : ONE_OBJECT;
+    return has_payload || clues->carved ? ONE_OBJECT : ARRAY_OF_OBJECTS;
 }
 
 /* A pointer to a base says little of the object behind it, and its size may not tell either. */
@@ -177,5 +159,7 @@ struct verdict clues_weigh(const struct clues *clues)
                             .header = header,
                             .unit = clues->size.step % size ? 0 : clues->size.step,
                             .multiplicity = multiplicity_of(clues, best, size),
+                            .may_be_header =
+                                type_is_class(best->type) && !shows_several(clues, best, size),
                             .evidence = best->evidence};
 }

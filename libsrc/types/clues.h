@@ -64,6 +64,7 @@ struct verdict {
     uint64_t header;
     uint64_t unit; /* what the request was computed as a multiple of; 0 if it is not known */
     enum multiplicity multiplicity;
+    bool may_be_header; /* only a block's size would speak for an array */
     enum evidence evidence;
 };
 

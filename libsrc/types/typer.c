@@ -164,6 +164,15 @@ static bool may_be_larger_type(struct typer *typer, size_t index, uint64_t block
     return *known;
 }
 
+/* For a struct of 16 bytes, malloc(sizeof *p + 64) is the same call as malloc(5 * sizeof *p). */
+static bool suggests_a_payload(const struct verdict *verdict, uint64_t block_size)
+{
+    const uint64_t smallest = 64, rest = block_size - verdict->size;
+
+    return verdict->may_be_header && !verdict->header && block_size >= verdict->size + smallest &&
+           (!(rest & (rest - 1)) || rest % 1000 == 0 || rest % 1024 == 0);
+}
+
 /* The bytes that each object takes in the sample's blocks; 0 if they are not of the type. */
 static uint64_t stride_in(const struct verdict *verdict, const struct use *use,
                           const struct profile *profile, const struct profile_sample *sample)
@@ -175,7 +184,8 @@ static uint64_t stride_in(const struct verdict *verdict, const struct use *use,
     if (verdict->multiplicity == OPEN_ENDED_OBJECT && exact && sample->min_size > verdict->size)
         return sample->min_size;
     if (verdict->multiplicity == ARRAY_OF_OBJECTS && !use->doubted &&
-        is_array_of(verdict, profile, sample))
+        is_array_of(verdict, profile, sample) &&
+        !(exact && suggests_a_payload(verdict, sample->min_size)))
         return verdict->size;
     return 0;
 }

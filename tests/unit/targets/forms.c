@@ -111,6 +111,11 @@ TRAP(too_small, "") { struct packet *p = malloc(seven + 1); USE(p); }
 TRAP(header_and_payload, "1 x header") { struct header *p = malloc(sizeof *p + seven + 41); USE(p); }
 TRAP(wrapped_payload, "1 x header") { size_t length = seven * seven - 1; USE(length); struct header *p = xmalloc(sizeof *p + length); USE(p); }
 TRAP(payload_behind, "1 x header") { struct header *p = malloc(sizeof *p + 64); p->data = (char *)(p + 1); USE(p); }
+TRAP(constant_payload, "1 x header") { struct header *p = malloc(sizeof *p + 64); USE(p); }
+TRAP(zeroed_payload, "1 x header") { struct header *p = calloc(1, sizeof *p + 4096); USE(p); }
+TRAP(wrapped_constant_payload, "1 x header") { struct header *p = thin_alloc(sizeof *p + 2000); USE(p); }
+FORM(second_element, "5 x point") { struct point *p = malloc(5 * sizeof *p), *last = p + 4; USE(last); USE(p); }
+FORM(indexed, "9 x point") { struct point *p = malloc(9 * sizeof *p); p[seven].x = 1; USE(p); }
 TRAP(two_parts, "") { struct point *p = malloc(64); struct twin *q = (struct twin *)(p + 2); USE(p); USE(q); }
 TRAP(buffer_with_header, "4096 x char") { char *buffer = malloc(4096); struct twin *first = (struct twin *)buffer; USE(buffer); USE(first); }
 TRAP(first_member, "1 x task") { struct task *task = malloc(sizeof *task); struct link *link = &task->link; USE(link); USE(task); }
