@@ -6,6 +6,7 @@
 enum {
     LONGEST_SLIDE = 24,
     MOST_SITES = 8192,
+    CALLEE_LEVELS = 3,
     DECODING_BUDGET = 2000000,
 };
 
@@ -13,10 +14,15 @@ enum {
  * What a custom allocator may tail-call, as in `return memset(block, 0, size)`. None of them
  * throws, so a return probe on the jump to one is safe.
  */
-static const char *const quiet_functions[] = {
-    "memset",        "memcpy",       "memmove",       "strcpy",       "strncpy",
-    "strdup",        "strndup",      "sbrk",          "__memset_chk", "__memcpy_chk",
-    "__memmove_chk", "__strcpy_chk", "__strncpy_chk",
+static const struct quiet_function {
+    const char *name;
+    bool returns_argument; /* its first, so the result is known at the jump */
+} quiet_functions[] = {
+    {"memset", true},        {"memcpy", true},        {"memmove", true},
+    {"strcpy", true},        {"strncpy", true},       {"__memset_chk", true},
+    {"__memcpy_chk", true},  {"__memmove_chk", true}, {"__strcpy_chk", true},
+    {"__strncpy_chk", true}, {"strdup", false},       {"strndup", false},
+    {"sbrk", false},
 };
 
 bool placement_read_code(struct placement *placement, struct symbolizer *symbolizer,
@@ -119,20 +125,33 @@ void placement_slide(struct placement *placement, struct site *site)
         *site = slid;
 }
 
+void placement_avoid_return_probes(struct placement *placement)
+{
+    /* Mappings are seen at their system calls, and have no probes. */
+    vec_each (site, &placement->found->sites)
+        if (site->end == END_RETURN)
+            site->end = is_mapping(site->role) ? END_NONE : END_AT_EXITS;
+}
+
 struct exit_search {
     struct placement *placement;
+    enum site_role role;
     VEC(uint64_t) quiet_jumps;
     bool through_pointer, lost;
 };
 
-static bool is_quiet(const char *name)
+/* Whether a call can be ended from its tail jump to the function of this name. */
+static bool is_quiet(const struct exit_search *search, const char *name)
 {
     const struct entry_point *entry = entry_point_named(name);
+    bool can_await = !search->placement->no_return_probes;
 
+    /* A string cannot be measured before it has been copied. */
     for (size_t i = 0; i < ARRAY_SIZE(quiet_functions); i++)
-        if (strcmp(name, quiet_functions[i]) == 0)
-            return true;
-    return entry && !entry->throws;
+        if (strcmp(name, quiet_functions[i].name) == 0)
+            return can_await ||
+                   (quiet_functions[i].returns_argument && search->role != SITE_ALLOC_STRING);
+    return can_await && entry && !entry->throws;
 }
 
 static enum flow_choice seek_exits(const struct instruction *from, const struct destination *to,
@@ -149,22 +168,26 @@ static enum flow_choice seek_exits(const struct instruction *from, const struct 
         return FLOW_END;
     if (to->address || to->variable)
         return FLOW_ENTER;
-    /* These have a return probe wherever they are. A nothrow new may have none. */
+    /* The ends of these are probed wherever they are. Those of a nothrow new may not be. */
     if (entry && search->placement->standard && entry->family != FAMILY_CXX && !entry->throws &&
         entry->role != SITE_FREE)
         return FLOW_END;
-    if (to->name && is_quiet(to->name) && from->operation == OP_JUMP)
+    if (to->name && is_quiet(search, to->name) && from->operation == OP_JUMP)
         vec_push(&search->quiet_jumps, from->address);
     else
         search->lost = true;
     return FLOW_END;
 }
 
-/* Walks the functions whose addresses the code takes: a jump through a pointer may go there. */
-static void follow_pointers(struct flow *flow, struct exit_search *search)
+/*
+ * Walks the functions whose addresses the code takes: a jump through a pointer may go there. False
+ * if there are none.
+ */
+static bool follow_pointers(struct flow *flow, struct exit_search *search)
 {
     struct code *code = &search->placement->code;
     size_t count = flow->slots.count;
+    bool any = false;
 
     for (size_t i = 0; i < count; i++) {
         uint64_t slot = flow->slots.items[i];
@@ -172,18 +195,24 @@ static void follow_pointers(struct flow *flow, struct exit_search *search)
             extents_is_start(&code->extents, slot) ? slot : plt_resolve_slot(code, slot).address;
         const struct site *site = site_of(search->placement, function);
 
-        if (extents_is_start(&code->extents, function) && !(site && site->end == END_RETURN))
+        if (!extents_is_start(&code->extents, function))
+            continue;
+        any = true;
+        if (!(site && site->end == END_RETURN))
             flow_walk(flow, code, function, seek_exits, search);
     }
+    return any;
 }
 
 static bool add_exit(struct placement *placement, size_t index, const struct flow *flow,
-                     uint64_t address, enum site_end end)
+                     uint64_t address, bool is_jump)
 {
+    enum site_end end = is_jump && !placement->no_return_probes ? END_RETURN : END_NONE;
     struct site *owner = &placement->found->sites.items[index];
     struct site exit = {
         .role = SITE_EXIT,
         .end = end,
+        .pointer = is_jump && placement->no_return_probes,
         .pool = owner->pool,
         .name = owner->name,
         .address = owner->address,
@@ -209,17 +238,18 @@ static bool add_exit(struct placement *placement, size_t index, const struct flo
 bool placement_add_exits(struct placement *placement, size_t index)
 {
     const struct site owner = placement->found->sites.items[index];
-    CLEANUP(flow_deinit) struct flow flow = {0};
-    struct exit_search search = {.placement = placement};
+    CLEANUP(flow_deinit)
+    struct flow flow = {.callee_levels = placement->no_return_probes ? CALLEE_LEVELS : 0};
+    struct exit_search search = {.placement = placement, .role = owner.role};
     bool added = true;
 
     flow_walk(&flow, &placement->code, owner.address, seek_exits, &search);
-    if (search.through_pointer)
-        follow_pointers(&flow, &search);
+    if (search.through_pointer && !follow_pointers(&flow, &search))
+        search.lost |= placement->no_return_probes;
     vec_each (address, &flow.returns)
-        added &= add_exit(placement, index, &flow, *address, END_NONE);
+        added &= add_exit(placement, index, &flow, *address, false);
     vec_each (address, &search.quiet_jumps)
-        added &= add_exit(placement, index, &flow, *address, END_RETURN);
+        added &= add_exit(placement, index, &flow, *address, true);
     vec_deinit(&search.quiet_jumps);
     /* tcmalloc's only such jump is to its handler for a lack of memory, which was just walked. */
     return added && !flow.unsure && !search.lost && !(search.through_pointer && owner.pool);

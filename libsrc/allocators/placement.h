@@ -7,8 +7,9 @@
 struct placement {
     struct code code;
     struct module_sites *found;
-    bool standard;      /* the known allocators of the other modules are probed too */
-    struct map entries; /* a function's address to the index of its site */
+    bool standard;         /* the known allocators of the other modules are probed too */
+    bool no_return_probes; /* as in struct site_request */
+    struct map entries;    /* a function's address to the index of its site */
 };
 
 /* Initialises `code`. False if the module is for another CPU. */
@@ -20,6 +21,9 @@ bool placement_read_code(struct placement *placement, struct symbolizer *symboli
  * so need not single-step. It stays unless every call gets there once, with the arguments at hand.
  */
 void placement_slide(struct placement *placement, struct site *site);
+
+/* Makes each call that would need a return probe end at its exits instead. */
+void placement_avoid_return_probes(struct placement *placement);
 
 /* Adds the SITE_EXITs of the site with this index. False if there may be more. */
 bool placement_add_exits(struct placement *placement, size_t index);

@@ -14,7 +14,8 @@ enum site_role {
     SITE_MREMAP,
     /*
      * A `ret` by which a call with END_AT_EXITS may end. With END_RETURN, it is a tail jump to a
-     * function that cannot throw, such as memset: it gets a return probe, and no other.
+     * function that cannot throw, such as memset: it gets a return probe, and no other. With
+     * `pointer`, it is a tail jump to a function that will return that argument.
      */
     SITE_EXIT,
 };

@@ -187,7 +187,9 @@ static void choose_sites(struct search *search, struct placement *placement, boo
 static void place_sites(struct search *search, struct symbolizer *symbolizer, bool has_own_heap)
 {
     struct module_sites *found = search->found;
-    struct placement placement = {.found = found, .standard = search->request->standard};
+    struct placement placement = {.found = found,
+                                  .standard = search->request->standard,
+                                  .no_return_probes = search->request->no_return_probes};
 
     if (!placement_read_code(&placement, symbolizer, search->module)) {
         add_problem(search, search->candidates.items[0].site.name,
@@ -198,6 +200,8 @@ static void place_sites(struct search *search, struct symbolizer *symbolizer, bo
     choose_sites(search, &placement, has_own_heap);
     size_t entries = found->sites.count;
 
+    if (placement.no_return_probes)
+        placement_avoid_return_probes(&placement);
     /* A slide would not keep track of xallocx's third argument. */
     vec_each (site, &found->sites)
         if (site->role != SITE_RESIZE_IN_PLACE)

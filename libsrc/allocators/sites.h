@@ -10,7 +10,7 @@
 enum site_end {
     END_NONE,     /* the entry tells all */
     END_RETURN,   /* add a return probe at the same offset */
-    END_AT_EXITS, /* it may throw: the call ends at a SITE_EXIT with the entry's stack pointer */
+    END_AT_EXITS, /* the call ends at a SITE_EXIT with the entry's stack pointer */
 };
 
 struct site {
@@ -39,6 +39,7 @@ struct site_request {
     const char *prefix; /* --symbols-prefix, or NULL to try the usual ones */
     const struct custom_allocator *customs;
     size_t custom_count;
+    bool no_return_probes; /* no site gets END_RETURN */
 };
 
 struct module_sites {

@@ -99,6 +99,26 @@ static bool transfer(struct traversal *walk, const struct instruction *from,
     return from->operation != OP_JUMP;
 }
 
+static enum flow_choice stay_in_call(const struct instruction *from, const struct destination *to,
+                                     void *context)
+{
+    (void)context;
+    return from->operation == OP_CALL || to->variable ? FLOW_PASS : FLOW_ENTER;
+}
+
+static bool callee_returns(struct traversal *walk, const struct instruction *call)
+{
+    if (!walk->flow->callee_levels)
+        return false;
+
+    CLEANUP(flow_deinit) struct flow callee = {.callee_levels = walk->flow->callee_levels - 1};
+    struct destination to = plt_resolve(walk->code, call);
+
+    if (to.address && !to.variable)
+        flow_walk(&callee, walk->code, to.address, stay_in_call, NULL);
+    return callee.returns.count;
+}
+
 static void step(struct traversal *walk, uint64_t address)
 {
     const struct extent *extent = extents_find(&walk->code->extents, address);
@@ -122,7 +142,7 @@ static void step(struct traversal *walk, uint64_t address)
         take_whole(walk, extent);
 
     /* What follows a call that never returns may be anything, unless the function goes on. */
-    if (now.operation == OP_CALL && !extent)
+    if (now.operation == OP_CALL && !extent && !callee_returns(walk, &now))
         flow->unsure = true;
     else if (!extent || holds(extent, now.next) ||
              (now.operation != OP_CALL && now.operation != OP_NOP))

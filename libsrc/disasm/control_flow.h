@@ -18,10 +18,15 @@ struct flow {
     struct map targets; /* of jumps */
     VEC(uint64_t) returns;
     VEC(uint64_t) slots; /* the fixed addresses that the code reads or takes */
-    bool unsure;         /* some path could not be followed with certainty */
+    /*
+     * Set by the caller. In code whose functions have no known extents, a path goes on after a call
+     * only if the callee is seen to return, by a search through at most so many levels of calls.
+     */
+    unsigned callee_levels;
+    bool unsure; /* some path could not be followed with certainty */
 };
 
-/* Adds to `flow`, which starts as all zeros. */
+/* Adds to `flow`, which starts as all zeros but for `callee_levels`. */
 void flow_walk(struct flow *flow, struct code *code, uint64_t entry, flow_guide *guide,
                void *context);
 void flow_deinit(struct flow *flow);

@@ -8,7 +8,9 @@ static void read_ifuncs(struct code *code)
 {
     GElf_Shdr header;
     GElf_Sym symbol;
-    Elf_Data *data = elf_getdata(module_section(code->module, ".symtab", &header), NULL);
+    Elf_Scn *table = module_section(code->module, ".symtab", &header)
+                         ?: module_section(code->module, ".dynsym", &header);
+    Elf_Data *data = elf_getdata(table, NULL);
 
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
         if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC &&
@@ -18,7 +20,8 @@ static void read_ifuncs(struct code *code)
     code->read_ifuncs = true;
 }
 
-/* A static program calls memset and its like through slots that an ifunc's resolver fills. */
+/* glibc and static programs call memset and its like through slots that an ifunc's resolver fills.
+ */
 static const char *ifunc_name(struct code *code, uint64_t resolver)
 {
     if (!code->read_ifuncs)

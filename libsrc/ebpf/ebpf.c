@@ -132,6 +132,9 @@ static int prepare(struct ebpf_source *ebpf, struct error *err)
     tracefs_sweep(tracefs);
     if (ebpf->shape.in_kernel)
         study_kernel_allocators(ebpf, tracefs);
+    /* Any target may install a seccomp filter later, and be killed by it at a return probe. */
+    else if (kernel_filters_return_probes(&ebpf->kernel))
+        binary_cache_forbid_return_probes(ebpf->context.tracker->binaries);
     return 0;
 }
 

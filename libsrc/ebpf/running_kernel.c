@@ -261,13 +261,17 @@ static bool return_call_fails_with(int error, bool filtered)
            WIFEXITED(status) && WEXITSTATUS(status);
 }
 
-bool kernel_filters_return_probes(void)
+bool kernel_filters_return_probes(const struct kernel *kernel)
 {
-    return return_call_fails_with(EDOM, true) && !return_call_fails_with(ENOSYS, false);
+    /* ENOSYS alone proves nothing: it may come from the filter of a container that we run in. */
+    return return_call_fails_with(EDOM, true) &&
+           (kernel_function(kernel, ARCH_URETPROBE_FUNCTION) >= 0 ||
+            !return_call_fails_with(ENOSYS, false));
 }
 #else
-bool kernel_filters_return_probes(void)
+bool kernel_filters_return_probes(const struct kernel *kernel)
 {
+    (void)kernel;
     return false;
 }
 #endif

@@ -47,7 +47,7 @@ bool kernel_tracepoint_takes_pointer(const struct kernel *kernel, const char *tr
 const char *kernel_enum_name(const struct kernel *kernel, const char *type, int64_t value);
 
 /* Whether a seccomp filter sees the system call that ends a return probe, and may kill for it. */
-bool kernel_filters_return_probes(void);
+bool kernel_filters_return_probes(const struct kernel *kernel);
 
 /* Waits until the BPF programs that are running have ended. */
 void kernel_await_programs(void);

@@ -310,12 +310,22 @@ const struct module_sites *binary_sites(struct binary_cache *binaries, struct bi
             .prefix = options->symbols_prefix,
             .customs = binaries->customs.items,
             .custom_count = binaries->customs.count,
+            .no_return_probes = binaries->no_return_probes,
         };
 
         sites_find(binaries->symbolizer, binary->module, &request, &binary->sites);
     }
     binary->has_sites = true;
     return &binary->sites;
+}
+
+void binary_cache_forbid_return_probes(struct binary_cache *binaries)
+{
+    binaries->no_return_probes = true;
+    vec_each (binary, &binaries->all) {
+        module_sites_deinit(&(*binary)->sites);
+        (*binary)->has_sites = false;
+    }
 }
 
 enum heap_kind binary_heap(struct binary_cache *binaries, struct binary *binary)

@@ -41,12 +41,16 @@ struct binary_cache {
     struct symbolizer *namer;
     VEC(struct binary *) all;
     uint32_t last_id;
+    bool no_return_probes;
     struct map by_file, root_fds;
     struct map roots_in_use; /* descriptors: marks, as `is_in_use` is for a binary */
 };
 
 void binary_cache_init(struct binary_cache *binaries, const struct capture_options *options);
 void binary_cache_deinit(struct binary_cache *binaries);
+
+/* From now on, binary_sites() ends each call at its exits. Sites that it gave earlier are freed. */
+void binary_cache_forbid_return_probes(struct binary_cache *binaries);
 
 /* The root folder of a live thread, or -1. It stays open until binary_cache_collect() finds no use
  * for it. */

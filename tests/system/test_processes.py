@@ -9,7 +9,7 @@ import pytest
 
 import footprint
 from session import Window, load
-from support import (TOOL, Process, Target, build, folded, memscope, script, under, until,
+from support import (CPU, TOOL, Process, Target, build, folded, memscope, script, under, until,
                      whole_run)
 
 pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
@@ -126,6 +126,20 @@ def test_a_strict_seccomp_filter_does_not_kill_the_target():
     done = whole_run(EXPORTS, build("family.c"), "filtered")
     assert value("leaf", "filtered") == 2069
     assert "status 0" in done.err
+
+
+@pytest.mark.guest
+@pytest.mark.verifier
+@pytest.mark.source("bpf")
+@pytest.mark.skipif(CPU != "x86_64", reason="only there does a return probe make a system call")
+def test_no_return_probe_is_used_where_a_later_filter_would_see_it(monkeypatch):
+    target = Target(build("watches_returns.c"), "filtered_later")
+    monkeypatch.setenv("LD_PRELOAD", build("filtering_kernel.c", "-shared", "-fPIC"))
+    with Window([target.pid], EXPORTS):
+        target.work()
+    assert value("by_own_allocator") == 2081
+    assert value("by_libc") == 2083 + 3 * 2087 + 2089 + 2099
+    assert load("json")["exact"]
 
 
 def test_two_targets_at_once():

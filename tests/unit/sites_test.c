@@ -4,6 +4,7 @@
 
 #include "allocators/in_place.h"
 #include "allocators/sites.h"
+#include "arch/arch.h"
 #include "base/map.h"
 #include "recording.h"
 #include "scratch.h"
@@ -102,6 +103,22 @@ static void assert_sites_are_sound(void)
     }
     assert_int_equal(found.problems.count, 0);
 }
+
+#ifdef ARCH_SYSCALL_URETPROBE
+TEST(the_usual_allocators_can_do_without_return_probes)
+{
+    static const char *const paths[] = {LIBRARIES "libc.so.6", MUSL, LIBRARIES "libjemalloc.so.2",
+                                        LIBRARIES "libtcmalloc_minimal.so.4"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+        search(paths[i], (struct site_request){.standard = true, .no_return_probes = true});
+        assert_int_equal(site_named("malloc")->end, END_AT_EXITS);
+        vec_each (site, &found.sites)
+            assert_int_not_equal(site->end, END_RETURN);
+        assert_int_equal(found.problems.count, 0);
+    }
+}
+#endif
 
 TEST(libraries_are_recognised_and_their_sites_are_instructions)
 {

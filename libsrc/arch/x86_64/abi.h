@@ -41,6 +41,7 @@
 /* The instruction that the kernel writes for a uprobe. */
 #define ARCH_BREAKPOINT "\xcc"
 #define ARCH_SYSCALL_URETPROBE 335 /* which ends a return probe, from Linux 6.11 */
+#define ARCH_URETPROBE_FUNCTION "__x64_sys_uretprobe"
 
 /* Where a thread has the values of its pthread keys, from the thread pointer. */
 #define ARCH_GLIBC_THREAD_KEYS 0x510  /* struct pthread's `specific` */

@@ -177,17 +177,23 @@ struct outcome {
     struct walk from;
 };
 
-static inline void end_call(struct thread *thread, u32 role, struct pt_regs *regs,
+static inline void end_call(struct thread *thread, union cookie cookie, struct pt_regs *regs,
                             struct outcome *outcome)
 {
     struct call *call = &thread->call;
+    u64 result = regs_result(regs);
     bool frees_old = false;
 
+    /* Or one instruction would read either place, which the verifier refuses. */
+    opaque(result);
+    /* At a tail jump to memset or its like, the result is still an argument. */
+    if (cookie.pointer)
+        result = argument(thread, cookie.pointer);
     outcome->from.interrupted = 0;
     outcome->from.sp = call->sp + CALL_PUSHES;
-    if (role == PROBE_EXIT)
+    if (cookie.role == PROBE_EXIT)
         outcome->from.pc = call->return_address;
-    outcome->address = call_result(call, regs_result(regs), &frees_old);
+    outcome->address = call_result(call, result, &frees_old);
     outcome->size = call->size;
     thread->scratch.block.pool = HAS_POOLS && call->cookie.pool;
     if (RELAYS)
@@ -277,7 +283,7 @@ static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
             resume_pool_call(thread, regs);
         if (!ends_call(&thread->call, role, regs))
             return false;
-        end_call(thread, role, regs, &outcome);
+        end_call(thread, cookie, regs, &outcome);
     } else if (inside_call(&thread->call, regs)) {
         return take_inner_call(thread, cookie, regs);
     } else {

@@ -83,7 +83,7 @@ enum probe_role {
 
     PROBE_FREE,
     PROBE_RETURN,
-    PROBE_EXIT, /* a `ret` instruction */
+    PROBE_EXIT, /* a `ret` instruction, or a tail jump: see SITE_EXIT */
     PROBE_LOADER,
     PROBE_TRIGGER,
 };

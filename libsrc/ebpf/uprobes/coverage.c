@@ -6,15 +6,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "ebpf/running_kernel.h"
 #include "ebpf/uprobes/breakpoints.h"
 #include "ebpf/uprobes/probe_events.h"
 #include "ebpf/uprobes/probe_sets.h"
 #include "source/diagnosis.h"
-
-enum {
-    SECCOMP_FILTERED = 2
-};
 
 static struct covered_process *covered(struct coverage *coverage, pid_t pid)
 {
@@ -249,17 +244,6 @@ static int cover_all(struct coverage *coverage, struct error *err)
     return 0;
 }
 
-static int check_seccomp(const struct tracker *tracker, struct error *err)
-{
-    vec_each (process, &tracker->processes)
-        if (proc_status(process->pid, "Seccomp") == SECCOMP_FILTERED &&
-            kernel_filters_return_probes())
-            return fail(err,
-                        "the target has a seccomp filter, which on this kernel would kill it at a "
-                        "return probe; update the kernel (6.12.14 and 6.14 have the fix)");
-    return 0;
-}
-
 int coverage_open(struct coverage *coverage, int program, bool multi, struct error *err)
 {
     const struct binary_cache *binaries = coverage->tracker->binaries;
@@ -267,8 +251,7 @@ int coverage_open(struct coverage *coverage, int program, bool multi, struct err
 
     if (program < 0)
         return 0;
-    if ((has_heap && check_seccomp(coverage->tracker, err)) ||
-        (has_heap && coverage->role == ROLE_WHOLE &&
+    if ((has_heap && coverage->role == ROLE_WHOLE &&
          diagnose_targets(coverage->tracker, coverage->notices, err)) ||
         probes_init(&coverage->probes, program, multi, coverage->tracker->follow_children, err))
         return -1;
