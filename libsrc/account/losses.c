@@ -28,6 +28,8 @@ const struct loss_text loss_texts[LOSS_COUNT] = {
     [LOSS_BULK_PAGES] = {"bulk-pages",
                          "pages that were taken in bulk, as vmalloc does, may be missing",
                          "use a kernel that lets BPF trace functions (fentry)", false},
+    [LOSS_BULK_SLAB] = {"bulk-slab", "batches of slab objects may have been taken or freed unseen",
+                        "use a kernel that lets BPF trace functions (fentry)", false},
     [LOSS_TOO_DEEP] = {"truncated", "allocations have a stack that was cut for its depth",
                        "raise --max-depth", false},
     [LOSS_STUCK] = {"unwinding", "allocations have a stack that could not be followed to its root",

@@ -16,10 +16,16 @@ static const char *const tracing[] = {
     "trace_k*",       "trace_mm_page*",   "trace_percpu*", NULL};
 
 /* For the allocators whose tracepoint gives no call site. */
-static const char *const allocating[] = {
-    "*alloc_pages*",   "*alloc_frozen_pages*", "*folio_alloc*",
-    "*get_free_page*", "get_zeroed_page*",     "vma_alloc_*folio*",
-    "pcpu_alloc*",     "__alloc_percpu*",      NULL};
+static const char *const allocating[] = {"*alloc_pages*",
+                                         "*alloc_frozen_pages*",
+                                         "*folio_alloc*",
+                                         "*get_free_page*",
+                                         "get_zeroed_page*",
+                                         "vma_alloc_*folio*",
+                                         "pcpu_alloc*",
+                                         "__alloc_percpu*",
+                                         "kmem_cache_alloc_bulk*",
+                                         NULL};
 
 static bool is_one_of(const struct profile *profile, const struct profile_stack *stack,
                       uint32_t level, const char *const *patterns)
@@ -43,11 +49,11 @@ static void find_call_site(const struct profile *profile, struct profile_stack *
         stack->allocator_depth++;
 }
 
-/* The BPF trampoline of fentry often has no name, but it is what the bulk allocator calls. */
+/* The BPF trampoline of fentry often has no name, but it is what a bulk allocator calls. */
 static bool is_trampoline(const struct profile *profile, const struct profile_stack *stack,
                           uint32_t level, uint32_t depth)
 {
-    static const char *const bulk[] = {"*alloc_pages_bulk*", NULL};
+    static const char *const bulk[] = {"*alloc_pages_bulk*", "kmem_cache_alloc_bulk*", NULL};
 
     return level + 1 < depth && is_one_of(profile, stack, level + 1, bulk) &&
            !is_one_of(profile, stack, level, allocating);

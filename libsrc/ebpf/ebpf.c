@@ -152,6 +152,20 @@ static void follow_python(struct ebpf_source *ebpf)
                          err.message);
 }
 
+static void trace_kernel_functions(struct ebpf_source *ebpf)
+{
+    struct ebpf_window *window = ebpf->window;
+    uint64_t *losses = window->account->losses;
+    unsigned kinds = ebpf->context.options->kernel_kinds;
+
+    if (kinds & 1 << KIND_SLAB)
+        losses[LOSS_BULK_SLAB] += !programs_trace_bulk_slab(&window->programs, &ebpf->compiler,
+                                                            &window->tables, &ebpf->kernel);
+    if (kinds & 1 << KIND_PAGE)
+        losses[LOSS_BULK_PAGES] += !programs_trace_bulk_pages(&window->programs, &ebpf->compiler,
+                                                              &window->tables, &ebpf->kernel);
+}
+
 static int open_window(struct source *source, struct account *account, struct error *err)
 {
     struct ebpf_source *ebpf = (struct ebpf_source *)source;
@@ -184,9 +198,7 @@ static int open_window(struct source *source, struct account *account, struct er
     if (compiler_finish(&ebpf->compiler, err) ||
         programs_init(&window->programs, &ebpf->compiler, &window->tables, multi, err))
         return -1;
-    account->losses[LOSS_BULK_PAGES] +=
-        !programs_trace_functions(&window->programs, &ebpf->compiler, &window->tables,
-                                  &ebpf->kernel, context->options->kernel_kinds);
+    trace_kernel_functions(ebpf);
     window->attached = true;
     code_ranges_update(&window->ranges);
     follow_python(ebpf);

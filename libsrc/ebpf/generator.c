@@ -246,7 +246,7 @@ static void define_tracepoints(FILE *out, const struct kernel *kernel)
 {
     int64_t distance;
     uint32_t size;
-    int bulk = kernel_bulk_allocator(kernel);
+    int bulk = kernel_bulk_allocator(kernel), slab = kernel_bulk_slab_allocator(kernel);
 
     define(out, "KMALLOC_REQUESTED", kernel_tracepoint_takes_pointer(kernel, "kmalloc", 2) ? 3 : 2);
     if (kernel_tracepoint_takes_pointer(kernel, "kmem_cache_alloc", 2))
@@ -259,6 +259,9 @@ static void define_tracepoints(FILE *out, const struct kernel *kernel)
         define(out, "BULK_NR_PAGES", kernel_parameter(kernel, bulk, "nr_pages"));
         define(out, "BULK_PAGE_ARRAY", kernel_parameter(kernel, bulk, "page_array"));
     }
+    if (slab >= 0)
+        define(out, "BULK_SLAB_RESULT_MASK",
+               kernel_result_size(kernel, slab) == 1 ? 0xff : 0xffffffff);
     if (task_preempt_count(kernel) >= 0) {
         define(out, "TASK_PREEMPT_COUNT", task_preempt_count(kernel) / 8);
         /* The wide count came with this variable. */
@@ -330,7 +333,7 @@ char *generate_program(const struct capture_options *options, const struct progr
         {bpf_syscalls, !shape->in_kernel, 2},
         {bpf_kernel_stack, shape->in_kernel, 0},
         {bpf_kernel, shape->in_kernel, 0},
-        {bpf_kernel_bulk, options->kernel_kinds & 1 << KIND_PAGE, 0},
+        {bpf_kernel_bulk, shape->in_kernel, 0},
         {bpf_processes, true, options->as_memleak ? shape->parts : 1},
     };
     AUTO_FREE char *text = NULL;

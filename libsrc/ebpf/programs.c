@@ -9,7 +9,7 @@
 
 /* A program named so belongs to the tracepoint that the rest of its name gives. */
 #define TRACEPOINT_PREFIX "tp_"
-/* These belong to functions of the kernel: see programs_trace_functions(). */
+/* These belong to functions of the kernel: see trace_function(). */
 #define ENTRY_PREFIX "fentry_"
 #define EXIT_PREFIX "fexit_"
 #define PROBE_PROGRAM "on_probe"
@@ -185,19 +185,40 @@ static bool trace_function(struct programs *programs, const struct compiler *com
     return link >= 0;
 }
 
-bool programs_trace_functions(struct programs *programs, const struct compiler *compiler,
-                              const struct tables *tables, const struct kernel *kernel,
-                              unsigned kinds)
+bool programs_trace_bulk_pages(struct programs *programs, const struct compiler *compiler,
+                               const struct tables *tables, const struct kernel *kernel)
 {
     int bulk = kernel_bulk_allocator(kernel);
 
-    /* Slab results are never called exact, so they need no loss if this fails. */
-    if (kinds & 1 << KIND_SLAB)
-        trace_function(programs, compiler, tables, "fentry_kfree_rcu",
-                       kernel_function(kernel, "kvfree_call_rcu"));
-    return !(kinds & 1 << KIND_PAGE) ||
-           (trace_function(programs, compiler, tables, "fexit_bulk_pages", bulk) &&
-            trace_function(programs, compiler, tables, "fentry_bulk_pages", bulk));
+    return trace_function(programs, compiler, tables, "fexit_bulk_pages", bulk) &&
+           trace_function(programs, compiler, tables, "fentry_bulk_pages", bulk);
+}
+
+bool programs_trace_bulk_slab(struct programs *programs, const struct compiler *compiler,
+                              const struct tables *tables, const struct kernel *kernel)
+{
+    /* Not every kernel has all of these. */
+    static const struct {
+        const char *function, *program;
+    } frees[] = {
+        {"kvfree_call_rcu", "fentry_kfree_rcu"},
+        {"kfree_call_rcu_nolock", "fentry_kfree_rcu"},
+        {"kfree_nolock", "fentry_kfree_nolock"},
+    };
+    int bulk = kernel_bulk_slab_allocator(kernel);
+    bool sees_frees = true;
+
+    for (size_t i = 0; i < ARRAY_SIZE(frees); i++) {
+        int function = kernel_function(kernel, frees[i].function);
+
+        if (function >= 0)
+            sees_frees &= trace_function(programs, compiler, tables, frees[i].program, function);
+    }
+    /* In this order, so that no allocation counts whose free would not. */
+    return trace_function(programs, compiler, tables, "fentry_bulk_free",
+                          kernel_bulk_slab_free(kernel)) &&
+           trace_function(programs, compiler, tables, "fexit_bulk_slab", bulk) &&
+           trace_function(programs, compiler, tables, "fentry_bulk_slab", bulk) && sees_frees;
 }
 
 int programs_add_python(struct programs *programs, const struct compiler *compiler,

@@ -31,13 +31,12 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
 int programs_load_for_events(struct programs *programs, const struct compiler *compiler,
                              const struct tables *tables);
 
-/*
- * Attaches those that see what has no tracepoint, where the kernel has fentry. `kinds` has a bit
- * for each kind of memory. False if the bulk allocator's pages are wanted and cannot be seen.
+/* These attach fentry programs to the functions that have no tracepoint. False if some cannot be.
  */
-bool programs_trace_functions(struct programs *programs, const struct compiler *compiler,
-                              const struct tables *tables, const struct kernel *kernel,
-                              unsigned kinds);
+bool programs_trace_bulk_pages(struct programs *programs, const struct compiler *compiler,
+                               const struct tables *tables, const struct kernel *kernel);
+bool programs_trace_bulk_slab(struct programs *programs, const struct compiler *compiler,
+                              const struct tables *tables, const struct kernel *kernel);
 
 /* Loads the walk of Python's frames wherever it is not loaded yet. */
 int programs_add_python(struct programs *programs, const struct compiler *compiler,

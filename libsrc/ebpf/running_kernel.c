@@ -202,10 +202,20 @@ int kernel_function(const struct kernel *kernel, const char *name)
     return id < 0 ? -1 : id;
 }
 
+static const struct btf_type *prototype_of(const struct kernel *kernel, int function)
+{
+    return btf__type_by_id(kernel->btf, btf__type_by_id(kernel->btf, function)->type);
+}
+
+int64_t kernel_result_size(const struct kernel *kernel, int function)
+{
+    return btf__resolve_size(kernel->btf, prototype_of(kernel, function)->type);
+}
+
 int kernel_parameter(const struct kernel *kernel, int function, const char *name)
 {
     const struct btf *btf = kernel->btf;
-    const struct btf_type *prototype = btf__type_by_id(btf, btf__type_by_id(btf, function)->type);
+    const struct btf_type *prototype = prototype_of(kernel, function);
 
     for (int i = 0; i < btf_vlen(prototype); i++)
         if (!strcmp(btf__name_by_offset(btf, btf_params(prototype)[i].name_off), name))
@@ -225,6 +235,34 @@ int kernel_bulk_allocator(const struct kernel *kernel)
             return function;
     }
     return -1;
+}
+
+/* The function, if it has so many parameters and the last two are a count and an array. */
+static int function_on_array(const struct kernel *kernel, const char *name, int parameters)
+{
+    int function = kernel_function(kernel, name);
+
+    if (function < 0 || btf_vlen(prototype_of(kernel, function)) != parameters)
+        return -1;
+
+    const struct btf_param *array = btf_params(prototype_of(kernel, function)) + parameters - 1;
+
+    return btf_is_int(resolve(kernel->btf, array[-1].type)) &&
+                   btf_is_ptr(resolve(kernel->btf, array->type))
+               ? function
+               : -1;
+}
+
+int kernel_bulk_slab_allocator(const struct kernel *kernel)
+{
+    int function = function_on_array(kernel, "kmem_cache_alloc_bulk_noprof", 4);
+
+    return function >= 0 ? function : function_on_array(kernel, "kmem_cache_alloc_bulk", 4);
+}
+
+int kernel_bulk_slab_free(const struct kernel *kernel)
+{
+    return function_on_array(kernel, "kmem_cache_free_bulk", 3);
 }
 
 #ifdef ARCH_SYSCALL_URETPROBE

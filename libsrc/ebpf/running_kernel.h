@@ -33,10 +33,15 @@ int64_t kernel_percpu_offset(const struct kernel *kernel, const char *variable, 
 int64_t kernel_enum_value(const struct kernel *kernel, const char *name);
 int kernel_tracepoint_arguments(const struct kernel *kernel, const char *tracepoint);
 
-/* These two give a function's BTF id, which fentry and fexit programs are loaded with. */
+/* These four give a function's BTF id, which fentry and fexit programs are loaded with. */
 int kernel_function(const struct kernel *kernel, const char *name);
 /* The page allocator's, if it has the parameters nr_pages and page_array. */
 int kernel_bulk_allocator(const struct kernel *kernel);
+/* These two only if they take (cache, gfp, count, array) and (cache, count, array). */
+int kernel_bulk_slab_allocator(const struct kernel *kernel);
+int kernel_bulk_slab_free(const struct kernel *kernel);
+/* In bytes. */
+int64_t kernel_result_size(const struct kernel *kernel, int function);
 /* The place of a function's parameter, from 0. */
 int kernel_parameter(const struct kernel *kernel, int function, const char *name);
 

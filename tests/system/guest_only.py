@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from support import TOOL, Process, build, folded, under, whole_run
+from session import Window, load
+from support import TOOL, Process, Target, build, folded, under, whole_run
 
 pytestmark = [pytest.mark.bpf, pytest.mark.guest, pytest.mark.source("bpf")]
 
@@ -46,3 +47,24 @@ def test_kfree_rcu_is_a_free():
                   if any("timerfd_create" in frame for frame in stack.frames[:3]))
               for name in ("made", "left")]
     assert timers == [1009, 0]
+
+
+@pytest.mark.verifier
+@pytest.mark.parametrize("whole_kernel", [False, True])
+def test_slab_objects_that_are_taken_in_bulk_count(whole_kernel):
+    target = Target(build("kernel_work.c"), "fill_ring")
+    with Window([] if whole_kernel else [target.pid],
+                ["table caller --format json --output callers", "export json json",
+                 "export folded made --metric alloc-count"], SMALL):
+        target.work()
+    assert "bulk-slab" not in load("json")["losses"]
+    [row] = [row for row in load("callers") if "io_alloc_req_refill" in row["callsite"]]
+    assert row["hit"] == 256 and row["net"] == row["bytes"] >= row["requested"] > 0
+    assert whole_kernel or under(folded("made"), "__io_alloc_req_refill", "fill_ring")[0] == 256
+
+
+def test_slab_objects_that_are_freed_in_bulk_are_no_leak():
+    whole_run(["export folded made --metric alloc-count", "export folded left --metric live-count"],
+              build("kernel_work.c"), "remap", flags=SMALL)
+    assert under(folded("made"), "mas_alloc_nodes", "remap")[0] > 100
+    assert under(folded("left"), "mas_alloc_nodes", "remap")[0] == 0

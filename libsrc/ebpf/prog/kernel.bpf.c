@@ -10,8 +10,11 @@ enum area {
     AREA_CACHE_ALLOC_NODE,
     AREA_PAGE,
     AREA_PERCPU,
-    AREA_BULK_ENTRY,
-    AREA_BULK_EXIT,
+    AREA_BULK_PAGES_ENTRY,
+    AREA_BULK_PAGES_EXIT,
+    AREA_BULK_SLAB_ENTRY,
+    AREA_BULK_SLAB_EXIT,
+    AREA_BULK_FREE,
     AREA_COUNT
 };
 
@@ -211,7 +214,14 @@ int tp_kmem_cache_free(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-/* kfree_rcu's batches wait for seconds, and are then freed with no event. So this is the free. */
+/* It has no tracepoint. */
+int fentry_kfree_nolock(void *context)
+{
+    freed(KIND_SLAB, function_argument(context, 0));
+    return 0;
+}
+
+/* kfree_rcu's batches wait for seconds, and some are then freed unseen. So this is the free. */
 int fentry_kfree_rcu(void *context)
 {
     u64 head = function_argument(context, 0), object = function_argument(context, 1);

@@ -34,7 +34,7 @@ enum table {
     TABLE_FORMAT,       /* NAME_FORMAT, which the kernel takes only from a frozen map */
     TABLE_COPIES,       /* struct kernel_copy, by CPU and program */
     TABLE_MEMOS,        /* struct memo */
-    TABLE_BATCHES,      /* execution_context(): struct bulk_call */
+    TABLE_BATCHES,      /* execution_context() or an array: struct bulk_call */
     TABLE_SINK,         /* SINK_SIZE bytes that nobody reads, to measure strings in */
     TABLE_FREE_SPACES,  /* queues of the numbers that a sweep has freed */
     TABLE_FREE_SLOTS,
@@ -50,7 +50,7 @@ enum {
 
     PROBED_RANGES = 6,
     KERNEL_DEPTH = 127,
-    SCRATCH_AREAS = 8,
+    SCRATCH_AREAS = 11,
     CACHE_BITS = 15,
     NODE_ROWS = 256,
     NODE_LEVELS = 3,
@@ -214,7 +214,7 @@ struct kernel_copy {
     uint64_t witnesses[MEMO_WITNESSES];
 };
 
-/* A call of the bulk page allocator that has not returned; see kernel_bulk.bpf.c. */
+/* A call of a bulk allocator that has not returned; see kernel_bulk.bpf.c. */
 
 enum {
     BULK_SLOTS = 1024,
@@ -224,6 +224,7 @@ enum {
 struct bulk_call {
     uint64_t array, stack;
     uint32_t slots, next;
+    uint32_t requested, bytes; /* of each block */
     uint32_t walking, exact_size;
     uint64_t empty[BULK_SLOTS / 64]; /* a bit for each slot of the array */
 };

@@ -1,11 +1,13 @@
 /* Makes the kernel allocate known amounts. */
 #include <linux/bpf.h>
+#include <linux/io_uring.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
+#include <sys/wait.h>
 
 #include "scenario.h"
 
@@ -100,4 +102,34 @@ FRAME void vmalloc_pages(void)
         _exit(91);
 }
 
-SCENARIOS(SCENARIO(all), SCENARIO(make_pairs), SCENARIO(close_and_leave), SCENARIO(vmalloc_pages))
+/* io_uring takes its requests from the slab in bulk, and frees them when the ring is closed. */
+FRAME void fill_ring(void)
+{
+    struct io_uring_params ring = {0};
+    int fd = syscall(SYS_io_uring_setup, 256, &ring);
+    char *queue = mmap(NULL, ring.sq_off.array + 256 * sizeof(int), PROT_READ | PROT_WRITE,
+                       MAP_SHARED, fd, IORING_OFF_SQ_RING);
+
+    if (queue == MAP_FAILED)
+        _exit(91);
+    /* Every slot names entry 0, which is all zeros, and so a request to do nothing. */
+    *(unsigned *)(queue + ring.sq_off.tail) = 256;
+    if (syscall(SYS_io_uring_enter, fd, 256, 256, IORING_ENTER_GETEVENTS, NULL, 0) != 256)
+        _exit(91);
+}
+
+/* Each change to the tree of a process's mappings takes nodes, and frees the spare ones in bulk. */
+FRAME void remap(void)
+{
+    for (int i = 0; i < 1013; i++)
+        if (mmap(NULL, getpagesize(), i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
+                 -1, 0) == MAP_FAILED)
+            _exit(91);
+    if (fork() == 0)
+        _exit(0);
+    wait(NULL);
+    _exit(0);
+}
+
+SCENARIOS(SCENARIO(fill_ring), SCENARIO(remap), SCENARIO(all), SCENARIO(make_pairs),
+          SCENARIO(close_and_leave), SCENARIO(vmalloc_pages))
