@@ -40,6 +40,7 @@ EMBED_FILE(bpf_calls, "ebpf/prog/calls.bpf.c");
 EMBED_FILE(bpf_syscalls, "ebpf/prog/syscalls.bpf.c");
 EMBED_FILE(bpf_kernel_stack, "ebpf/prog/kernel_stack.bpf.c");
 EMBED_FILE(bpf_kernel, "ebpf/prog/kernel.bpf.c");
+EMBED_FILE(bpf_kernel_page_frees, "ebpf/prog/kernel_page_frees.bpf.c");
 EMBED_FILE(bpf_kernel_bulk, "ebpf/prog/kernel_bulk.bpf.c");
 EMBED_FILE(bpf_processes, "ebpf/prog/processes.bpf.c");
 
@@ -255,6 +256,7 @@ static void define_tracepoints(FILE *out, const struct kernel *kernel)
         define(out, "HAS_NODE_TRACEPOINTS", 1);
     define(out, "PERCPU_SIZE",
            kernel_tracepoint_takes_pointer(kernel, "percpu_alloc_percpu", 4) ? 2 : 3);
+    define(out, "STRUCT_PAGE_SIZE", kernel_struct_size(kernel, "page"));
     if (bulk >= 0) {
         define(out, "BULK_NR_PAGES", kernel_parameter(kernel, bulk, "nr_pages"));
         define(out, "BULK_PAGE_ARRAY", kernel_parameter(kernel, bulk, "page_array"));
@@ -333,6 +335,7 @@ char *generate_program(const struct capture_options *options, const struct progr
         {bpf_syscalls, !shape->in_kernel, 2},
         {bpf_kernel_stack, shape->in_kernel, 0},
         {bpf_kernel, shape->in_kernel, 0},
+        {bpf_kernel_page_frees, options->kernel_kinds & 1 << KIND_PAGE, 0},
         {bpf_kernel_bulk, shape->in_kernel, 0},
         {bpf_processes, true, options->as_memleak ? shape->parts : 1},
     };

@@ -2,7 +2,8 @@
 import pytest
 
 from session import Window, load
-from support import TOOL, Process, Target, build, folded, last_report, script, under, whole_run
+from support import (PAGE, TOOL, Process, Target, build, folded, last_report, memscope, script,
+                     under, whole_run)
 
 pytestmark = pytest.mark.bpf
 
@@ -98,3 +99,23 @@ def test_a_window_between_two_of_the_programs_functions():
            build("kernel_work.c"), "all", flags=SMALL)
     assert under(folded("page"), "touch_pages")[0] >= 211 * 4096
     assert under(folded("slab"), "open_counters") == under(folded("slab"), "tcp_connect") == (0, 0)
+
+
+@pytest.mark.guest
+@pytest.mark.verifier
+def test_only_the_freed_part_of_a_split_block_is_freed():
+    target = Target(build("kernel_work.c"), "cut_huge_pages")
+    with Window([target.pid], ["save run.pb.gz", "export json json",
+                               "table alloc --kind page --format json --output pointers"],
+                SMALL, "start --pointers"):
+        target.work()
+    for metric in "alloc", "live":
+        memscope("export", "run.pb.gz", "folded", metric, "--kind", "page", "--metric", metric)
+    huge = PAGE // 8 * PAGE
+    made = max(folded("alloc"))
+    if made.bytes != 2 * huge or "do_anonymous_page" in made.frames:
+        pytest.skip("the kernel gave no huge pages")
+    live = sum(stack.bytes for stack in folded("live") if stack.frames == made.frames)
+    assert live == 2 * huge - (211 + 103) * PAGE
+    assert sum(row["net"] for row in load("pointers")) == under(folded("live"))[0]
+    assert "split-pages" not in load("json")["losses"]

@@ -104,6 +104,9 @@ static inline void allocated(void *context, struct kernel_allocation *made)
 
     if (!scratch)
         return;
+    /* Looking first keeps the cache line shared. */
+    if (made->kind == KIND_PAGE && !GLOBALS->page_orders[page_order(made->detail) % PAGE_ORDERS])
+        GLOBALS->page_orders[page_order(made->detail) % PAGE_ORDERS] = true;
     trace_call(thread, CALL_ALLOC_ENTERED, 0, made->bytes);
     trace_call(thread, CALL_ALLOC_EXITED, made->address, made->bytes);
     scratch->address = made->address;
@@ -121,17 +124,20 @@ static inline void allocated(void *context, struct kernel_allocation *made)
 #endif
 }
 
-static inline void freed(u32 kind, u64 address)
+static inline void release_kernel_block(u32 kind, u64 address, struct block *block)
 {
-    u64 key = block_key(address, kind);
-    struct block block;
-
-    if (!counting_frees() || !take_block(key, &block, false))
-        return;
     struct thread *thread = known_thread();
 
-    trace_call(thread, CALL_FREE_ENTERED, address, block.bytes);
-    release_block(thread, 0, kind, key, &block);
+    trace_call(thread, CALL_FREE_ENTERED, address, block->bytes);
+    release_block(thread, 0, kind, block_key(address, kind), block);
+}
+
+static inline void freed(u32 kind, u64 address)
+{
+    struct block block;
+
+    if (counting_frees() && take_block(block_key(address, kind), &block, false))
+        release_kernel_block(kind, address, &block);
 }
 
 #if KERNEL_KINDS & (1 << KIND_SLAB)
@@ -269,12 +275,6 @@ int tp_mm_page_alloc(struct bpf_raw_tracepoint_args *context)
     if (made.address && !GLOBALS->first_page)
         find_first_page(made.address);
     allocated(context, &made);
-    return 0;
-}
-
-int tp_mm_page_free(struct bpf_raw_tracepoint_args *context)
-{
-    freed(KIND_PAGE, context->args[0]);
     return 0;
 }
 #endif

@@ -50,6 +50,7 @@ enum {
 
     PROBED_RANGES = 6,
     KERNEL_DEPTH = 127,
+    PAGE_ORDERS = 16,
     SCRATCH_AREAS = 11,
     CACHE_BITS = 15,
     NODE_ROWS = 256,
@@ -106,9 +107,11 @@ struct globals {
     uint64_t entered[PHASE_COUNT]; /* when */
     uint64_t trigger[PHASE_COUNT]; /* the one that leads into each phase; 0 if none does */
     uint64_t keep_pointers;
-    uint64_t generation;           /* of stacks' ids */
-    uint64_t first_page;           /* the address of page frame 0's struct page, if known */
-    uint64_t programs_have_probes; /* some program has had probes in its own file */
+    uint64_t generation;              /* of stacks' ids */
+    uint64_t first_page;              /* the address of page frame 0's struct page, if known */
+    uint64_t programs_have_probes;    /* some program has had probes in its own file */
+    uint8_t page_orders[PAGE_ORDERS]; /* whether a block of pages has had each order */
+    uint64_t splitting; /* the struct page of a block that is being split, plus its order */
     struct gauge gauges[GAUGES] __attribute__((aligned(64)));
     uint64_t spaces_used, slots_used, stacks_used, totals_used;
     uint64_t exited_threads;

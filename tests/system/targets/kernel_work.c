@@ -131,5 +131,24 @@ FRAME void remap(void)
     _exit(0);
 }
 
-SCENARIOS(SCENARIO(fill_ring), SCENARIO(remap), SCENARIO(all), SCENARIO(make_pairs),
-          SCENARIO(close_and_leave), SCENARIO(vmalloc_pages))
+/* Gives back `count` pages of a huge one. Advice on a part makes the kernel split it at once. */
+FRAME void cut_huge_page(size_t first, size_t count)
+{
+    size_t page = getpagesize(), huge = page / 8 * page;
+    char *start = mmap(NULL, 2 * huge, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    start += -(size_t)start % huge;
+    madvise(start, huge, MADV_HUGEPAGE);
+    memset(start, 1, huge);
+    madvise(start + 300 * page, page, MADV_COLD);
+    madvise(start + first * page, count * page, MADV_DONTNEED);
+}
+
+FRAME void cut_huge_pages(void)
+{
+    cut_huge_page(0, 211);
+    cut_huge_page(401, 103);
+}
+
+SCENARIOS(SCENARIO(cut_huge_pages), SCENARIO(fill_ring), SCENARIO(remap), SCENARIO(all),
+          SCENARIO(make_pairs), SCENARIO(close_and_leave), SCENARIO(vmalloc_pages))
