@@ -11,7 +11,7 @@ struct kernel_part {
 };
 
 struct kernel_name {
-    uint64_t address;
+    uint32_t location;
     char *text;
 };
 

@@ -164,11 +164,10 @@ static uint32_t export_place(struct stack_export *export, uint32_t stored)
     }
 
     const struct stack_module *module = pool_bytes(&store->modules, place->module);
-    const uint64_t *name = map_find(&store->kernel_names, place->address);
 
-    if (name)
+    if (place->kernel_name)
         vec_push(&export->raw->kernel_names,
-                 {place->address, xstrdup(pool_text(&store->texts, *name))});
+                 {index, xstrdup(pool_text(&store->texts, place->kernel_name - 1))});
     vec_push(&export->raw->profile->locations, (struct profile_location){
                                                    .module = export_module(export, place->module),
                                                    .interrupted = place->interrupted,

@@ -165,8 +165,13 @@ uint32_t stack_store_add_mixed(struct stack_store *store, const struct kept_stac
     AUTO_VEC python_call_list calls = {0};
 
     *stack = *header;
-    for (size_t i = 0; i < header->kernel_depth && i < walked.depth; i++)
-        add_place(store, stack, (struct stack_place){walked.frames[i], .module = kernel});
+    for (size_t i = 0; i < header->kernel_depth && i < walked.depth; i++) {
+        const uint64_t *name = map_find(&store->kernel_names, walked.frames[i]);
+
+        add_place(store, stack,
+                  (struct stack_place){walked.frames[i], .module = kernel,
+                                       .kernel_name = name ? *name : 0});
+    }
     if (walked.image) {
         python_calls_list(&calls, python, &walked, &stack->end);
         add_program_frames(store, stack, &walked, python->codes, &calls);
@@ -188,6 +193,17 @@ uint32_t stack_store_add(struct stack_store *store, const struct kept_stack *hea
                                  &(struct python_stack){0});
 }
 
+static uint32_t copy_text(struct stack_store *store, const struct stack_store *from, uint32_t text)
+{
+    return text ? stack_store_text(store, pool_text(&from->texts, text - 1)) : 0;
+}
+
+void stack_store_copy_kernel_names(struct stack_store *store, const struct stack_store *from)
+{
+    map_each (entry, &from->kernel_names)
+        *map_insert(&store->kernel_names, entry->key, NULL) = copy_text(store, from, entry->value);
+}
+
 uint32_t stack_store_copy(struct stack_store *store, const struct stack_store *from, uint32_t index,
                           uint32_t space, bool is_relative)
 {
@@ -195,13 +211,16 @@ uint32_t stack_store_copy(struct stack_store *store, const struct stack_store *f
     AUTO_FREE struct kept_stack *stack = xmemdup(stack_store_at(from, index), size);
 
     stack->space = space;
+    stack->cache = copy_text(store, from, stack->cache);
+    stack->gfp = copy_text(store, from, stack->gfp);
+    stack->migrate_type = copy_text(store, from, stack->migrate_type);
     for (uint32_t level = 0; level < stack->depth; level++) {
         struct stack_place place =
             *(const struct stack_place *)pool_bytes(&from->places, stack->places[level]);
 
         if (place.function) {
-            place.function = stack_store_text(store, pool_text(&from->texts, place.function - 1));
-            place.file = stack_store_text(store, pool_text(&from->texts, place.file - 1));
+            place.function = copy_text(store, from, place.function);
+            place.file = copy_text(store, from, place.file);
             stack->places[level] = pool_add(&store->places, &place, sizeof(place), NULL);
             continue;
         }
@@ -218,6 +237,7 @@ uint32_t stack_store_copy(struct stack_store *store, const struct stack_store *f
                                            module.end - module.bias, module.offset, .root_fd = -1};
         }
         place.module = pool_add(&store->modules, &module, sizeof(module), NULL);
+        place.kernel_name = copy_text(store, from, place.kernel_name);
         stack->places[level] = pool_add(&store->places, &place, sizeof(place), NULL);
     }
     return pool_add(&store->stacks, stack, size, NULL);

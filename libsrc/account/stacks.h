@@ -21,6 +21,7 @@ struct stack_place {
     uint32_t module, interrupted;
     /* A Python frame has these instead. For the two texts, see stack_store_text(). */
     uint32_t function, file, line, is_entry;
+    uint64_t kernel_name; /* what `kernel_names` had for the address at the time, or 0 */
 };
 
 struct kept_stack {
@@ -48,7 +49,7 @@ struct stack_store {
     struct pool modules, places, stacks, texts;
     struct known_place *known_places;
     struct map by_id;        /* for a source that has ids of its own for stacks: their indexes */
-    struct map kernel_names; /* a return address: the kernel's own text for it, in `texts` */
+    struct map kernel_names; /* a return address: the kernel's latest text for it */
 };
 
 void stack_store_deinit(struct stack_store *store);
@@ -71,6 +72,8 @@ uint32_t stack_store_add_mixed(struct stack_store *store, const struct kept_stac
  */
 uint32_t stack_store_copy(struct stack_store *store, const struct stack_store *from, uint32_t index,
                           uint32_t space, bool is_relative);
+
+void stack_store_copy_kernel_names(struct stack_store *store, const struct stack_store *from);
 
 /* What a sweep does with a stack. */
 struct stack_move {

@@ -354,6 +354,7 @@ void sweep_finish(struct account *account)
     history_move(&account->history, moves);
     sweep_spaces(&sweeper);
     map_deinit(&sweeper.merged_spaces);
+    stack_store_copy_kernel_names(&sweeper.fresh, &account->stacks);
     stack_store_deinit(&account->stacks);
     account->stacks = sweeper.fresh;
     tracker_prune(account->spaces.tracker);

@@ -78,7 +78,7 @@ void name_profile(struct symbolizer *namer, struct typer *typer, struct raw_prof
                   enum name_detail detail, struct progress *progress)
 {
     vec_each (name, &raw->kernel_names)
-        symbolizer_learn_kernel_name(namer, name->address, name->text);
+        symbolizer_learn_kernel_name(namer, raw->profile, name->location, name->text);
     symbolizer_name(namer, raw->profile, raw->sources.items, detail, progress);
     if (detail == NAMES_SOURCE) {
         typer_run(typer, namer, raw->profile, raw->sources.items, progress);

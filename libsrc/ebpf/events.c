@@ -168,9 +168,9 @@ uint32_t events_find_stack(struct event_reader *reader, uint64_t id, enum memory
 static void take_name(struct event_reader *reader, const struct name_event *event)
 {
     struct stack_store *store = &reader->account->stacks;
+    AUTO_FREE char *text = xasprintf("%.*s", (int)sizeof(event->text), event->text);
 
-    *map_insert(&store->kernel_names, event->address, NULL) =
-        pool_add(&store->texts, event->text, strnlen(event->text, sizeof(event->text)), NULL);
+    *map_insert(&store->kernel_names, event->address, NULL) = stack_store_text(store, text);
 }
 
 /* Calls. */

@@ -254,6 +254,8 @@ static void define_tracepoints(FILE *out, const struct kernel *kernel)
         define(out, "CACHE_ALLOC_CACHE", 2);
     if (kernel_tracepoint_arguments(kernel, "kmalloc_node") >= 0)
         define(out, "HAS_NODE_TRACEPOINTS", 1);
+    if (kernel_tracepoint_arguments(kernel, "module_load") >= 0)
+        define(out, "HAS_MODULES", 1);
     define(out, "PERCPU_SIZE",
            kernel_tracepoint_takes_pointer(kernel, "percpu_alloc_percpu", 4) ? 2 : 3);
     define(out, "STRUCT_PAGE_SIZE", kernel_struct_size(kernel, "page"));

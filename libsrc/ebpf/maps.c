@@ -109,7 +109,8 @@ static int create_all(struct tables *tables, const struct capture_options *optio
         [TABLE_WALKER] = {"walker", BPF_MAP_TYPE_PROG_ARRAY, 4, 4, WALKER_SLOTS, 0},
         [TABLE_FREE_SPACES] = {"free_spaces", BPF_MAP_TYPE_QUEUE, 0, 4, spaces, 0},
         [TABLE_FREE_SLOTS] = {"free_slots", BPF_MAP_TYPE_QUEUE, 0, 4, THREAD_SLOTS, 0},
-        [TABLE_NAMED] = HASH("named", 8, 1, shape->in_kernel ? MAX_NAMED : 1),
+        [TABLE_NAMED] =
+            HASH("named", 8, sizeof(struct named_frame), shape->in_kernel ? MAX_NAMED : 1),
         [TABLE_FORMAT] = ARRAY("format", sizeof(NAME_FORMAT), 1, BPF_F_RDONLY_PROG),
         [TABLE_COPIES] = {"copies", BPF_MAP_TYPE_PERCPU_ARRAY, 4, sizeof(struct kernel_copy),
                           shape->in_kernel ? SCRATCH_AREAS : 1, 0},

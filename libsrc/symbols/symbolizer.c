@@ -35,6 +35,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     kallsyms_deinit(&symbolizer->kallsyms);
     map_deinit(&symbolizer->kernel_names);
     map_deinit(&symbolizer->kernel_texts);
+    map_deinit(&symbolizer->learnt);
     vec_deinit(&symbolizer->names);
     vec_deinit(&symbolizer->frames);
     pool_deinit(&symbolizer->texts.pool);
@@ -144,21 +145,23 @@ static size_t name_in_kernel(struct symbolizer *symbolizer, uint64_t address)
     return *index;
 }
 
-void symbolizer_learn_kernel_name(struct symbolizer *symbolizer, uint64_t address, const char *text)
+void symbolizer_learn_kernel_name(struct symbolizer *symbolizer, const struct profile *profile,
+                                  uint32_t location, const char *text)
 {
-    uint64_t *known = map_insert(&symbolizer->kernel_texts, address, NULL);
-    text_id id = pool_add_text(&symbolizer->texts.pool, text);
+    uint64_t address = profile->locations.items[location].address, offset;
     char name[256], owner[64];
-    uint64_t offset;
+    bool added;
 
-    if (*known != id &&
-        sscanf(text, "%255[^+]+%" SCNx64 "/%*x [%63[^] ]", name, &offset, owner) == 3) {
-        struct symbol symbol = {.address = address - offset, .name = name, .owner = owner};
+    if (sscanf(text, "%255[^+]+%" SCNx64 "/%*x [%63[^] ]", name, &offset, owner) != 3)
+        return;
 
-        *map_insert(&symbolizer->kernel_names, address - 1, NULL) =
-            add_name(symbolizer, &symbol, NULL, address - 1);
-    }
-    *known = id;
+    struct symbol symbol = {.address = address - offset, .name = name, .owner = owner};
+    uint64_t key = hash_number(hash_number(address) + pool_add_text(&symbolizer->texts.pool, text));
+    uint64_t *index = map_insert(&symbolizer->kernel_texts, key, &added);
+
+    if (added)
+        *index = add_name(symbolizer, &symbol, NULL, address - 1);
+    *map_insert(&symbolizer->learnt, location, NULL) = *index;
 }
 
 static text_id export_text(struct naming *naming, text_id id)
@@ -256,8 +259,11 @@ static void name_location(struct naming *naming, const struct name_source *sourc
         return;
     location->first_frame = naming->profile->frames.count;
     if (naming->profile->modules.items[location->module].origin == MODULE_KERNEL) {
-        export_name(naming, name_in_kernel(symbolizer, location->address - back), location->address,
-                    location);
+        const uint64_t *learnt =
+            map_find(&symbolizer->learnt, location - naming->profile->locations.items);
+
+        export_name(naming, learnt ? *learnt : name_in_kernel(symbolizer, location->address - back),
+                    location->address, location);
     } else if (source->module) {
         struct image *image = symbolizer_image(symbolizer, source->module);
         uint64_t start;
@@ -303,6 +309,7 @@ void symbolizer_name_from(struct symbolizer *symbolizer, struct profile *profile
         name_location(&naming, &sources[location->module], detail, progress, location);
     }
 
+    map_deinit(&symbolizer->learnt);
     map_deinit(&naming.texts);
     map_deinit(&naming.owners);
     map_deinit(&naming.refreshed);

@@ -42,11 +42,12 @@ void symbolizer_name_from(struct symbolizer *symbolizer, struct profile *profile
                           struct progress *progress);
 
 /*
- * Takes the kernel's own text for a return address, "function+0xOFFSET/0xSIZE [module]", over what
- * kallsyms may say later. A text that names no module is ignored.
+ * For the next symbolizer_name(), takes the kernel's own text for a location,
+ * "function+0xOFFSET/0xSIZE [module]", over what kallsyms says. A text that names no module is
+ * ignored.
  */
-void symbolizer_learn_kernel_name(struct symbolizer *symbolizer, uint64_t address,
-                                  const char *text);
+void symbolizer_learn_kernel_name(struct symbolizer *symbolizer, const struct profile *profile,
+                                  uint32_t location, const char *text);
 
 /* What has been read of the module; see image.h. */
 struct image *symbolizer_image(struct symbolizer *symbolizer, struct module *module);

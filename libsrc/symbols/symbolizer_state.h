@@ -21,7 +21,8 @@ struct symbolizer {
     struct function_starts starts;
     struct kallsyms kallsyms;
     struct map kernel_names; /* an address to an index into `names` */
-    struct map kernel_texts; /* a return address to the text that was last learnt for it */
+    struct map kernel_texts; /* a hash of a return address and its text, to the same */
+    struct map learnt;       /* a location of the profile that is to be named, to the same */
 
     VEC(struct name) names;
     frame_list frames;

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from session import Window, load
-from support import TOOL, Process, Target, build, folded, under, whole_run
+from support import TOOL, Process, Target, build, folded, script, under, whole_run
 
 pytestmark = [pytest.mark.bpf, pytest.mark.guest, pytest.mark.source("bpf")]
 
@@ -27,6 +27,20 @@ def test_a_module_keeps_its_names_once_it_is_unloaded():
 
 
 SMALL = ["--kernel", "--max-allocations", 100000, "--max-stacks", 20000]
+
+
+def test_a_module_at_the_addresses_of_another_has_its_own_names():
+    module = Path(os.environ["GUEST_KERNEL"], "dummy.ko")
+    # The same code under another name, and without the signature, which would no longer fit.
+    Path("tummy.ko").write_bytes(module.read_bytes().replace(b"dummy", b"tummy")
+                                 .replace(b"~Module signature appended~", bytes(27)))
+    both = (f"shell /sbin/insmod {module} numdummies=3 && /sbin/rmmod dummy && sleep 1 && "
+            "/sbin/insmod tummy.ko numdummies=5 && /sbin/rmmod tummy && sleep 1")
+    script(["start", both, both, "stop", "export folded all --kind percpu --metric alloc-count"],
+           flags=SMALL)
+    first, second = (under(folded("all"), "alloc_netdev_mqs", f"{name}_init_module")[0]
+                     for name in ("dummy", "tummy"))
+    assert first * 5 == second * 3 > 0
 
 
 def test_fexit_sees_the_bulk_allocator():

@@ -48,6 +48,10 @@ static inline bool no_room_for_stacks(void)
 /* Gives the stack's id, or 0 if it is lost. It is sent first, so every id in use has frames. */
 static inline u64 keep_stack(struct scratch *scratch, bool *exact_size)
 {
+#if IN_KERNEL
+    if (ONCE(GLOBALS->module_changes) || !find64(TABLE(STACKS), stack_id(scratch)))
+        send_frame_names(scratch);
+#endif
     u64 id = stack_id(scratch);
     bool copied = scratch->stack.end == END_COPIED;
     struct stack_sizes *sizes = find64(TABLE(STACKS), id);
@@ -57,9 +61,6 @@ static inline u64 keep_stack(struct scratch *scratch, bool *exact_size)
             lose(LOSS_STACKS);
             return 0;
         }
-#if IN_KERNEL
-        send_frame_names(scratch);
-#endif
         if (!send_stack(scratch, id)) {
             lose(LOSS_STACK_RING);
             return 0;

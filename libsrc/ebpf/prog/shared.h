@@ -30,7 +30,7 @@ enum table {
     TABLE_PROBE_WALKER, /* the program that walks a stack, for the tail calls of uprobes */
     TABLE_WALKER,       /* the same for tracepoints */
     TABLE_POOL_CALLS,   /* block_key() of a stack pointer: the pending call of a pool function */
-    TABLE_NAMED,        /* the kernel's return addresses whose name has been sent */
+    TABLE_NAMED,        /* a return address of the kernel's: struct named_frame */
     TABLE_FORMAT,       /* NAME_FORMAT, which the kernel takes only from a frozen map */
     TABLE_COPIES,       /* struct kernel_copy, by CPU and program */
     TABLE_MEMOS,        /* struct memo */
@@ -60,7 +60,7 @@ enum {
 };
 
 /* Upper bounds on structures that only BPF looks into. */
-#define SCRATCH_SIZE(depth) (1464 + 12 * (depth))
+#define SCRATCH_SIZE(depth) (1472 + 12 * (depth))
 #define CALL_SIZE 96
 #define THREAD_SIZE(depth) (216 + ((depth) ? SCRATCH_SIZE(depth) : 0))
 #define PYTHON_THREAD_SIZE(depth) (528 + 20 * (depth))
@@ -110,6 +110,7 @@ struct globals {
     uint64_t generation;              /* of stacks' ids */
     uint64_t first_page;              /* the address of page frame 0's struct page, if known */
     uint64_t programs_have_probes;    /* some program has had probes in its own file */
+    uint64_t module_changes;          /* how many modules have been loaded or unloaded */
     uint8_t page_orders[PAGE_ORDERS]; /* whether a block of pages has had each order */
     uint64_t splitting; /* the struct page of a block that is being split, plus its order */
     struct gauge gauges[GAUGES] __attribute__((aligned(64)));
@@ -215,6 +216,12 @@ struct kernel_copy {
     uint64_t key, layout, count, found, seen;
     uint64_t words[MEMO_WORDS];
     uint64_t witnesses[MEMO_WITNESSES];
+};
+
+/* A frame whose name has been sent; see modules.bpf.c. */
+struct named_frame {
+    uint64_t module_changes; /* when it was last named */
+    uint64_t first, latest;  /* hashes of its names */
 };
 
 /* A call of a bulk allocator that has not returned; see kernel_bulk.bpf.c. */

@@ -16,6 +16,9 @@ struct scratch {
     struct block block;
     struct mapping_event mapping;
     u64 hash, version, generation;
+#if IN_KERNEL
+    u64 renamed; /* see modules.bpf.c */
+#endif
     u64 goal;       /* if not 0, the walk only checks that some frame begins here */
     u64 trampoline; /* what stands for a return address while a return probe is pending, or 0 */
     u64 place, rule, identity;   /* of the latest frame */
