@@ -33,6 +33,9 @@ const struct loss_text loss_texts[LOSS_COUNT] = {
     [LOSS_SPLIT_PAGES] = {"split-pages",
                           "frees of pages could not be matched with a part of their block", NULL,
                           false},
+    [LOSS_INTERRUPTS] =
+        {"interrupts", "windows charge what interrupts allocate to the process that they interrupt",
+         "use a kernel with CONFIG_FAIR_GROUP_SCHED, and per-CPU variables in its BTF", false},
     [LOSS_TOO_DEEP] = {"truncated", "allocations have a stack that was cut for its depth",
                        "raise --max-depth", false},
     [LOSS_STUCK] = {"unwinding", "allocations have a stack that could not be followed to its root",

@@ -107,10 +107,6 @@ static void study_kernel_allocators(struct ebpf_source *ebpf, int tracefs)
         notices_say_once(ebpf->context.notices,
                          "warning: /proc/kallsyms hides its addresses, so kernel frames "
                          "have no names; get CAP_SYSLOG, or set kernel.kptr_restrict to 1");
-    if (!program_sees_interrupts(&ebpf->kernel))
-        notices_say_once(ebpf->context.notices,
-                         "warning: on this kernel, interrupts cannot be told from the "
-                         "process that they interrupt, and are charged to it");
 }
 
 /* Starts the compiler, and meanwhile does what else is slow and needed only once. */
@@ -152,20 +148,6 @@ static void follow_python(struct ebpf_source *ebpf)
                          err.message);
 }
 
-static void trace_kernel_functions(struct ebpf_source *ebpf)
-{
-    struct ebpf_window *window = ebpf->window;
-    uint64_t *losses = window->account->losses;
-    unsigned kinds = ebpf->context.options->kernel_kinds;
-
-    if (kinds & 1 << KIND_SLAB)
-        losses[LOSS_BULK_SLAB] += !programs_trace_bulk_slab(&window->programs, &ebpf->compiler,
-                                                            &window->tables, &ebpf->kernel);
-    if (kinds & 1 << KIND_PAGE)
-        losses[LOSS_BULK_PAGES] += !programs_trace_bulk_pages(&window->programs, &ebpf->compiler,
-                                                              &window->tables, &ebpf->kernel);
-}
-
 static int open_window(struct source *source, struct account *account, struct error *err)
 {
     struct ebpf_source *ebpf = (struct ebpf_source *)source;
@@ -198,7 +180,10 @@ static int open_window(struct source *source, struct account *account, struct er
     if (compiler_finish(&ebpf->compiler, err) ||
         programs_init(&window->programs, &ebpf->compiler, &window->tables, multi, err))
         return -1;
-    trace_kernel_functions(ebpf);
+    programs_trace_functions(&window->programs, &ebpf->compiler, &window->tables, &ebpf->kernel,
+                             context->options->kernel_kinds, account->losses);
+    if (ebpf->shape.in_kernel && !program_sees_interrupts(&ebpf->kernel))
+        account->losses[LOSS_INTERRUPTS]++;
     window->attached = true;
     code_ranges_update(&window->ranges);
     follow_python(ebpf);

@@ -9,7 +9,7 @@
 
 /* A program named so belongs to the tracepoint that the rest of its name gives. */
 #define TRACEPOINT_PREFIX "tp_"
-/* These belong to functions of the kernel: see trace_function(). */
+/* These belong to functions of the kernel: see programs_trace_functions(). */
 #define ENTRY_PREFIX "fentry_"
 #define EXIT_PREFIX "fexit_"
 #define PROBE_PROGRAM "on_probe"
@@ -185,8 +185,8 @@ static bool trace_function(struct programs *programs, const struct compiler *com
     return link >= 0;
 }
 
-bool programs_trace_bulk_pages(struct programs *programs, const struct compiler *compiler,
-                               const struct tables *tables, const struct kernel *kernel)
+static bool trace_bulk_pages(struct programs *programs, const struct compiler *compiler,
+                             const struct tables *tables, const struct kernel *kernel)
 {
     int bulk = kernel_bulk_allocator(kernel);
 
@@ -194,8 +194,8 @@ bool programs_trace_bulk_pages(struct programs *programs, const struct compiler 
            trace_function(programs, compiler, tables, "fentry_bulk_pages", bulk);
 }
 
-bool programs_trace_bulk_slab(struct programs *programs, const struct compiler *compiler,
-                              const struct tables *tables, const struct kernel *kernel)
+static bool trace_bulk_slab(struct programs *programs, const struct compiler *compiler,
+                            const struct tables *tables, const struct kernel *kernel)
 {
     /* Not every kernel has all of these. */
     static const struct {
@@ -219,6 +219,16 @@ bool programs_trace_bulk_slab(struct programs *programs, const struct compiler *
                           kernel_bulk_slab_free(kernel)) &&
            trace_function(programs, compiler, tables, "fexit_bulk_slab", bulk) &&
            trace_function(programs, compiler, tables, "fentry_bulk_slab", bulk) && sees_frees;
+}
+
+void programs_trace_functions(struct programs *programs, const struct compiler *compiler,
+                              const struct tables *tables, const struct kernel *kernel,
+                              unsigned kinds, uint64_t *losses)
+{
+    if (kinds & 1 << KIND_SLAB)
+        losses[LOSS_BULK_SLAB] += !trace_bulk_slab(programs, compiler, tables, kernel);
+    if (kinds & 1 << KIND_PAGE)
+        losses[LOSS_BULK_PAGES] += !trace_bulk_pages(programs, compiler, tables, kernel);
 }
 
 int programs_add_python(struct programs *programs, const struct compiler *compiler,

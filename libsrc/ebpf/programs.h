@@ -31,12 +31,13 @@ int programs_init(struct programs *programs, const struct compiler *compiler,
 int programs_load_for_events(struct programs *programs, const struct compiler *compiler,
                              const struct tables *tables);
 
-/* These attach fentry programs to the functions that have no tracepoint. False if some cannot be.
+/*
+ * Attaches those that see what has no tracepoint, and adds to `losses` where the kernel has no
+ * fentry. `kinds` has a bit for each kind of memory.
  */
-bool programs_trace_bulk_pages(struct programs *programs, const struct compiler *compiler,
-                               const struct tables *tables, const struct kernel *kernel);
-bool programs_trace_bulk_slab(struct programs *programs, const struct compiler *compiler,
-                              const struct tables *tables, const struct kernel *kernel);
+void programs_trace_functions(struct programs *programs, const struct compiler *compiler,
+                              const struct tables *tables, const struct kernel *kernel,
+                              unsigned kinds, uint64_t *losses);
 
 /* Loads the walk of Python's frames wherever it is not loaded yet. */
 int programs_add_python(struct programs *programs, const struct compiler *compiler,

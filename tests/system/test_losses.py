@@ -2,11 +2,12 @@
 test_counting.py; late-attach, unprobed and children are in test_processes.py and test_children.py.
 """
 import signal
+from pathlib import Path
 
 import pytest
 
 from session import Window, load
-from support import Target, build, script, whole_run
+from support import CPU, TOOL, Process, Target, build, script, whole_run
 
 pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf")]
 
@@ -48,3 +49,13 @@ def test_a_kernel_event_that_interrupts_its_own_probe():
     whole_run(["export json out"], build("overflows.c"), "allocates_in_interrupts",
               flags=["--kernel"])
     assert load("out")["losses"]["skipped"] > 0
+
+
+@pytest.mark.skipif(CPU != "x86_64", reason="elsewhere a task tells whether it is interrupted")
+def test_a_kernel_whose_interrupts_cannot_be_told_apart():
+    types = "/sys/kernel/btf/vmlinux"
+    Path("types").write_bytes(Path(types).read_bytes().replace(b"\0runqueues\0", b"\0runqueuez\0"))
+    Process("unshare", "--mount", "sh", "-c", f'mount --bind types {types} && exec "$@"', "sh",
+            TOOL, "--kernel", "--max-allocations", 1000, "--max-stacks", 1000,
+            "-e", "start", "-e", "stop", "-e", "export json out", "--", "true").finish()
+    assert load("out")["losses"]["interrupts"] == 1
