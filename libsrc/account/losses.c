@@ -64,5 +64,6 @@ const struct loss_text loss_texts[LOSS_COUNT] = {
     [LOSS_PYTHON] =
         {"python-frames",
          "allocations lack some of their Python frames, which could not be read or sent",
-         "raise --ring-size or --max-threads", false},
+         "add --follow-children for a child's first moments, or raise --ring-size or --max-threads",
+         false},
 };

@@ -19,11 +19,16 @@ static size_t next_evaluator(const struct walked_stack *native, size_t level)
         uint64_t place = (native->frames[level] & ~FRAME_INTERRUPTED) - 1;
         const struct mapping *mapping = process_image_find(native->image, place, native->time);
 
-        if (mapping && mapping->binary &&
+        if (mapping && mapping->binary && binary_python(mapping->binary)->layout.minor &&
             python_build_is_evaluator(binary_python(mapping->binary), place - mapping->bias))
             break;
     }
     return level;
+}
+
+bool python_calls_expected(const struct walked_stack *native)
+{
+    return native->image && next_evaluator(native, 0) < native->depth;
 }
 
 void python_calls_list(python_call_list *calls, const struct python_stack *python,

@@ -32,6 +32,9 @@ struct python_call {
 
 typedef VEC(struct python_call) python_call_list;
 
+/* Whether the stack passes through the evaluator of an interpreter whose frames can be read. */
+bool python_calls_expected(const struct walked_stack *native);
+
 /* Lists them from the inside out. Where Python's walk was cut short, it cuts the stack too. */
 void python_calls_list(python_call_list *calls, const struct python_stack *python,
                        struct walked_stack *native, uint32_t *end);

@@ -190,6 +190,8 @@ static void add_sample(struct builder *builder, struct draft_sample *draft)
                         : end == END_RETIRED ? LOSS_RETIRED
                                              : LOSS_TOO_DEEP] +=
             MAX(metrics->alloc.count, metrics->live.count);
+    if (stack_of(builder, draft->sample.stack)->lacks_python)
+        builder->losses[LOSS_PYTHON] += MAX(metrics->alloc.count, metrics->live.count);
     if (!metrics_are_zero(metrics))
         export_sample(builder, draft);
 }

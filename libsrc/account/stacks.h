@@ -29,9 +29,10 @@ struct kept_stack {
     uint32_t kernel_depth; /* how many of the innermost frames are the kernel's */
     uint64_t call_site;    /* of the kernel's allocator, or 0 */
     uint32_t cache, gfp, migrate_type,
-        order; /* as in struct profile_stack; see stack_store_text() */
+        order;             /* as in struct profile_stack; see stack_store_text() */
+    uint16_t lacks_python; /* the source has not walked the Python frames that it has */
     /* The store fills in the rest. */
-    uint32_t is_internal; /* a mapping that an allocator or the loader made for itself */
+    uint16_t is_internal; /* a mapping that an allocator or the loader made for itself */
     uint32_t depth;
     uint32_t places[];
 };

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "account/mappings.h"
+#include "source/interpreters.h"
 
 enum {
     /* More than there can be threads in mid-copy: the rest have lost their stack to a full ring. */
@@ -142,13 +143,18 @@ static void take_stack(struct event_reader *reader, const struct stack_event *ev
     if (python_event)
         vec_append(&pointers, python_event_pointers(python_event), python_event->native_depth);
     stack.end = finish_walk(reader, event, image, &frames, &pointers);
+
+    struct walked_stack walked = {frames.items, frames.count, image, event->event.time};
+
     if (python_event)
         python = python_events_place(&reader->python, python_event, &pointers,
                                      account->options->max_depth);
+    else if (interpreters_are_read(account->options))
+        /* As when the interpreter has run before we told BPF of it. */
+        stack.lacks_python = python_calls_expected(&walked);
     describe_kernel_block(reader, event, &stack);
-    *map_insert(&reader->account->stacks.by_id, event->id, NULL) = stack_store_add_mixed(
-        &account->stacks, &stack,
-        (struct walked_stack){frames.items, frames.count, image, event->event.time}, &python);
+    *map_insert(&reader->account->stacks.by_id, event->id, NULL) =
+        stack_store_add_mixed(&account->stacks, &stack, walked, &python);
 }
 
 uint32_t events_find_stack(struct event_reader *reader, uint64_t id, enum memory_kind kind)

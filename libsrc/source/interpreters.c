@@ -18,11 +18,16 @@ static void check_objects(const struct source_context *context, const struct pro
                      path);
 }
 
+bool interpreters_are_read(const struct capture_options *options)
+{
+    /* Scripts read memleak's stacks, which have only native frames. */
+    return !options->as_memleak && !options->kernel_kinds;
+}
+
 struct image_python interpreter_to_read(const struct source_context *context,
                                         const struct process_image *image)
 {
-    /* Scripts read memleak's stacks, which have only native frames. */
-    if (context->options->as_memleak || context->options->kernel_kinds)
+    if (!interpreters_are_read(context->options))
         return (struct image_python){0};
 
     struct image_python found = image_python_find(image);

@@ -1,11 +1,13 @@
 """Python's frames, with Debian's python3. pythons.py runs the same with each other version."""
 import collections
 import re
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from session import Window, load
 from support import (ROOT, SOURCES, TARGETS, Target, build, folded, go, memscope, script, whole_run)
 
 CALLS = TARGETS / "python_calls.py"
@@ -198,6 +200,23 @@ class TestWithOneVersion:
     def test_bpf_walks_python(self, python):
         record(python, "-S", "-c", "def f(): return bytearray(1000002)\nf()", flags=SOURCES["bpf"])
         assert frames_of(stacks("--frames", "python"), 1000003) == ["f", "<module>"]
+
+    def test_frames_that_bpf_was_too_late_for_are_a_loss(self, python):
+        target = Target("sh", "-c", f"echo ready; read line; {python} -S -c 'bytearray(1000002)'; "
+                        "echo done; read line")
+        with Window([target.pid], ["save run.pb.gz", "export json json"],
+                    ["--follow-children", "--ring-size", "256M", *SOURCES["bpf"]]) as tool:
+            tool.pause()
+            target.work()
+            tool.popen.send_signal(signal.SIGCONT)
+        native = [stack for kind in ("heap", "mmap")
+                  for stack in stacks("--kind", kind, metric="alloc-count")
+                  if EVALUATOR in stack.frames]
+        assert load("json")["losses"]["python-frames"] == sum(stack.bytes for stack in native) > 0
+
+    def test_an_interpreter_that_is_held_loses_no_frames(self, python):
+        whole_run(["export json json"], python, CALLS, flags=SOURCES["bpf"])
+        assert "python-frames" not in load("json")["losses"]
 
     @each_source
     def test_objects_are_counted_and_arenas_are_not(self, python, source):

@@ -89,10 +89,9 @@ static inline struct python_thread *begin_python_walk(struct scratch *scratch)
         insert64(TABLE(PYTHON_THREADS), key, VALUE_OF(ZEROS));
         state = find64(TABLE(PYTHON_THREADS), key);
     }
-    if (!state || !space) {
-        lose(LOSS_PYTHON);
+    /* User space counts the loss, if the stack turns out to have an evaluator. */
+    if (!state || !space)
         return NULL;
-    }
     state->python = space->python;
     state->seed = hash_mix(scratch->stack.event.space, key & ~0xffffffffULL);
     state->stack.event = scratch->stack.event;
