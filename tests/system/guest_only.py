@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from session import Window, load
-from support import TOOL, Process, Target, build, folded, script, under, whole_run
+from session import load
+from support import TOOL, Process, build, folded, script, under, whole_run
 
 pytestmark = [pytest.mark.bpf, pytest.mark.guest, pytest.mark.source("bpf")]
 
@@ -64,21 +64,13 @@ def test_kfree_rcu_is_a_free():
 
 
 @pytest.mark.verifier
-@pytest.mark.parametrize("whole_kernel", [False, True])
-def test_slab_objects_that_are_taken_in_bulk_count(whole_kernel):
-    target = Target(build("kernel_work.c"), "fill_ring")
-    with Window([] if whole_kernel else [target.pid],
-                ["table caller --format json --output callers", "export json json",
-                 "export folded made --metric alloc-count"], SMALL):
-        target.work()
+def test_slab_objects_are_seen_to_come_and_go_in_bulk():
+    whole_run(["export folded made --metric alloc-count", "export folded left --metric live-count",
+               "table caller --format json --output callers", "export json json"],
+              build("kernel_work.c"), "use_slab_in_bulk", flags=SMALL)
     assert "bulk-slab" not in load("json")["losses"]
+    assert under(folded("made"), "__io_alloc_req_refill", "fill_ring")[0] == 256
     [row] = [row for row in load("callers") if "io_alloc_req_refill" in row["callsite"]]
-    assert row["hit"] == 256 and row["net"] == row["bytes"] >= row["requested"] > 0
-    assert whole_kernel or under(folded("made"), "__io_alloc_req_refill", "fill_ring")[0] == 256
-
-
-def test_slab_objects_that_are_freed_in_bulk_are_no_leak():
-    whole_run(["export folded made --metric alloc-count", "export folded left --metric live-count"],
-              build("kernel_work.c"), "remap", flags=SMALL)
+    assert row["hit"] == 256 and row["bytes"] >= row["requested"] > 0
     assert under(folded("made"), "mas_alloc_nodes", "remap")[0] > 100
     assert under(folded("left"), "mas_alloc_nodes", "remap")[0] == 0

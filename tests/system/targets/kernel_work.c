@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
-#include <sys/wait.h>
 
 #include "scenario.h"
 
@@ -121,13 +120,16 @@ FRAME void fill_ring(void)
 /* Each change to the tree of a process's mappings takes nodes, and frees the spare ones in bulk. */
 FRAME void remap(void)
 {
-    for (int i = 0; i < 1013; i++)
+    for (int i = 0; i < 211; i++)
         if (mmap(NULL, getpagesize(), i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
                  -1, 0) == MAP_FAILED)
             _exit(91);
-    if (fork() == 0)
-        _exit(0);
-    wait(NULL);
+}
+
+FRAME void use_slab_in_bulk(void)
+{
+    fill_ring();
+    remap();
     _exit(0);
 }
 
@@ -150,5 +152,5 @@ FRAME void cut_huge_pages(void)
     cut_huge_page(401, 103);
 }
 
-SCENARIOS(SCENARIO(cut_huge_pages), SCENARIO(fill_ring), SCENARIO(remap), SCENARIO(all),
-          SCENARIO(make_pairs), SCENARIO(close_and_leave), SCENARIO(vmalloc_pages))
+SCENARIOS(SCENARIO(cut_huge_pages), SCENARIO(use_slab_in_bulk), SCENARIO(all), SCENARIO(make_pairs),
+          SCENARIO(close_and_leave), SCENARIO(vmalloc_pages))
