@@ -116,7 +116,8 @@ def test_frames_in_loops(python):
     found = {(names(stack.frames)[1], stack.frames[2].split()[1]): stack.bytes
              for stack in stacks("--lines", "--frames", "python", "--focus", "^make$")}
     header = int(ask(python, "sys.getsizeof(b'')"))
-    for name, mark, size in ("left", "one", 30000), ("right", "two", 31000), ("left", "three", 32000):
+    calls = ("left", "one", 30000), ("right", "two", 31000), ("left", "three", 32000)
+    for name, mark, size in calls:
         assert found.pop((name, line_of(mark, loops))) == 1009 * (size + header)
     assert {name: size for (name, _), size in found.items()} == {
         f"made{i:03}": 211 * (40000 + i + header) for i in range(101)}

@@ -22,6 +22,7 @@ enum reach {
     CHANGES_RESIDENT = 8,
     CHANGES_SCAN = 16,  /* the metrics that only a scan gives */
     CHANGES_PAGES = 32, /* the totals of the kind `page` alone */
+    CHANGES_SLAB = 64,
 };
 
 /* A loss that is not listed, such as `children` or a later version's, can change anything. */
@@ -42,6 +43,8 @@ static unsigned reach_of(const char *key)
         {"inserts", CHANGES_TOTALS},
         {"events", CHANGES_TOTALS | CHANGES_RESIDENT},
         {"bulk-pages", CHANGES_PAGES},
+        {"split-pages", CHANGES_PAGES},
+        {"bulk-slab", CHANGES_SLAB},
         {"threads", CHANGES_TOTALS},
         {"missed-frees", CHANGES_TOTALS},
         {"unreadable", CHANGES_TOTALS},
@@ -89,6 +92,7 @@ static char *find_flaw(const struct budget *budget, const struct selection *sele
         (is_of_scan ? CHANGES_SCAN : 0) |
         (budget->subject == BUDGET_RESIDENT_PEAK ? CHANGES_RESIDENT : CHANGES_TOTALS) |
         (selection->kind == KIND_PAGE ? CHANGES_PAGES : 0) |
+        (selection->kind == KIND_SLAB ? CHANGES_SLAB : 0) |
         (filter_is_asked(options) ? CHANGES_STACKS : 0) |
         (options->processes.count ? CHANGES_OWNERS : 0);
 
