@@ -61,7 +61,7 @@ def test_leaks_at_exit(flags, wrapper):
 
 
 @pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4",
-                                     "libmimalloc.so.2", "musl"])
+                                     "libmimalloc.so", "musl"])
 def test_other_allocators(flags, library):
     program = (build("owners.c", compiler="musl-gcc") if library == "musl"
                else build("owners.c", "-Wl,--no-as-needed", f"-l:{library}"))

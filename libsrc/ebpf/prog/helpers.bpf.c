@@ -17,14 +17,27 @@
 #define read_kernel READ_HELPER(probe_read_kernel)
 #define read_kernel_text READ_HELPER(probe_read_kernel_str)
 
+/*
+ * The verifier allows no arithmetic on a pointer that may be NULL, and newer versions of clang move
+ * some above the check. After this branch, it knows on each path which of the two it has.
+ */
+static inline void *look_up(void *table, void *key)
+{
+    void *value = bpf_map_lookup_elem(table, key);
+
+    if (value)
+        __asm__ volatile("");
+    return value;
+}
+
 static inline void *find32(void *table, u32 key)
 {
-    return bpf_map_lookup_elem(table, &key);
+    return look_up(table, &key);
 }
 
 static inline void *find64(void *table, u64 key)
 {
-    return bpf_map_lookup_elem(table, &key);
+    return look_up(table, &key);
 }
 
 static inline int insert64(void *table, u64 key, void *value)

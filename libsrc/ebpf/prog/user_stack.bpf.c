@@ -33,7 +33,7 @@ static inline bool look_up_rule(struct scratch *scratch, u64 place)
         return true;
     struct code_key key = {64, __builtin_bswap64(code_place(space->code, place))};
     bool synced = load_acquire(space->synced) == scratch->version;
-    struct code_range *range = bpf_map_lookup_elem(TABLE(CODE), &key);
+    struct code_range *range = look_up(TABLE(CODE), &key);
 
     if (!range)
         return false;

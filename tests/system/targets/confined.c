@@ -1,6 +1,9 @@
-/* confined COMMAND...: runs it as a default container would: no capabilities, BPF or perf events.
+/*
+ * confined COMMAND...: runs it as a default container would, with no BPF, perf events or ptrace.
+ * Its one capability is to reach files, since the tree may lie in a private home.
  */
 #include <errno.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -18,7 +21,8 @@ int main(int argc, char **argv)
                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
 
     for (int capability = 0; capability < 64; capability++)
-        prctl(PR_CAPBSET_DROP, capability);
+        if (capability != CAP_DAC_OVERRIDE)
+            prctl(PR_CAPBSET_DROP, capability);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     if (argc < 2 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
                           &(struct sock_fprog){sizeof(filter) / sizeof(*filter), filter}))
