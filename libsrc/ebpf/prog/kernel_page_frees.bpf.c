@@ -83,12 +83,24 @@ static inline u64 find_holder(u64 page)
     return 0;
 }
 
-/* Whether the page lies in a block that another CPU has taken out of the table, to split it. */
+/* Marks are added up: the low byte counts a slot's splits, and the rest identifies a lone one. */
+#define split_mark(head, order) (((head) | (order)) << 8 | 1)
+#define split_slot(mark) (GLOBALS->splitting[(mark)*0x9e3779b97f4a7c15 >> (64 - SPLIT_SLOT_BITS)])
+
+/* Whether the page may lie in a block that another CPU has taken out of the table, to split it. */
 static inline bool is_being_split(u64 page)
 {
-    u64 splitting = ONCE(GLOBALS->splitting), order = splitting % PAGE_ORDERS;
+#pragma nounroll
+    for (u64 order = 1; order < PAGE_ORDERS; order++) {
+        if (!ONCE(GLOBALS->page_orders[order]))
+            continue;
 
-    return page - (splitting - order) < span_of(order);
+        u64 mark = split_mark(head_of(page, order), order), sum = ONCE(split_slot(mark));
+
+        if (sum == mark || (sum & 0xff) > 1)
+            return true;
+    }
+    return false;
 }
 
 int tp_mm_page_free(struct bpf_raw_tracepoint_args *context)
@@ -111,10 +123,11 @@ int tp_mm_page_free(struct bpf_raw_tracepoint_args *context)
     /* From the size, so that the verifier need not go through the rest once for each order. */
     u64 block_order = size_range(bytes / PAGE_SIZE) % PAGE_ORDERS,
         head = head_of(page, block_order);
+    u64 mark = split_mark(head, block_order);
     bool is_part = block_order > order;
 
     if (is_part)
-        ONCE(GLOBALS->splitting) = head | block_order;
+        atomic_add(split_slot(mark), mark);
 
     bool taken = take_block(block_key(head, KIND_PAGE), &block, false);
 
@@ -125,6 +138,6 @@ int tp_mm_page_free(struct bpf_raw_tracepoint_args *context)
     if (taken)
         release_kernel_block(KIND_PAGE, page, &block);
     if (is_part)
-        ONCE(GLOBALS->splitting) = 0;
+        atomic_add(split_slot(mark), -mark);
     return 0;
 }

@@ -51,6 +51,7 @@ enum {
     PROBED_RANGES = 6,
     KERNEL_DEPTH = 127,
     PAGE_ORDERS = 16,
+    SPLIT_SLOT_BITS = 6,
     SCRATCH_AREAS = 11,
     CACHE_BITS = 15,
     NODE_ROWS = 256,
@@ -112,7 +113,7 @@ struct globals {
     uint64_t programs_have_probes;    /* some program has had probes in its own file */
     uint64_t module_changes;          /* how many modules have been loaded or unloaded */
     uint8_t page_orders[PAGE_ORDERS]; /* whether a block of pages has had each order */
-    uint64_t splitting; /* the struct page of a block that is being split, plus its order */
+    uint64_t splitting[1 << SPLIT_SLOT_BITS]; /* sums of split_mark(), by its hash */
     struct gauge gauges[GAUGES] __attribute__((aligned(64)));
     uint64_t spaces_used, slots_used, stacks_used, totals_used;
     uint64_t exited_threads;
