@@ -410,6 +410,8 @@ void raw_profile_deinit(struct raw_profile *raw)
     vec_deinit(&raw->kernel_names);
     vec_deinit(&raw->kernel_parts);
     vec_deinit(&raw->sources);
+    vec_each (file, &raw->files)
+        map_deinit(&file->entry_points);
     vec_deinit(&raw->files);
     map_deinit(&raw->samples);
     map_deinit(&raw->processes);

@@ -20,8 +20,8 @@ struct mapped_file {
     struct profile_module module; /* where it was first seen */
     uint64_t bias;
     struct name_source source;
-    const struct map *entry_points; /* as in struct module_sites; NULL if they were not sought */
-    bool is_loader;
+    struct map entry_points; /* a copy of those in struct module_sites */
+    bool is_glibc_loader;
 };
 
 /* It refers to no account, so that it can be named without the lock, and on any thread. */

@@ -38,6 +38,21 @@ static bool is_python_itself(const struct binary *binary)
     return binary && binary->python.is_interpreter && strstr(base_name(binary->path), "python");
 }
 
+/* musl's loader is its C library too. */
+static bool is_glibc_loader(const struct binary *binary)
+{
+    return binary_is_loader(binary) && !strstr(base_name(binary->path), "musl");
+}
+
+static struct map copy_keys(const struct map *map)
+{
+    struct map copy = {0};
+
+    map_each (entry, map)
+        map_insert(&copy, entry->key, NULL);
+    return copy;
+}
+
 static void export_file(struct stack_export *export, const struct stack_module *place)
 {
     const struct capture_options *options = export->account->options;
@@ -58,8 +73,8 @@ static void export_file(struct stack_export *export, const struct stack_module *
                                 place->offset, 0},
                      .bias = place->bias,
                      .source = {file, -1, 0, is_python_itself(binary)},
-                     .entry_points = binary->has_sites ? &binary->sites.entry_points : NULL,
-                     .is_loader = binary_is_loader(binary),
+                     .entry_points = copy_keys(&binary->sites.entry_points),
+                     .is_glibc_loader = is_glibc_loader(binary),
                  });
 }
 

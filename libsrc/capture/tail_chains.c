@@ -114,9 +114,9 @@ static struct step step_to(struct chain_finder *finder, const struct mapped_file
     step.is_allocator = step.name && names_an_allocator(step.name);
     if (to.import && !step.is_allocator)
         step.function = find_export(finder, to.import);
-    if (step.function.symbol && step.function.file->entry_points)
+    if (step.function.symbol)
         step.is_allocator |=
-            map_find(step.function.file->entry_points, step.function.symbol->address) != NULL;
+            map_find(&step.function.file->entry_points, step.function.symbol->address) != NULL;
     if (step.function.symbol &&
         (step.function.file->source.has_no_types || is_linker_stub(step.name)))
         step.function.symbol = NULL;

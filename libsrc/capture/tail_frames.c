@@ -101,7 +101,7 @@ static struct chain chain_between(struct restoring *restoring, uint32_t outer, u
         callee = frame_at(restoring, inner);
     /* While the loader binds a name for the first time, that function has yet to begin. */
     if (!caller.file || (inner != ALLOCATOR && !callee.file) ||
-        (callee.file && callee.file->is_loader && callee.file != caller.file))
+        (callee.file && callee.file->is_glibc_loader && callee.file != caller.file))
         return (struct chain){0};
     return chain_find(&restoring->finder, caller, callee);
 }

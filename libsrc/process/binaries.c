@@ -313,6 +313,7 @@ const struct module_sites *binary_sites(struct binary_cache *binaries, struct bi
             .no_return_probes = binaries->no_return_probes,
         };
 
+        module_sites_deinit(&binary->sites);
         sites_find(binaries->symbolizer, binary->module, &request, &binary->sites);
     }
     binary->has_sites = true;
@@ -321,9 +322,15 @@ const struct module_sites *binary_sites(struct binary_cache *binaries, struct bi
 
 void binary_cache_forbid_return_probes(struct binary_cache *binaries)
 {
+    if (binaries->no_return_probes)
+        return;
     binaries->no_return_probes = true;
     vec_each (binary, &binaries->all) {
+        /* These stay the same, and a profile may need them before the sites are sought again. */
+        struct map entry_points = TAKE_LEAVING((*binary)->sites.entry_points, (struct map){0});
+
         module_sites_deinit(&(*binary)->sites);
+        (*binary)->sites.entry_points = entry_points;
         (*binary)->has_sites = false;
     }
 }
