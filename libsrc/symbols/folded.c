@@ -76,6 +76,44 @@ static bool is_libc_or_allocator(struct unfolding *unfolding, struct image *imag
     return *answer;
 }
 
+static bool is_symbol_of(const struct symbol *symbol, Dwarf_Die *function)
+{
+    AUTO_FREE char *stem = symbol_stem(symbol->name);
+
+    return strcmp(stem, die_linkage_name(function) ?: die_name(function)) == 0;
+}
+
+/* Whether the unit that holds its code defines a function of that name, as it does for no alias. */
+static bool has_definition(struct image *image, const struct symbol *symbol)
+{
+    struct debug_info *info = image_debug_info(image);
+    struct scopes scopes;
+
+    if (!info || !debug_info_scopes(info, symbol->address, &scopes))
+        return false;
+    die_each_child (child, &scopes.unit)
+        if (dwarf_tag(&child) == DW_TAG_subprogram && !dwarf_hasattr(&child, DW_AT_declaration) &&
+            is_symbol_of(symbol, &child))
+            return true;
+    return false;
+}
+
+/* Libraries export C functions under several strong names, as crypt and fcrypt. */
+static void drop_c_aliases(struct image *image, symbol_list *symbols)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < symbols->count; i++) {
+        const struct symbol *symbol = symbols->items[i];
+
+        if (symbol_is_mangled(symbol->name) || has_definition(image, symbol))
+            symbols->items[kept++] = symbol;
+        else if (i == 0)
+            break;
+    }
+    symbols->count = kept;
+}
+
 static uint32_t find_fold(struct unfolding *unfolding, const struct profile_location *location)
 {
     struct image *image = location->symbol ? image_at(unfolding, location) : NULL;
@@ -90,8 +128,11 @@ static uint32_t find_fold(struct unfolding *unfolding, const struct profile_loca
     vec_push(&fold.symbols, shown);
     symbol_table_add_folded(image_own_symbols(image), shown, &fold.symbols);
     symbol_table_add_folded(image_stripped_symbols(image), shown, &fold.symbols);
-    if (fold.symbols.count > 1 && !is_libc_or_allocator(unfolding, image) &&
-        (fold.label = label_of(unfolding->profile, &fold.symbols))) {
+    if (fold.symbols.count > 1 && is_libc_or_allocator(unfolding, image))
+        fold.symbols.count = 1;
+    if (fold.symbols.count > 1 && symbol_table_exports(image_own_symbols(image), shown->address))
+        drop_c_aliases(image, &fold.symbols);
+    if (fold.symbols.count > 1 && (fold.label = label_of(unfolding->profile, &fold.symbols))) {
         vec_push(&unfolding->folds, fold);
         return *number = unfolding->folds.count;
     }
@@ -128,13 +169,6 @@ static bool find_call_origin(struct image *image, uint64_t return_address, Dwarf
             if (is_call_site(&child, return_address, origin))
                 return true;
     return false;
-}
-
-static bool is_symbol_of(const struct symbol *symbol, Dwarf_Die *function)
-{
-    AUTO_FREE char *stem = symbol_stem(symbol->name);
-
-    return strcmp(stem, die_linkage_name(function) ?: die_name(function)) == 0;
 }
 
 /* NULL if it is not known. */

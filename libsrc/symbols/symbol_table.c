@@ -40,7 +40,8 @@ static bool is_code(Elf *elf, const GElf_Sym *symbol)
            (section.sh_flags & SHF_EXECINSTR);
 }
 
-static void add_symbol(struct symbol_table *table, const GElf_Sym *symbol, const char *name)
+static void add_symbol(struct symbol_table *table, const GElf_Sym *symbol, const char *name,
+                       bool is_dynamic)
 {
     size_t length = name ? strnlen(name, MAX_NAME) : 0;
 
@@ -54,6 +55,7 @@ static void add_symbol(struct symbol_table *table, const GElf_Sym *symbol, const
               .size = symbol->st_size,
               .global = GELF_ST_BIND(symbol->st_info) != STB_LOCAL,
               .weak = GELF_ST_BIND(symbol->st_info) == STB_WEAK,
+              .exported = is_dynamic && GELF_ST_BIND(symbol->st_info) != STB_LOCAL,
               .resolver = GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC});
 }
 
@@ -70,7 +72,8 @@ static bool add_section(struct symbol_table *table, Elf *elf, GElf_Word type)
 
         for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
             if (is_code(elf, &symbol))
-                add_symbol(table, &symbol, elf_strptr(elf, header.sh_link, symbol.st_name));
+                add_symbol(table, &symbol, elf_strptr(elf, header.sh_link, symbol.st_name),
+                           type == SHT_DYNSYM);
         return true;
     }
     return false;
@@ -84,7 +87,7 @@ static void add_dynamic_segment(struct symbol_table *table, const struct module 
     dynamic_read(&dynamic, module);
     for (int i = 0; gelf_getsym(dynamic.symbols, i, &symbol); i++)
         if (is_code(module->elf, &symbol))
-            add_symbol(table, &symbol, dynamic_name(&dynamic, &symbol));
+            add_symbol(table, &symbol, dynamic_name(&dynamic, &symbol), true);
 }
 
 void symbol_table_add_elf(struct symbol_table *table, const struct module *module)
@@ -158,6 +161,20 @@ bool symbol_table_is_shared(struct symbol_table *table, uint64_t address)
     for (int i = 0; i < MAX_ALIASES && (range = ranges_next(&table->ranges, address, range)); i++)
         if (!is_alias(best->name, table->symbols.items[~range->value].name))
             return true;
+    return false;
+}
+
+bool symbol_table_exports(struct symbol_table *table, uint64_t address)
+{
+    const struct range *range = NULL;
+
+    update_index(table);
+    for (int i = 0; i < MAX_ALIASES && (range = ranges_next(&table->ranges, address, range)); i++) {
+        const struct symbol *symbol = &table->symbols.items[~range->value];
+
+        if (symbol->exported && symbol->address == address)
+            return true;
+    }
     return false;
 }
 

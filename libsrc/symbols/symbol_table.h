@@ -11,6 +11,7 @@ struct symbol {
     const char *owner; /* the kernel module that it is in, or NULL */
     uint32_t age;      /* of symbols that overlap, the one with the highest wins */
     bool global, weak;
+    bool exported; /* this entry is from .dynsym; .symtab may have another for the same name */
     bool resolver; /* of an ifunc */
 };
 
@@ -37,6 +38,9 @@ const struct symbol *symbol_table_find(struct symbol_table *table, uint64_t addr
 
 /* Whether functions that are not mere aliases share the code at the address. */
 bool symbol_table_is_shared(struct symbol_table *table, uint64_t address);
+
+/* Whether a function that begins at the address is exported, by any of its names. */
+bool symbol_table_exports(struct symbol_table *table, uint64_t address);
 
 typedef VEC(const struct symbol *) symbol_list;
 

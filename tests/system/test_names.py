@@ -74,3 +74,12 @@ def test_a_folded_function_is_told_by_its_caller_or_shows_the_doubt(compiler, fl
     subprocess.run(["strip", "--strip-debug", program, "-o", "no_dwarf"], check=True)
     whole_run(["export folded out"], "./no_dwarf")
     assert chains()[1009 + 1013 + 1019] == ["make_pears [or make_apples]"]
+
+
+@pytest.mark.parametrize("debug, hooked", [("-g", "make_pears [or make_apples]"), ("-g0", None)])
+def test_an_exported_functions_second_name_is_an_alias_unless_dwarf_defines_it(debug, hooked):
+    whole_run(["export folded out"],
+              build("alike.c", "-DSTRONG_ALIAS", "-rdynamic", "-ffunction-sections", debug,
+                    "-Wl,--icf=all", "-fuse-ld=lld", compiler="clang"))
+    assert chains()[1021] == ["make_plums"]
+    assert not hooked or chains()[1019] == [hooked]

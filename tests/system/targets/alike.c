@@ -8,6 +8,9 @@ FRAME void make_apples(size_t size) { USE(malloc(size)); }
 FRAME void make_pears(size_t size) { USE(malloc(size)); }
 FRAME void make_plums(size_t size) { USE(calloc(size, 1)); }
 void make_prunes(size_t size) __attribute__((weak, alias("make_plums")));
+#ifdef STRONG_ALIAS
+void make_damsons(size_t size) __attribute__((alias("make_plums")));
+#endif
 /* clang-format on */
 
 void (*volatile hook)(size_t) = make_pears;
