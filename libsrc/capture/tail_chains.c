@@ -6,7 +6,7 @@
 #include "allocators/known.h"
 
 enum {
-    MOST_VISITS = 256, /* of functions, for one chain */
+    MOST_VISITS = 256, /* of exits, for one chain */
     COLD_PIECE = 4096, /* how far a nameless piece is taken to go on past a call in it */
 };
 
@@ -76,7 +76,7 @@ static struct placed_function find_export(struct chain_finder *finder, const cha
     if (!finder->exported.count)
         vec_each (file, &finder->raw->files)
             vec_each (symbol, &image_own_symbols(image_of(finder, file))->symbols)
-                if (symbol->global)
+                if (symbol->exported)
                     add_export(finder, (struct placed_function){file, symbol});
     const uint64_t *index = map_find(&finder->by_name, hash_name(name));
     struct placed_function none = {0}, found = index ? finder->exported.items[*index] : none;
@@ -147,10 +147,11 @@ static bool may_lead_to_inner(struct chain_search *search, struct step step, int
 {
     const struct entry_point *entry = step.is_allocator ? entry_point_named(step.name) : NULL;
 
+    search->visits_left--;
     if (step.is_allocator)
         return search->inner.file || !entry || entry->role != SITE_FREE;
     if (!step.function.symbol || is_inner(search, step.function) || depth == LONGEST_CHAIN ||
-        search->visits_left-- <= 0)
+        search->visits_left < 0)
         return true;
     const struct function_exits *exits = exits_of(search->finder, step.function);
 

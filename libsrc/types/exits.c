@@ -7,6 +7,7 @@
 enum {
     LARGEST_PIECE = 64 << 10,
     MOST_PIECES = 8,
+    MOST_EXITS = 256,
 };
 
 struct sweep {
@@ -95,6 +96,10 @@ static void note_jump(struct sweep *sweep, const struct symbol *piece, struct in
 
     if (within && is_same_function(within, sweep->pieces[0])) {
         add_piece(sweep, within);
+        return;
+    }
+    if (sweep->exits.all.count == MOST_EXITS) {
+        sweep->exits.is_whole = false;
         return;
     }
     code_trace_slot(&code->instructions, jump);

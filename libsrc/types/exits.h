@@ -19,7 +19,7 @@ struct function_exit {
 
 struct function_exits {
     VEC(struct function_exit) all;
-    bool is_whole; /* false if some of the code could not be read */
+    bool is_whole; /* false if some of the code could not be read, or it has too many exits */
 };
 
 /* Those of the function's .cold and .part pieces too. */
