@@ -1,7 +1,5 @@
 #include "allocators/heap_destroy.h"
 
-#include <sys/param.h>
-
 #include "arch/arch.h"
 #include "arch/instruction.h"
 #include "elf/dynamic.h"
@@ -18,7 +16,8 @@ enum {
 struct use_search {
     struct image *image;
     uint64_t function;
-    int own_calls; /* by mimalloc itself, which destroys all heaps at exit if it is told to */
+    long code_left; /* bytes, over all segments */
+    int own_calls;  /* by mimalloc itself, which destroys all heaps at exit if it is told to */
 };
 
 static void note_function(const struct function_symbol *symbol, void *context)
@@ -40,10 +39,11 @@ static bool segment_uses(struct use_search *search, const GElf_Phdr *segment)
 {
     AUTO_FREE uint8_t *chunk = xcalloc(CHUNK + OVERLAP, 1);
 
-    for (uint64_t done = 0; done < MIN(segment->p_filesz, MOST_CODE); done += CHUNK) {
+    for (uint64_t done = 0; done < segment->p_filesz && search->code_left > 0; done += CHUNK) {
         uint64_t start = segment->p_vaddr + done;
         size_t size = module_read(search->image->module, start, chunk, CHUNK + OVERLAP);
 
+        search->code_left -= CHUNK;
         if (!size)
             break;
         for (size_t at = 0; at < size; at += INSTRUCTION_ALIGNMENT) {
@@ -73,7 +73,8 @@ static bool is_in_a_slot(const struct module *module, uint64_t function)
 
 bool module_destroys_heaps(struct symbolizer *symbolizer, struct module *module)
 {
-    struct use_search search = {.image = symbolizer_image(symbolizer, module)};
+    struct use_search search = {.image = symbolizer_image(symbolizer, module),
+                                .code_left = MOST_CODE};
     /* If the debug file was needed to find mimalloc, it has been read by now. */
     enum symbol_reach reach = search.image->read_stripped ? SYMBOLS_DEBUG : SYMBOLS_OWN;
 

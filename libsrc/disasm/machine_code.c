@@ -127,15 +127,17 @@ bool code_decode_call(struct code *code, uint64_t return_address, struct instruc
 
 bool code_calls_directly(struct code *code, uint64_t return_address, uint64_t function)
 {
-    uint64_t start = return_address - DISTANCE_BYTES, offset;
+    /* The distance, and as much again for the opcode before it. */
+    size_t size = 2 * (size_t)DISTANCE_BYTES;
+    uint64_t start = return_address - size, offset;
 
     if (!module_offset_of(code->module, start, &offset))
         return false;
     const struct page *page = load_page(code, offset / PAGE_BYTES);
     size_t at = offset % PAGE_BYTES;
 
-    return at + DISTANCE_BYTES <= page->size &&
-           bytes_find_reference(page->bytes + at, DISTANCE_BYTES, start, function) == 0;
+    return at + size <= page->size &&
+           bytes_find_reference(page->bytes + at, size, start, function) == DISTANCE_BYTES;
 }
 
 bool code_sweep(struct code *code, const struct extent *extent)

@@ -319,6 +319,15 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
     return true;
 }
 
+/* Whether the bytes before `at` end in the opcode of a call, a jump, or a lea relative to rip. */
+static bool takes_distance(const uint8_t *bytes, size_t at)
+{
+    uint8_t last = at >= 1 ? bytes[at - 1] : 0, before = at >= 2 ? bytes[at - 2] : 0;
+
+    return last == 0xe8 || last == 0xe9 || (before == 0x0f && (last & 0xf0) == 0x80) ||
+           (before == 0x8d && (last & 0xc7) == 0x05);
+}
+
 /* Each ends in a 32-bit distance from its own end. So does a lea that takes the address. */
 size_t bytes_find_reference(const uint8_t *bytes, size_t size, uint64_t address, uint64_t target)
 {
@@ -326,7 +335,7 @@ size_t bytes_find_reference(const uint8_t *bytes, size_t size, uint64_t address,
 
     for (size_t at = 0; at + sizeof(distance) <= size; at++) {
         memcpy(&distance, bytes + at, sizeof(distance));
-        if (address + at + sizeof(distance) + distance == target)
+        if (address + at + sizeof(distance) + distance == target && takes_distance(bytes, at))
             return at;
     }
     return size;

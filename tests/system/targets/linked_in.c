@@ -37,5 +37,10 @@ FRAME void mi_free(void *block) { USE(block); }
 FRAME void mi_heap_destroy(void *whole) { USE(whole); USE(heap); }
 FRAME void _mi_heap_destroy_all(void) { mi_heap_destroy(heap); }
 
+#ifdef __x86_64__
+/* Its operand is the distance to the function, but it is no call. */
+FRAME void lookalike(void) { __asm__(".byte 0xb8; .long mi_heap_destroy - . - 4" ::: "eax"); }
+#endif
+
 int main(void) { USE(mi_malloc(1009)); if (DESTROYS) mi_heap_destroy(heap); return 0; }
 #endif
