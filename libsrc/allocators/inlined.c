@@ -1,17 +1,29 @@
 #include "allocators/inlined.h"
 
+#include "base/text.h"
 #include "symbols/debug_info.h"
 #include "symbols/image.h"
-
-enum {
-    MOST_ENTRIES = 10 << 20 /* which take about a second to read */
-};
 
 struct copy_search {
     Dwarf_Die function;
     const struct map *traced;
-    long entries_left;
+    long *entries_left;
 };
+
+/* Units may reach one header by different paths. */
+static bool is_declared_alike(Dwarf_Die *a, Dwarf_Die *b)
+{
+    uint64_t line_a, line_b;
+
+    if (die_declaration(a).addr == die_declaration(b).addr)
+        return true;
+    if (!die_number(a, DW_AT_decl_line, &line_a) || !die_number(b, DW_AT_decl_line, &line_b) ||
+        line_a != line_b)
+        return false;
+    const char *file_a = dwarf_decl_file(a), *file_b = dwarf_decl_file(b);
+
+    return file_a && file_b && strcmp(base_name(file_a), base_name(file_b)) == 0;
+}
 
 /* Each unit has an entry of its own for a function from a header. */
 static bool is_the_function(struct copy_search *search, Dwarf_Die *die)
@@ -20,7 +32,9 @@ static bool is_the_function(struct copy_search *search, Dwarf_Die *die)
         return false;
     const char *linkage = die_linkage_name(die), *wanted = die_linkage_name(&search->function);
 
-    return !linkage || !wanted || strcmp(linkage, wanted) == 0;
+    if (linkage || wanted)
+        return linkage && wanted && strcmp(linkage, wanted) == 0;
+    return is_declared_alike(die, &search->function);
 }
 
 /* 0 if it has no code. Linkers move the code that they drop to 0 or 1. */
@@ -37,7 +51,7 @@ static bool holds_copy(struct copy_search *search, Dwarf_Die *parent, bool in_ca
         int tag = dwarf_tag(&child);
         bool is_caller = in_caller;
 
-        if (search->entries_left-- <= 0)
+        if ((*search->entries_left)-- <= 0)
             break;
         if (tag == DW_TAG_inlined_subroutine && in_caller && is_the_function(search, &child))
             return true;
@@ -52,7 +66,7 @@ static bool holds_copy(struct copy_search *search, Dwarf_Die *parent, bool in_ca
 }
 
 bool function_is_inlined(struct symbolizer *symbolizer, struct module *module, uint64_t address,
-                         const struct map *traced)
+                         const struct map *traced, long *entries_left)
 {
     struct debug_info *info = image_debug_info(symbolizer_image(symbolizer, module));
     struct scopes scopes;
@@ -61,12 +75,12 @@ bool function_is_inlined(struct symbolizer *symbolizer, struct module *module, u
     if (!info || !debug_info_scopes(info, address, &scopes) || !scopes.count ||
         !*die_name(&scopes.dies[0]) || !dwarf_diecu(&scopes.dies[0], &unit, NULL, NULL))
         return false;
-    struct copy_search search = {scopes.dies[0], traced, MOST_ENTRIES};
+    struct copy_search search = {scopes.dies[0], traced, entries_left};
 
     /* Its own unit is the likeliest, and the search may not get through the others. */
     if (holds_copy(&search, &unit, false, 0))
         return true;
-    for (size_t i = 0; search.entries_left > 0 && i < debug_info_unit_count(info); i++) {
+    for (size_t i = 0; *entries_left > 0 && i < debug_info_unit_count(info); i++) {
         Dwarf_Die other = debug_info_unit(info, i);
 
         if (other.addr != unit.addr && holds_copy(&search, &other, false, 0))

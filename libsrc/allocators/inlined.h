@@ -6,7 +6,8 @@
 
 /*
  * Goes by DWARF, so without that the answer is no. A copy within one of `traced`, a set of
- * functions' addresses, does not count: that outer call is the one to be recorded.
+ * functions' addresses, does not count: that outer call is the one to be recorded. Each
+ * entry of DWARF that is read is taken from `entries_left`, and the search ends with those.
  */
 bool function_is_inlined(struct symbolizer *symbolizer, struct module *module, uint64_t address,
-                         const struct map *traced);
+                         const struct map *traced, long *entries_left);

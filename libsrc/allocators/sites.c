@@ -28,7 +28,8 @@ struct search {
 
 enum {
     MOST_FUNCTIONS = 4096,
-    MOST_CUSTOMS = 64
+    MOST_CUSTOMS = 64,
+    MOST_DWARF_ENTRIES = 10 << 20, /* for a module; they take about a second to read */
 };
 
 static void add_problem(struct search *search, const char *function, const char *problem)
@@ -111,15 +112,20 @@ static void add_custom(const struct function_symbol *symbol, void *context)
 
 static void check_customs(struct search *search, struct symbolizer *symbolizer)
 {
+    /* Half is held back in shares, so that each function has some for its own unit. */
+    long entries_left = MOST_DWARF_ENTRIES / 2;
     size_t checked = 0;
 
-    vec_each (candidate, &search->candidates)
-        if (candidate->site.pool && checked++ < MOST_CUSTOMS &&
-            function_is_inlined(symbolizer, search->module, candidate->site.address,
-                                &search->addresses))
+    vec_each (candidate, &search->candidates) {
+        if (!candidate->site.pool || checked++ >= MOST_CUSTOMS)
+            continue;
+        entries_left += MOST_DWARF_ENTRIES / 2 / MOST_CUSTOMS;
+        if (function_is_inlined(symbolizer, search->module, candidate->site.address,
+                                &search->addresses, &entries_left))
             add_problem(search, candidate->site.name,
                         "has been inlined into some callers, whose calls are missed; mark it "
                         "__attribute__((noipa)), or noinline with clang");
+    }
 }
 
 static void add_site(struct search *search, struct placement *placement, struct site site)

@@ -124,6 +124,13 @@ def test_a_pool_that_is_partly_inlined_is_a_loss(compiler, marks, losses):
     assert load("json")["losses"] == losses
 
 
+@pytest.mark.source("bpf")
+def test_a_pools_inlined_namesakes_are_no_loss():
+    whole_run(["export json json"], build("namesakes.cc"),
+              flags=["--allocator", "_ZN12_GLOBAL__N_15Arena8allocateEm(_, size)"])
+    assert load("json")["losses"] == {}
+
+
 @pytest.mark.source("auto")
 def test_a_stripped_allocator_is_traced_by_its_debug_file():
     program = build("one_block.c", *HIDDEN_JEMALLOC)
@@ -182,6 +189,9 @@ def test_an_allocator_with_no_section_headers(tmp_path):
 STATIC = "-Ctarget-feature=+crt-static"
 
 
+FAT_LTO = ["-Clto=fat", "-Ccodegen-units=1", "-Copt-level=3"]
+
+
 def run_rust(*flags):
     subprocess.run(["rustc", "-Awarnings", *flags, TARGETS / "global_allocator.rs", "-o", "rusty"],
                    check=True)
@@ -200,7 +210,8 @@ def test_rust_on_malloc_is_counted_there(flags):
     assert live_bytes("keep") == 2003 + 1009
 
 
-@pytest.mark.parametrize("flags", [["-O"], ["-Copt-level=z", "-Clto", "-Cpanic=abort"]])
+@pytest.mark.parametrize("flags", [["-O"], ["-Copt-level=z", "-Clto", "-Cpanic=abort"], FAT_LTO,
+                                   [*FAT_LTO, "-Cpanic=abort"]])
 @pytest.mark.source("auto")
 def test_stripped_rust_on_malloc_is_no_loss(flags):
     assert "global allocator" not in run_rust("-Cstrip=symbols", *flags)
