@@ -64,7 +64,7 @@ def test_memleaks_mode_has_only_the_machines_frames():
 
 
 @pytest.mark.parametrize("compiler, flags", [("clang", ["-fuse-ld=lld"]),
-                                             ("gcc", ["-fuse-ld=gold", "-gdwarf-4"])])
+                                             ("gcc", ["-fuse-ld=lld", "-gdwarf-4"])])
 def test_a_folded_function_is_told_by_its_caller_or_shows_the_doubt(compiler, flags):
     program = build("alike.c", "-ffunction-sections", "-Wl,--icf=all", *flags, compiler=compiler)
     whole_run(["export folded out"], program)

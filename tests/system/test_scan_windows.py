@@ -11,7 +11,8 @@ import pytest
 
 from scans import LOST, LOST_BYTES, table, totals
 from session import Window
-from support import TOOL, Process, Target, build, folded, memscope, script, under, whole_run
+from support import (LIBRARIES, TOOL, Process, Target, build, folded, memscope, script, under,
+                     whole_run)
 
 pytestmark = pytest.mark.bpf
 
@@ -67,7 +68,13 @@ def test_other_allocators(flags, library):
                else build("owners.c", "-Wl,--no-as-needed", f"-l:{library}"))
     whole_run([SAVE], program, "owners", flags=flags)
     # tcmalloc leaks a block of its own.
-    assert leaks("--focus", "^owners$") == EXPECTED
+    found = leaks("--focus", "^owners$")
+    if (LIBRARIES / library).resolve().name.startswith("libmimalloc.so.3"):
+        # It keeps a pointer to the first block of each page, which holds that block.
+        assert all(size <= EXPECTED[0][name] for name, size in found[0].items())
+        assert found[0]["lose_records"] >= 0.99 * EXPECTED[0]["lose_records"]
+    else:
+        assert found == EXPECTED
     memscope("assert", "scan.pb.gz", "leaked <= 1G")
 
 
