@@ -117,10 +117,19 @@ static void execute(struct frame_state *state, const struct instruction *now)
             set_register(state, i, 0);
 }
 
+/* V8 does, having pushed a copy of it above more arguments, and then jumps to another function. */
+static bool overwrites_return_address(struct frame_state *state, const struct instruction *now)
+{
+    return !HAS_LINK_REGISTER && now->operation == OP_MOVE && now->target.in_memory &&
+           operand_depth(state, &now->target) == ENTRY_DEPTH;
+}
+
 bool frame_state_step(struct frame_state *state, const struct instruction *instruction)
 {
     int32_t before = frame_state_depth(state) ?: INT32_MAX;
 
+    if (overwrites_return_address(state, instruction))
+        return false;
     execute(state, instruction);
     int32_t after = frame_state_depth(state);
 

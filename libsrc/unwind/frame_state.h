@@ -47,7 +47,7 @@ bool frame_state_is_clean(const struct frame_state *state);
 /* Whether the function has made the frame that a compiler would before a call. */
 bool frame_state_suits_a_call(const struct frame_state *state);
 
-/* False if the instruction pops more than the function has pushed. */
+/* False if the instruction pops more than the function has pushed, or moves its return address. */
 bool frame_state_step(struct frame_state *state, const struct instruction *instruction);
 
 /* Keeps what holds on both of two paths that meet. False if no compiler would let them meet. */

@@ -22,3 +22,9 @@ def test_functions_lead_on_to_their_callers(compiler, flags):
     assert under(stacks, "in_thread")[0] == 1021
     assert under(stacks, "[truncated]")[0] == 0
     assert load("json")["losses"] == {}
+
+
+def test_a_return_address_that_was_moved():
+    whole_run(["export folded out"], build("no_cfi.c", "-fno-omit-frame-pointer"),
+              "moved_return_address")
+    assert under(folded("out"), "copy", "moved_return_address", "main")[0] == 1031

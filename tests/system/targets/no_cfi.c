@@ -50,4 +50,25 @@ FRAME void through_libc(void)
     pthread_join(thread, NULL);
 }
 
-SCENARIOS(SCENARIO(through_libc))
+#ifdef __x86_64__
+/* As in V8: the first moves its return address below a new argument, which the second pops. */
+__asm__(".text\n"
+        ".type adaptor, @function\n"
+        "adaptor: push %rdi; push 8(%rsp); movq $0, 16(%rsp); jmp takes_two\n"
+        ".size adaptor, . - adaptor\n"
+        ".type takes_two, @function\n"
+        "takes_two: push %rbp; mov %rsp, %rbp; call copy; leave\n"
+        "pop %rcx; lea 16(%rsp), %rsp; push %rcx; ret\n"
+        ".size takes_two, . - takes_two\n");
+#else
+#define adaptor copy
+#endif
+
+void adaptor(size_t size);
+
+FRAME void moved_return_address(void)
+{
+    adaptor(1031);
+}
+
+SCENARIOS(SCENARIO(through_libc), SCENARIO(moved_return_address))
