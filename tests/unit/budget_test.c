@@ -139,7 +139,7 @@ TEST(a_heap_budget_must_hold_with_pythons_arenas_too)
     profile->omits_python_objects = true;
     build_stack(profile, "main");
     build_blocks(profile, 1, 2 * MIB);
-    build_stack(profile, "main")->kind = KIND_MMAP;
+    build_stack(profile, "other")->kind = KIND_MMAP;
     build_blocks(profile, 7, MIB);
     build_blocks(profile, 1, 8 * MIB);
     assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 2 * MIB), 1);
@@ -147,11 +147,14 @@ TEST(a_heap_budget_must_hold_with_pythons_arenas_too)
     assert_int_equal(CHECK(profile, METRIC_LIVE, LESS, 9 * MIB), 0);
     assert_contains(finding, "in arenas of 7 MiB; add --python-objects");
     assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 9 * MIB), 1);
+    assert_int_equal(
+        CHECK(profile, METRIC_LIVE, LESS, 9 * MIB, .focus = {&(const char *){"main"}, 1}), 0);
     assert_int_equal(CHECK(profile, METRIC_LIVE, AT_LEAST, 2 * MIB), 1);
     assert_int_equal(CHECK(profile, METRIC_LIVE_COUNT, AT_MOST, 1000), 0);
     assert_contains(warned, "small objects are not in this total");
     profile->omits_python_objects = false;
-    assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 2 * MIB), 1);
+    assert_int_equal(CHECK(profile, METRIC_LIVE, AT_MOST, 2 * MIB), 0);
+    assert_contains(finding, "may have undone --python-objects");
     assert_null(strstr(warned, "Python"));
 }
 

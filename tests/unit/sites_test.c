@@ -397,7 +397,8 @@ static size_t sites_in_damaged_copies(const char *path)
             bytes[sizeof(Elf64_Ehdr) + next_random(&seed) % (size - sizeof(Elf64_Ehdr))] =
                 next_random(&seed);
         scratch_write("damaged.so", bytes, size);
-        search("damaged.so", (struct site_request){true, NULL, customs, ARRAY_SIZE(customs)});
+        search("damaged.so",
+               (struct site_request){true, NULL, customs, ARRAY_SIZE(customs), false});
         vec_each (site, &found.sites)
             assert_in_range(site->offset, 0, size - 1);
         sites += found.sites.count;
@@ -468,6 +469,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(libraries_are_recognised_and_their_sites_are_instructions),
         cmocka_unit_test(what_only_forwards_gets_no_site),
+        cmocka_unit_test(the_usual_allocators_can_do_without_return_probes),
         cmocka_unit_test(static_programs_have_their_allocator_until_they_are_stripped),
         cmocka_unit_test(prefixes_are_guessed_or_given),
         cmocka_unit_test(a_chance_name_is_no_allocator),

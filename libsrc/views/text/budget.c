@@ -132,14 +132,14 @@ static char *describe_number(const struct budget *budget, int64_t number)
     return xasprintf("%" PRId64, number);
 }
 
-/* That of the arenas in which a Python has kept the heap's small objects, or 0 if none has. */
+/* That of the arenas of the profile's Python, or 0 if it has none, or the kind is not the heap. */
 static uint64_t python_arena_size(const struct selection *selection)
 {
     const uint64_t from_3_10 = 1 << 20, before = 256 << 10;
     const struct profile *profile = selection->profile;
     uint64_t size = 0;
 
-    if (selection->kind != KIND_HEAP || !profile->omits_python_objects)
+    if (selection->kind != KIND_HEAP)
         return 0;
     vec_each (module, &profile->modules) {
         const char *path = profile_text(profile, module->path);
@@ -152,7 +152,10 @@ static uint64_t python_arena_size(const struct selection *selection)
     return size;
 }
 
-/* The arenas that the chosen stacks have mapped. A sweep may have left only a range of sizes. */
+/*
+ * All stacks' arenas count, since any code may fill one that other code has mapped. A sweep may
+ * have left only a range of sizes.
+ */
 static int64_t python_arena_bytes(const struct selection *selection, enum metric metric)
 {
     uint64_t size = python_arena_size(selection);
@@ -164,8 +167,8 @@ static int64_t python_arena_bytes(const struct selection *selection, enum metric
     vec_each (sample, &profile->samples) {
         struct metrics metrics = selection_metrics(selection, sample);
 
-        if (profile->stacks.items[sample->stack].kind != KIND_MMAP ||
-            !selection->passes[sample->stack] || sample->min_size > size || sample->max_size < size)
+        if (profile->stacks.items[sample->stack].kind != KIND_MMAP || sample->min_size > size ||
+            sample->max_size < size)
             continue;
         if (metric_first(metric) == METRIC_PEAK && !profile->is_diff)
             sum += MAX(sample->own_peak_most.bytes, metrics.peak.bytes);
@@ -190,9 +193,11 @@ static char *find_python_flaw(const struct budget *budget, const struct selectio
     if (is_proved(budget, bounds))
         return NULL;
     return xasprintf(
-        "that leaves out Python's small objects, in arenas of %s; add --python-objects "
-        "to count them",
-        format_size(bytes, false).text);
+        "that leaves out Python's small objects, in arenas of %s; %s",
+        format_size(bytes, false).text,
+        selection->profile->omits_python_objects
+            ? "add --python-objects to count them"
+            : "-X dev, PYTHONMALLOC or a cleared environment may have undone --python-objects");
 }
 
 static char *describe_bounds(const struct budget *budget, const struct selection *selection,
@@ -255,7 +260,8 @@ int budget_check(const struct budget *budget, const struct profile *profile,
         fputs("memscope: warning: no frame matched --focus, so the total is 0\n", warnings);
     if (options->from.count && !selection->found_root)
         fputs("memscope: warning: no frame matched --from, so the total is 0\n", warnings);
-    if (budget->subject != BUDGET_RESIDENT_PEAK && python_arena_size(selection))
+    if (budget->subject != BUDGET_RESIDENT_PEAK && profile->omits_python_objects &&
+        python_arena_size(selection))
         fputs("memscope: warning: Python's small objects are not in this total, unless it has run "
               "with PYTHONMALLOC=malloc; add --python-objects to count them\n",
               warnings);
