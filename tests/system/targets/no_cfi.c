@@ -53,12 +53,12 @@ FRAME void through_libc(void)
 #ifdef __x86_64__
 /* As in V8: the first moves its return address below a new argument, which the second pops. */
 __asm__(".text\n"
-        ".type adaptor, @function\n"
+        ".globl adaptor; .type adaptor, @function\n"
         "adaptor: push %rdi; push 8(%rsp); movq $0, 16(%rsp); jmp takes_two\n"
         ".size adaptor, . - adaptor\n"
         ".type takes_two, @function\n"
         "takes_two: push %rbp; mov %rsp, %rbp; call copy; leave\n"
-        "pop %rcx; lea 16(%rsp), %rsp; push %rcx; ret\n"
+        "pop %rcx; mov $16, %edx; add %rdx, %rsp; push %rcx; ret\n"
         ".size takes_two, . - takes_two\n");
 #else
 #define adaptor copy
