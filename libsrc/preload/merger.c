@@ -4,15 +4,11 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "account/accounting.h"
+#include "preload/ring_stacks.h"
 
 /* No block or mapping is this large, or lies this high. */
 #define IMPOSSIBLE_SIZE (1ULL << 48)
 #define IMPOSSIBLE_ADDRESS (1ULL << 63)
-
-enum {
-    MOST_CACHED_STACKS = 1 << 22,
-};
 
 void merger_init(struct merger *merger, bool counts_cycles, stack_namer *name_stack, void *context)
 {
@@ -42,22 +38,6 @@ struct channel_reader *merger_add(struct merger *merger, struct channel *channel
     return added;
 }
 
-static void mirrored_stack_deinit(struct mirrored_stack *stack)
-{
-    free(stack->frames);
-    python_mirror_deinit(&stack->python);
-}
-
-static void withdraw_numbers(struct ring_reader *ring)
-{
-    vec_each (numbered, &ring->numbered) {
-        mirrored_stack_deinit(numbered->stack);
-        free(numbered->stack);
-    }
-    vec_deinit(&ring->numbered);
-    ring->numbered_frames = 0;
-}
-
 void merger_remove(struct merger *merger, struct channel_reader *channel)
 {
     vec_each (each, &merger->channels) {
@@ -67,29 +47,13 @@ void merger_remove(struct merger *merger, struct channel_reader *channel)
         }
     }
     vec_each (ring, &channel->rings) {
-        mirrored_stack_deinit(&(*ring)->last);
-        withdraw_numbers(*ring);
+        ring_stacks_deinit(*ring);
         free(*ring);
     }
     vec_deinit(&channel->rings);
     map_deinit(&channel->stacks);
     python_codes_deinit(&channel->python_codes);
     free(channel);
-}
-
-void merger_forget_stacks(struct channel_reader *channel)
-{
-    map_deinit(&channel->stacks);
-    for (size_t i = 0; i < ARRAY_SIZE(channel->recent_stacks); i++)
-        channel->recent_stacks[i].number = NO_STACK;
-    vec_each (ring, &channel->rings)
-        vec_each (numbered, &(*ring)->numbered)
-            numbered->name = NO_STACK;
-}
-
-static inline uint64_t word_at(const struct ring_reader *ring, uint32_t mask, uint32_t position)
-{
-    return __atomic_load_n(&ring->words[position & mask], __ATOMIC_RELAXED);
 }
 
 /* Gives the writer the room that has been read, and wakes it if it waits. */
@@ -160,9 +124,7 @@ static void add_new_rings(struct channel_reader *channel)
         ring->channel = channel;
         ring->ring = &channel->channel->rings[channel->rings.count];
         ring->words = channel_words(channel->channel, &channel->settings, channel->rings.count);
-        ring->last.frames =
-            xreallocarray(NULL, stack_capacity(&channel->settings) + 1, sizeof(*ring->last.frames));
-        ring->last.frames[0] = (struct mirrored_frame){0};
+        ring_stacks_init(ring);
         vec_push(&channel->rings, ring);
     }
 }
@@ -216,123 +178,6 @@ void merger_begin_round(struct merger *merger)
         sift_down(merger, i);
 }
 
-static inline uint64_t key_of(const struct mirrored_stack *stack, const struct ring_event *event)
-{
-    return stack->frames[stack->depth].hash + (event->flags & FLAG_STACK) + (event->type << 8) +
-           (event->flags & FLAG_PYTHON ? stack->python.hash : 0);
-}
-
-static __attribute__((noinline)) uint32_t
-name_stack(struct merger *merger, struct mirrored_stack *mirror, const struct ring_event *event)
-{
-    struct channel_reader *channel = event->channel;
-    uint64_t key = key_of(mirror, event);
-    const uint64_t *known = map_find(&channel->stacks, key);
-
-    if (known)
-        return *known;
-
-    struct read_stack stack = {.depth = mirror->depth, .end = event->flags & FLAG_STACK};
-    /* A frame of the library's own making comes on top of the walked ones. */
-    uint32_t max_depth = channel->settings.max_depth;
-
-    if (stack.depth > max_depth) {
-        stack.depth = max_depth;
-        stack.end = FLAG_STACK_TOO_DEEP;
-    }
-    merger->frames.count = 0;
-    uint64_t *frames = vec_grow(&merger->frames, stack.depth + 1);
-
-    for (uint32_t i = 0; i < stack.depth; i++)
-        frames[i] = mirror->frames[mirror->depth - i].pc;
-    stack.frames = frames;
-    if (event->flags & FLAG_PYTHON)
-        stack.python =
-            python_mirror_stack(&mirror->python, &channel->python_codes, mirror->depth, max_depth);
-
-    uint32_t number = merger->name_stack(event, &stack, merger->context);
-
-    /* Forged stacks may differ without end in frames that are cut off. */
-    if (channel->stacks.count >= MOST_CACHED_STACKS)
-        map_deinit(&channel->stacks);
-    if (number != NO_STACK)
-        *map_insert(&channel->stacks, key, NULL) = number;
-    return number;
-}
-
-static inline bool read_numbered_stack(struct merger *merger, struct ring_reader *ring,
-                                       union record_header header, struct ring_event *event)
-{
-    if (header.type != RECORD_ALLOC || header.added || header.kept >= ring->numbered.count)
-        return false;
-
-    struct numbered_stack *numbered = &ring->numbered.items[header.kept];
-
-    if (numbered->flags != (header.flags & (FLAG_STACK | FLAG_PYTHON)))
-        return false;
-    if (numbered->name == NO_STACK)
-        numbered->name = name_stack(merger, numbered->stack, event);
-    event->stack = numbered->name;
-    return true;
-}
-
-/* `end` is the position after the record. */
-static inline bool read_stack(struct merger *merger, struct ring_reader *ring, uint32_t mask,
-                              union record_header header, uint32_t end, struct ring_event *event)
-{
-    struct channel_reader *channel = ring->channel;
-    struct mirrored_stack *last = &ring->last;
-
-    if (header.flags & FLAG_NUMBERED)
-        return read_numbered_stack(merger, ring, header, event);
-    if (header.kept > last->depth ||
-        header.kept + header.added > stack_capacity(&channel->settings))
-        return false;
-
-    struct mirrored_frame *frame = &last->frames[header.kept];
-    uint64_t hash = frame->hash;
-
-    for (uint32_t i = 1; i <= header.added; i++) {
-        uint64_t pc = word_at(ring, mask, end - i);
-
-        hash = hash_mix(hash, pc);
-        frame[i] = (struct mirrored_frame){pc, hash};
-    }
-    last->depth = header.kept + header.added;
-
-    uint64_t key = key_of(last, event);
-    struct recent_stack *recent =
-        &channel->recent_stacks[hash_number(key) % ARRAY_SIZE(channel->recent_stacks)];
-
-    if (recent->key != key || recent->number == NO_STACK)
-        *recent = (struct recent_stack){key, name_stack(merger, last, event)};
-    event->stack = recent->number;
-    return true;
-}
-
-static __attribute__((noinline)) bool number_last_stack(struct ring_reader *ring, uint8_t flags,
-                                                        uint64_t number)
-{
-    const struct mirrored_stack *last = &ring->last;
-    size_t python_depth = flags & FLAG_PYTHON ? last->python.frames.count : 0;
-
-    if (!number)
-        withdraw_numbers(ring);
-    ring->numbered_frames += last->depth + python_depth;
-    if (number != ring->numbered.count || number >= MAX_NUMBERED_STACKS ||
-        ring->numbered_frames > MAX_NUMBERED_FRAMES)
-        return false;
-
-    struct mirrored_stack copy = {xmemdup(last->frames, (last->depth + 1) * sizeof(*last->frames)),
-                                  last->depth,
-                                  {.end = last->python.end, .hash = last->python.hash}};
-
-    if (python_depth)
-        vec_append(&copy.python.frames, last->python.frames.items, python_depth);
-    vec_push(&ring->numbered, {NO_STACK, flags, xmemdup(&copy, sizeof(copy))});
-    return true;
-}
-
 static inline bool is_range(uint64_t address, uint64_t size)
 {
     return address < IMPOSSIBLE_ADDRESS && size < IMPOSSIBLE_SIZE;
@@ -367,7 +212,7 @@ static bool read_preparation(struct ring_reader *ring, uint32_t mask, union reco
         return false;
     ring->tail += size;
     if (header.type == RECORD_NUMBER_STACK)
-        return number_last_stack(ring, header.flags, word_at(ring, mask, record.start));
+        return ring_stacks_number(ring, header.flags, word_at(ring, mask, record.start));
     return python_mirror_read(&ring->last.python, &ring->channel->python_codes,
                               &ring->channel->settings, record);
 }

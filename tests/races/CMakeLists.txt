@@ -1,6 +1,7 @@
 # Built with ThreadSanitizer, which cannot be mixed with the other sanitizers.
 set(libsrc ${PROJECT_SOURCE_DIR}/libsrc)
 add_executable(rings_test rings_test.c ${libsrc}/preload/library/writer.c ${libsrc}/preload/merger.c
+  ${libsrc}/preload/ring_stacks.c
   ${libsrc}/preload/clock.c ${libsrc}/base/error.c ${libsrc}/base/map.c ${libsrc}/base/memory.c
   ${libsrc}/base/units.c ${libsrc}/base/vec.c ${libsrc}/preload/python_records.c
   ${libsrc}/python/codes.c ${libsrc}/python/line_table.c ${libsrc}/python/layouts.c
