@@ -102,7 +102,6 @@ def test_a_window_between_two_of_the_programs_functions():
 
 
 @pytest.mark.guest
-@pytest.mark.verifier
 def test_only_the_freed_part_of_a_split_block_is_freed():
     target = Target(build("kernel_work.c"), "cut_huge_pages")
     with Window([target.pid], ["save run.pb.gz", "export json json",

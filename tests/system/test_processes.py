@@ -129,7 +129,6 @@ def test_a_strict_seccomp_filter_does_not_kill_the_target():
 
 
 @pytest.mark.guest
-@pytest.mark.verifier
 @pytest.mark.source("bpf")
 @pytest.mark.skipif(CPU != "x86_64", reason="only there does a return probe make a system call")
 def test_no_return_probe_is_used_where_a_later_filter_would_see_it(monkeypatch):

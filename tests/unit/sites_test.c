@@ -469,7 +469,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(libraries_are_recognised_and_their_sites_are_instructions),
         cmocka_unit_test(what_only_forwards_gets_no_site),
+#ifdef ARCH_SYSCALL_URETPROBE
         cmocka_unit_test(the_usual_allocators_can_do_without_return_probes),
+#endif
         cmocka_unit_test(static_programs_have_their_allocator_until_they_are_stripped),
         cmocka_unit_test(prefixes_are_guessed_or_given),
         cmocka_unit_test(a_chance_name_is_no_allocator),
