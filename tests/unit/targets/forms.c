@@ -90,13 +90,13 @@ FORM(member_regrown, "7 x twin") { regrow(&the_table); }
 FORM(local_member, "2 x twin") { struct table table; table.twins = malloc(32); USE(&table); }
 FORM(global, "2 x packet") { global_packet = malloc(2 * sizeof *global_packet); }
 FORM(global_element, "1 x point") { global_points[seven] = malloc(sizeof(struct point)); }
-FORM(global_member, "9 x point") { the_table.points = malloc(9 * sizeof(struct point)); }
+FORM(global_member, "7 x point") { the_table.points = malloc(7 * sizeof(struct point)); }
 FORM(local_static, "1 x task") { static struct task *task; task = malloc(sizeof *task); KEEP(&task); }
 
 APART struct tree *new_tree(void) { return malloc(sizeof(struct tree)); }
 FORM(returned, "1 x tree") { KEEP(new_tree()); }
 FORM(wrapped, "7 x packet") { struct packet *p = xmalloc(seven * sizeof *p); USE(p); }
-FORM(wrapped_twice, "3 x task") { struct task *p = xzalloc(3 * sizeof *p); USE(p); }
+FORM(wrapped_twice, "4 x task") { struct task *p = xzalloc(4 * sizeof *p); USE(p); }
 FORM(wrapped_realloc, "7 x point") { struct point *p = xrealloc(NULL, seven * sizeof *p); USE(p); }
 FORM(wrapped_thinly, "2 x tree") { struct tree *p = thin_alloc(2 * sizeof *p); USE(p); }
 FORM(wrapped_inline, "7 x twin") { struct twin *p = inline_alloc(seven * sizeof *p); USE(p); }
