@@ -142,6 +142,7 @@ FRAME void cut_huge_page(size_t first, size_t count)
     start += -(size_t)start % huge;
     madvise(start, huge, MADV_HUGEPAGE);
     memset(start, 1, huge);
+    madvise(start, huge, MADV_NOHUGEPAGE); /* or khugepaged may replace the pieces */
     madvise(start + 300 * page, page, MADV_COLD);
     madvise(start + first * page, count * page, MADV_DONTNEED);
 }
