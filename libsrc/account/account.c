@@ -393,13 +393,39 @@ void account_allocate(struct account *account, const struct caller *caller, uint
         add_block(account, *caller, address, size, stack);
 }
 
-/* Whether the next call frees this one's block, which then needs no place in the table. */
-static inline bool is_freed_next(struct account *account, uint32_t space,
-                                 const struct heap_call *call)
+static inline bool is_freed_next(const struct heap_call *call)
 {
-    return call[1].is_temporary && call[1].address == call->address &&
-           !account->options->sample_bytes && account->block_count < account->max_blocks &&
-           !block_table_has(blocks_of(account, space), call->address);
+    return call[1].is_temporary && call[1].address == call->address;
+}
+
+/*
+ * A block that the next call frees needs no place in the table. This takes as many as come in a row
+ * and make no new peak, and gives the call after them. An address that is in the table was freed
+ * unseen, which is left to add_block().
+ */
+static __attribute__((noinline, flatten)) const struct heap_call *
+apply_passing_blocks(struct account *account, uint32_t space, uint32_t slot,
+                     const struct heap_call *call, const struct heap_call *end)
+{
+    const uint32_t gauge = GAUGE_OF_KIND + KIND_HEAP;
+    const struct block_table *blocks = blocks_of(account, space);
+    struct thread_account *thread = &account->threads.items[slot];
+
+    do {
+        uint32_t totals = find_totals(account, call->stack, call->size, gauge);
+        struct posting posting = {.change = {-call->size, -1},
+                                  .time = call[1].time,
+                                  .born = call->time,
+                                  .pingpong = (call->cpu ^ call[1].cpu) & CPU_MASK};
+
+        if (!post_passing_block(&account->gauges[gauge], &account->totals.items[totals],
+                                &thread->subtotals[gauge], &posting))
+            break;
+        call += 2;
+    } while (call + 1 < end && !call->is_free && is_freed_next(call) &&
+             (call->address == call[-1].address || !block_table_has(blocks, call->address)));
+    thread->latest[KIND_HEAP].address = 0;
+    return call;
 }
 
 /* All is inlined here, so that what is constant for exact heap blocks folds away. */
@@ -407,27 +433,27 @@ __attribute__((flatten)) void account_apply_calls(struct account *account, uint3
                                                   uint32_t slot, const struct heap_call *calls,
                                                   size_t count)
 {
+    bool takes_pairs = !account->options->sample_bytes && !account->keeps_pointers;
+
     add_rows(account, space, slot);
     for (const struct heap_call *call = calls, *end = calls + count; call < end; call++) {
+        if (!call->is_free && call + 1 < end && is_freed_next(call) && takes_pairs &&
+            account->block_count < account->max_blocks &&
+            !block_table_has(blocks_of(account, space), call->address) &&
+            (call = apply_passing_blocks(account, space, slot, call, end)) == end)
+            break;
+
         struct caller caller = {call->time, space, call->cpu, slot};
         struct live_block block;
 
-        if (call->is_free) {
-            if (!take_block(account, space, call->address, &block))
-                continue;
-            if (block.half)
-                release_sampled(account, caller, block, call->is_temporary);
-            else
-                account_release(account, &caller, &block, call->is_temporary);
-        } else if (call + 1 < end && is_freed_next(account, space, call)) {
-            block =
-                post_block(account, &caller, call->address, call->size, call->stack, KIND_HEAP, 0);
-            call++;
-            account_release(account, &(struct caller){call->time, space, call->cpu, slot}, &block,
-                            true);
-        } else {
+        if (!call->is_free)
             add_block(account, caller, call->address, call->size, call->stack);
-        }
+        else if (!take_block(account, space, call->address, &block))
+            continue;
+        else if (block.half)
+            release_sampled(account, caller, block, call->is_temporary);
+        else
+            account_release(account, &caller, &block, call->is_temporary);
     }
 }
 

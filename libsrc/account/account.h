@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "account/heap_call.h"
 #include "account/history.h"
 #include "account/losses.h"
 #include "account/periods.h"
@@ -139,15 +140,6 @@ static inline __attribute__((always_inline)) void account_prefetch(const struct 
 {
     block_table_prefetch(&account->spaces.all.items[space].blocks, address);
 }
-
-/* An allocation or a free. */
-struct heap_call {
-    uint64_t time, address, size;
-    uint32_t stack; /* of an allocation */
-    uint16_t cpu;
-    bool is_free;
-    bool is_temporary; /* a free of the thread's latest block */
-};
 
 /*
  * Calls that one thread has made in a row, in less time than one by one. The allocations are those

@@ -365,6 +365,34 @@ static inline void post_free(const struct accounts *accounts, const struct posti
               gauge_of(accounts, GAUGE_OF_KIND + posting->kind), posting);
 }
 
+#ifndef COMPILED_AS_BPF
+/*
+ * An exact heap block and its free as a temporary, with nothing between them. Unless the block
+ * makes a new peak, all that is live stays as it is, and so needs no saving either. False if it
+ * would make one; then nothing has been posted. `posting` is the free's.
+ */
+static inline bool post_passing_block(struct gauge *gauge, struct totals *totals,
+                                      struct subtotal *thread, const struct posting *posting)
+{
+    struct sum block = {-posting->change.bytes, 1};
+
+    if (gauge->base + gauge->live + block.bytes > gauge->peak)
+        return false;
+    gauge->latest = posting->born;
+    raise_to(&totals->own_peak.bytes, totals->holding.live.bytes + block.bytes);
+    raise_to(&totals->own_peak.count, totals->holding.live.count + 1);
+    sum_add(&totals->freed[lifetime_bucket(posting->time - posting->born)], block);
+    sum_add(&thread->freed, block);
+    totals->holding.temporary++;
+    thread->holding.temporary++;
+    if (posting->pingpong) {
+        totals->holding.pingpong++;
+        thread->holding.pingpong++;
+    }
+    return true;
+}
+#endif
+
 /* At exec or exit. The totals stay as they are, and whoever reads them looks at `ended`. */
 static inline void end_share(struct gauge *gauges, struct space_share *share)
 {

@@ -4,11 +4,7 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "preload/ring_stacks.h"
-
-/* No block or mapping is this large, or lies this high. */
-#define IMPOSSIBLE_SIZE (1ULL << 48)
-#define IMPOSSIBLE_ADDRESS (1ULL << 63)
+#include "preload/ring_records.h"
 
 void merger_init(struct merger *merger, bool counts_cycles, stack_namer *name_stack, void *context)
 {
@@ -178,173 +174,6 @@ void merger_begin_round(struct merger *merger)
         sift_down(merger, i);
 }
 
-static inline bool is_range(uint64_t address, uint64_t size)
-{
-    return address < IMPOSSIBLE_ADDRESS && size < IMPOSSIBLE_SIZE;
-}
-
-/* The entry's time becomes nanoseconds. It may be from an earlier round, and then is an estimate.
- */
-static bool check_mapping(const struct merger *merger, const struct ring_reader *ring,
-                          struct ring_event *event)
-{
-    const struct record_clock *clock = &merger->clock;
-    uint64_t *words = event->words, entered = words[4];
-    uint64_t before = clock->previous.ticks - MIN(entered, clock->previous.ticks);
-
-    words[4] = record_clock_ns(clock, entered);
-    words[4] -= MIN(record_clock_duration(clock, before), words[4]);
-    /* What the ring has carried before the call must not seem to have come during it. */
-    if (entered >= ring->last_ticks)
-        words[4] = MAX(words[4], ring->last_time);
-    words[4] = MIN(words[4], event->time);
-    return is_range(words[0], words[1]) &&
-           (!words[3] || is_range(words[2], words[3] == ALL_OF_MAPPING ? 0 : words[3]));
-}
-
-/* These make no event. They only prepare for the stack of a later record. */
-static bool read_preparation(struct ring_reader *ring, uint32_t mask, union record_header header)
-{
-    struct python_record record = {header, ring->words, mask, ring->tail + 2};
-    uint32_t size = record_words[header.type] + header.added;
-
-    if (size > ring->head - ring->tail)
-        return false;
-    ring->tail += size;
-    if (header.type == RECORD_NUMBER_STACK)
-        return ring_stacks_number(ring, header.flags, word_at(ring, mask, record.start));
-    return python_mirror_read(&ring->last.python, &ring->channel->python_codes,
-                              &ring->channel->settings, record);
-}
-
-/* False if the record makes no sense. `type` is the header's, apart so that it can be a constant.
- */
-static inline bool read_record(struct merger *merger, struct ring_reader *ring, uint32_t mask,
-                               uint8_t type, union record_header header, struct ring_event *event)
-{
-    uint32_t fixed = type < RECORD_TYPES ? record_words[type] : 0, start = ring->tail;
-    uint32_t end = start + fixed + header.added;
-    uint64_t ticks = ring->next_ticks, time = record_clock_ns(&merger->clock, ticks);
-    bool has_stack = header.flags & FLAG_STACK, is_sound = !has_stack;
-
-    if (!fixed || fixed + header.added > ring->head - start || (header.added && !has_stack))
-        return false;
-
-    uint64_t first = fixed > 2 ? word_at(ring, mask, start + 2) : 0;
-    uint64_t second = fixed > 3 ? word_at(ring, mask, start + 3) : 0;
-
-    if (type >= RECORD_ALLOC && type <= RECORD_RESIZE)
-        first &= ARCH_POINTER_MASK;
-    __builtin_prefetch(&ring->words[(start + PREFETCHED_WORDS) & mask]);
-    event->time = merger->time = time = MAX(merger->time, time);
-    event->type = type;
-    event->flags = header.flags;
-    event->cpu = header.cpu;
-    event->stack = NO_STACK;
-    event->channel = ring->channel;
-    event->words[0] = first;
-    event->words[1] = second;
-    for (uint32_t i = 4; i < fixed; i++)
-        event->words[i - 2] = word_at(ring, mask, start + i);
-    if (type == RECORD_ALLOC)
-        is_sound = has_stack && first && is_range(first, second);
-    else if (type == RECORD_MAPPING)
-        is_sound = check_mapping(merger, ring, event);
-    else if (type == RECORD_THREAD)
-        ring->tid = (int32_t)first;
-    event->tid = ring->tid;
-    ring->last_time = time;
-    ring->last_ticks = ticks;
-    ring->tail = end;
-    return is_sound && event->tid > 0 &&
-           (!has_stack || read_stack(merger, ring, mask, header, end, event));
-}
-
-/* Gives the place for the next event, or NULL if the record makes no sense. */
-static inline struct ring_event *read_next(struct merger *merger, struct ring_reader *ring,
-                                           uint32_t mask, struct ring_event *event)
-{
-    union record_header header = {.word = word_at(ring, mask, ring->tail)};
-
-    /* Most are of this type, which thus gets code of its own. */
-    if (header.type == RECORD_ALLOC)
-        return read_record(merger, ring, mask, RECORD_ALLOC, header, event) ? event + 1 : NULL;
-    if (header.type >= RECORD_PYTHON_STACK && header.type <= RECORD_NUMBER_STACK)
-        return read_preparation(ring, mask, header) ? event : NULL;
-    if (!read_record(merger, ring, mask, header.type, header, event))
-        return NULL;
-    if (header.type >= RECORD_NEED_RULES)
-        merger->asker = ring;
-    return event + 1;
-}
-
-/*
- * Frees, and allocations from numbered stacks, are nearly all of a busy ring. This reads as many as
- * come in a row by the time `limit`, with its state in registers. Whatever is odd about one ends
- * the row, and is left to read_next(). Gives the place for the next event.
- */
-static inline struct ring_event *read_plain_records(struct merger *merger, struct ring_reader *ring,
-                                                    uint32_t mask, uint64_t limit,
-                                                    struct ring_event *event,
-                                                    const struct ring_event *end)
-{
-    const uint64_t free_bits = ~(union record_header){.flags = FLAG_TEMPORARY, .cpu = -1}.word;
-    const uint64_t alloc_bits = ~(union record_header){.cpu = -1, .kept = -1}.word;
-    const struct record_clock clock = merger->clock;
-    const uint64_t *first = &ring->words[ring->tail & mask], *words = first;
-    uint32_t in_a_row = MIN(ring->head - ring->tail, mask + 1 - (ring->tail & mask));
-    uint64_t time = merger->time, last_ticks = ring->last_ticks;
-
-    limit = MIN(limit, clock.latest.ticks - 1);
-    if (ring->tid <= 0 || in_a_row < record_words[RECORD_ALLOC])
-        return event;
-    for (; event < end && words <= first + in_a_row - record_words[RECORD_ALLOC]; event++) {
-        union record_header header = {.word = __atomic_load_n(&words[0], __ATOMIC_RELAXED)};
-        uint64_t ticks = __atomic_load_n(&words[1], __ATOMIC_RELAXED), size = 0;
-        uint64_t address = __atomic_load_n(&words[2], __ATOMIC_RELAXED) & ARCH_POINTER_MASK;
-        uint32_t stack = NO_STACK;
-
-        if (ticks > limit || ticks <= clock.previous.ticks)
-            break;
-        if ((header.word & free_bits) == RECORD_FREE) {
-            words += record_words[RECORD_FREE];
-        } else {
-            if (header.kept >= ring->numbered.count)
-                break;
-
-            const struct numbered_stack *numbered = &ring->numbered.items[header.kept];
-            union record_header plain = {.type = RECORD_ALLOC,
-                                         .flags = numbered->flags | FLAG_NUMBERED};
-
-            size = __atomic_load_n(&words[3], __ATOMIC_RELAXED);
-            stack = numbered->name;
-            if ((header.word & alloc_bits) != plain.word || stack == NO_STACK || !address ||
-                !is_range(address, size))
-                break;
-            words += record_words[RECORD_ALLOC];
-        }
-        __builtin_prefetch(words + PREFETCHED_WORDS);
-        last_ticks = ticks;
-        time = MAX(time,
-                   clock.previous.ns + record_clock_duration(&clock, ticks - clock.previous.ticks));
-        event->type = header.type;
-        event->flags = header.flags;
-        event->cpu = header.cpu;
-        event->tid = ring->tid;
-        event->stack = stack;
-        event->channel = ring->channel;
-        event->time = time;
-        event->words[0] = address;
-        event->words[1] = size;
-    }
-    if (words > first) {
-        ring->tail += words - first;
-        ring->last_ticks = last_ticks;
-        ring->last_time = merger->time = time;
-    }
-    return event;
-}
-
 /* The time up to which the earliest ring stays the earliest. */
 static uint64_t runner_up(const struct merger *merger)
 {
@@ -366,6 +195,34 @@ static void drop_earliest(struct merger *merger)
     end_if_read(merger, ring->channel);
 }
 
+static bool has_room_for_calls(const struct merger *merger)
+{
+    return merger->call_count < ARRAY_SIZE(merger->calls);
+}
+
+/*
+ * Counts the calls that have been stored up to `end`. They join the event before `next` if that has
+ * calls of this run, and otherwise begin `next`. Gives the place for the next event.
+ */
+static struct ring_event *add_calls(struct merger *merger, const struct ring_reader *ring,
+                                    const struct heap_call *end, const struct ring_event *first,
+                                    struct ring_event *next)
+{
+    const struct heap_call *added = merger->calls + merger->call_count;
+
+    if (next == first || next[-1].type != EVENT_HEAP_CALLS) {
+        next->type = EVENT_HEAP_CALLS;
+        next->tid = ring->tid;
+        next->channel = ring->channel;
+        next->time = added->time;
+        next->calls.first = added;
+        next++;
+    }
+    next[-1].calls.end = end;
+    merger->call_count = end - merger->calls;
+    return next;
+}
+
 /* Reads from the earliest ring for as long as it is the earliest. */
 static __attribute__((flatten)) size_t read_run(struct merger *merger, struct ring_event *events,
                                                 size_t room)
@@ -376,17 +233,20 @@ static __attribute__((flatten)) size_t read_run(struct merger *merger, struct ri
     bool has_more = !ring->channel->is_damaged;
     struct ring_event *event = events, *end = events + room;
 
-    while (has_more && event < end && ring->next_ticks <= limit && !merger->asker) {
-        struct ring_event *next = read_plain_records(merger, ring, mask, limit, event, end);
+    while (has_more && event < end && has_room_for_calls(merger) && ring->next_ticks <= limit &&
+           !merger->asker) {
+        struct heap_call *call = merger->calls + merger->call_count;
+        struct heap_call *next_call = read_plain_records(merger, ring, mask, limit, call,
+                                                         merger->calls + ARRAY_SIZE(merger->calls));
+        struct ring_event *next = next_call == call ? read_next(merger, ring, mask, event) : event;
 
-        if (next == event)
-            next = read_next(merger, ring, mask, event);
         if (!next) {
             merger_dismiss(merger, ring->channel);
             has_more = false;
             break;
         }
-        event = next;
+        next_call += next > event && take_as_call(event, call);
+        event = next_call > call ? add_calls(merger, ring, next_call, events, event) : next;
         has_more = peek(merger, ring, mask);
     }
     /* At each quarter of the ring, since the writer takes its room by quarters. */
@@ -405,7 +265,9 @@ size_t merger_next(struct merger *merger, struct ring_event *events, size_t room
 
     if (merger->asker)
         release(TAKE(merger->asker));
-    while (count < room && !merger->asker && merger->heap.count && !merger->notices.count)
+    merger->call_count = 0;
+    while (count < room && has_room_for_calls(merger) && !merger->asker && merger->heap.count &&
+           !merger->notices.count)
         count += read_run(merger, events + count, room - count);
     if (count || !merger->notices.count)
         return count;

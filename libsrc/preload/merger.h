@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "account/heap_call.h"
 #include "base/map.h"
 #include "base/vec.h"
 #include "preload/clock.h"
@@ -17,6 +18,11 @@
 enum {
     EVENT_CHANNEL_END = RECORD_TYPES, /* after the last event of one that `is_ending` */
     EVENT_CHANNEL_DAMAGED,            /* nothing more is read from it */
+    /*
+     * Calls of one thread in a row: all frees, and the allocations that have a named stack and end
+     * no resize. It has no flags, CPU or stack of its own, and the time of its first call.
+     */
+    EVENT_HEAP_CALLS,
 };
 
 #define NO_STACK UINT32_MAX
@@ -27,8 +33,13 @@ struct ring_event {
     int32_t tid;
     uint32_t stack; /* what the stack_namer gave, or NO_STACK */
     struct channel_reader *channel;
-    uint64_t time;     /* in ns; it never falls */
-    uint64_t words[5]; /* as in enum record_type */
+    uint64_t time; /* in ns; it never falls */
+    union {
+        uint64_t words[5]; /* as in enum record_type */
+        struct {
+            const struct heap_call *first, *end; /* they last until merger_next() is called again */
+        } calls;
+    };
 };
 
 /* The stack that a ring has last carried, outermost frame first. */
@@ -106,6 +117,8 @@ struct merger {
     VEC(struct ring_event) notices; /* events that no record stands for */
     struct ring_reader *asker;      /* its thread waits for the latest event to be acted on */
     VEC(uint64_t) frames;
+    struct heap_call calls[128]; /* of the latest batch of events */
+    size_t call_count;
 };
 
 void merger_init(struct merger *merger, bool counts_cycles, stack_namer *name_stack, void *context);

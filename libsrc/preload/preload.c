@@ -14,6 +14,7 @@
 enum {
     DRAIN_PERIOD_MS = 50,
     FEWEST_DESCRIPTORS = 64,
+    EVENT_BATCH = 64,
     MOST_ATTEMPTS = 8,
     CHILD_PAUSE_US = 200,
     /* A command waits for as long as memscope shows life. A service has better things to do. */

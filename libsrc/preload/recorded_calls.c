@@ -166,7 +166,6 @@ static void begin_resize(struct account *account, struct recorded_thread *thread
     thread->resizes_temporary = event->flags & FLAG_TEMPORARY;
 }
 
-/* For one that apply_run() has left. */
 static void apply_call(struct recorder *recorder, struct member *member,
                        const struct ring_event *event)
 {
@@ -192,38 +191,35 @@ static void apply_call(struct recorder *recorder, struct member *member,
     }
 }
 
-/*
- * Applies the frees and plain allocations that one thread has made in a row, before the time
- * `until`. Gives how many events that took.
- */
-static size_t apply_run(struct account *account, struct member *member,
-                        const struct ring_event *events, size_t count, uint64_t until)
+static bool wants_all_allocations(const struct account *account)
 {
     const struct capture_options *options = account->options;
-    const struct recorded_thread *thread = member->last_thread;
-    uint32_t slot = thread && thread->tid == events->tid ? thread->slot : 0;
-    bool wants_all = slot && account->phase == PHASE_RECORDING && options->sample_every <= 1 &&
-                     !options->min_size && options->max_size == UINT64_MAX;
-    struct heap_call calls[EVENT_BATCH], *call = calls;
 
-    for (const struct ring_event *event = events; event < events + count; event++) {
-        bool is_free = event->type == RECORD_FREE;
+    return account->phase == PHASE_RECORDING && options->sample_every <= 1 && !options->min_size &&
+           options->max_size == UINT64_MAX;
+}
 
-        if (event->channel != events->channel || event->tid != events->tid ||
-            event->time >= until ||
-            !(is_free || (event->type == RECORD_ALLOC && wants_all &&
-                          !(event->flags & FLAG_RESIZED) && event->stack != NO_STACK)))
-            break;
-        *call++ = (struct heap_call){event->time,
-                                     event->words[0],
-                                     event->words[1],
-                                     event->stack,
-                                     event->cpu,
-                                     is_free,
-                                     is_free && event->flags & FLAG_TEMPORARY};
+/* Applies those calls of an EVENT_HEAP_CALLS. */
+static void apply_heap_calls(struct recorder *recorder, struct member *member, int32_t tid,
+                             const struct heap_call *call, const struct heap_call *end)
+{
+    struct account *account = recorder->account;
+    const struct recorded_thread *thread = thread_of(member, tid);
+
+    while (call < end) {
+        const struct heap_call *stop = thread->slot && wants_all_allocations(account) ? end : call;
+
+        while (stop < end && stop->is_free)
+            stop++;
+        if (stop > call)
+            account_apply_calls(account, member->space, thread->slot, call, stop - call);
+        else
+            apply_call(recorder, member,
+                       &(struct ring_event){RECORD_ALLOC, FLAG_STACK, call->cpu, tid, call->stack,
+                                            .time = call->time,
+                                            .words = {call->address, call->size}});
+        call = MAX(stop, call + 1);
     }
-    account_apply_calls(account, member->space, slot, calls, call - calls);
-    return call - calls;
 }
 
 static void apply_other(struct recorder *recorder, struct member *member,
@@ -267,34 +263,57 @@ prefetch_blocks(const struct account *account, const struct ring_event *events, 
     for (const struct ring_event *event = events; event < events + count; event++) {
         const struct member *member = event->channel->owner;
 
-        if (member->space && event->type >= RECORD_ALLOC && event->type <= RECORD_RESIZE)
+        if (member->space && event->type == EVENT_HEAP_CALLS)
+            for (const struct heap_call *call = event->calls.first; call < event->calls.end; call++)
+                account_prefetch(account, member->space, call->address);
+        else if (member->space && (event->type == RECORD_ALLOC || event->type == RECORD_RESIZE))
             account_prefetch(account, member->space, event->words[0]);
+    }
+}
+
+static bool counts_now(struct recorder *recorder, const struct member *member, uint8_t type)
+{
+    return recording_account(recorder) && member->space &&
+           (!member->heap_is_relayed || type == RECORD_MAPPING);
+}
+
+/* What BPF has seen is put between the calls, by its time. Gives the time of its next one. */
+static uint64_t merge_heap_calls(struct recorder *recorder, const struct ring_event *event,
+                                 uint64_t next_from_bpf)
+{
+    const struct heap_call *call = event->calls.first, *end = event->calls.end;
+
+    for (;;) {
+        const struct heap_call *stop = end[-1].time < next_from_bpf ? end : call;
+
+        while (stop < end && stop->time < next_from_bpf)
+            stop++;
+        if (counts_now(recorder, event->channel->owner, event->type))
+            apply_heap_calls(recorder, event->channel->owner, event->tid, call, stop);
+        if (stop == end)
+            return next_from_bpf;
+        call = stop;
+        next_from_bpf = calls_apply_bpf(recorder, call->time);
     }
 }
 
 void calls_apply(struct recorder *recorder, const struct ring_event *events, size_t count)
 {
-    struct account *account = recording_account(recorder);
+    const struct account *account = recording_account(recorder);
     uint64_t next_from_bpf = 0;
 
     if (account && account->block_count > CACHED_CAPACITY / 2)
         prefetch_blocks(account, events, count);
-    for (size_t done = 0, taken; done < count; done += taken ?: 1) {
-        const struct ring_event *event = &events[done];
+    for (const struct ring_event *event = events; event < events + count; event++) {
         struct member *member = event->channel->owner;
 
-        taken = 0;
-        if (event->time >= next_from_bpf) {
+        if (event->time >= next_from_bpf)
             next_from_bpf = calls_apply_bpf(recorder, event->time);
-            account = recording_account(recorder);
-        }
-        if (event->type < RECORD_ALLOC || event->type > RECORD_MAPPING) {
+        if (event->type == EVENT_HEAP_CALLS)
+            next_from_bpf = merge_heap_calls(recorder, event, next_from_bpf);
+        else if (event->type < RECORD_ALLOC || event->type > RECORD_MAPPING)
             apply_other(recorder, member, event);
-        } else if (account && member->space &&
-                   (!member->heap_is_relayed || event->type == RECORD_MAPPING)) {
-            taken = apply_run(account, member, event, count - done, next_from_bpf);
-            if (!taken)
-                apply_call(recorder, member, event);
-        }
+        else if (counts_now(recorder, member, event->type))
+            apply_call(recorder, member, event);
     }
 }

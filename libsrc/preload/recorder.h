@@ -12,7 +12,6 @@
 enum {
     /* Of those that have ended, since their last destructors may allocate. */
     REMEMBERED_THREADS = 32,
-    EVENT_BATCH = 64, /* the most that calls_apply() takes */
 };
 
 struct recorded_thread {

@@ -27,6 +27,16 @@ static uint32_t name_stack(const struct ring_event *event, const struct read_sta
     return sum % 7 ? sum % 7 : NO_STACK;
 }
 
+static void check_calls(const struct merger *merger, const struct ring_event *event, uint64_t *time)
+{
+    assert(event->tid > 0 && event->calls.first < event->calls.end);
+    for (const struct heap_call *call = event->calls.first; call < event->calls.end; call++) {
+        assert(call->time >= *time && call->time <= merger->clock.latest.ns);
+        assert(call->is_free || (call->address && call->stack != NO_STACK));
+        *time = call->time;
+    }
+}
+
 /* Gives how many times the channel has ended. */
 static int read_round(struct merger *merger, uint64_t *time)
 {
@@ -42,6 +52,8 @@ static int read_round(struct merger *merger, uint64_t *time)
             assert(event->type != RECORD_MAPPING || event->words[4] <= event->time);
             ends += event->type == EVENT_CHANNEL_END;
             *time = event->time;
+            if (event->type == EVENT_HEAP_CALLS)
+                check_calls(merger, event, time);
         }
     }
     return ends;

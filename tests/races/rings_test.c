@@ -5,6 +5,7 @@
  */
 #include <pthread.h>
 #include <sched.h>
+#include <sys/rseq.h>
 
 #include "preload/library/next.h"
 #include "preload/library/writer.h"
@@ -26,6 +27,7 @@ __thread struct thread thread;
 _Atomic bool is_sandboxed, is_silenced;
 _Atomic uint32_t system_calls_under_way;
 struct next_functions next = {.clock_gettime = clock_gettime, .sched_getcpu = sched_getcpu};
+ptrdiff_t rseq_offset;
 
 void watch_thread_end(void)
 {
@@ -66,6 +68,16 @@ static void send_block(uint64_t address, uint16_t size)
     records_sent += 1 + (size == DEEPEST);
 }
 
+static void send_free(uint64_t address)
+{
+    struct writer *writer = writer_take(&session);
+
+    CHECK(write_in_line(writer, RECORD_FREE, (union record_header){0}, address, 0) ||
+          write_short(writer, RECORD_FREE, 0, address));
+    writer_put_back(writer);
+    records_sent++;
+}
+
 static void *work(void *seed)
 {
     uint64_t random = (uintptr_t)seed;
@@ -80,12 +92,10 @@ static void *work(void *seed)
             sched_yield();
             continue;
         }
-        if (before == FREE) {
+        if (before == FREE)
             send_block(index + 1, random % 101 ? 1 + random % (DEEPEST - 1) : DEEPEST);
-        } else {
-            send_short(&session, RECORD_FREE, 0, index + 1);
-            records_sent++;
-        }
+        else
+            send_free(index + 1);
         states[index] = before == FREE ? LIVE : FREE;
         calls++;
     }
@@ -122,19 +132,28 @@ struct tally {
     uint64_t time;
 };
 
+static void take_call(struct tally *tally, const struct heap_call *call)
+{
+    bool *is_live = &tally->is_live[call->address - 1];
+
+    CHECK(call->time >= tally->time && *is_live == call->is_free);
+    CHECK(call->is_free || call->stack == call->size);
+    *is_live = !*is_live;
+    tally->time = call->time;
+    tally->records++;
+}
+
 static void take(struct tally *tally, const struct ring_event *event)
 {
+    if (event->type == EVENT_HEAP_CALLS) {
+        for (const struct heap_call *call = event->calls.first; call < event->calls.end; call++)
+            take_call(tally, call);
+        return;
+    }
     CHECK(event->type < RECORD_TYPES && event->time >= tally->time);
     tally->time = event->time;
     tally->thread_ends += event->type == RECORD_THREAD_END;
     tally->records += event->type > RECORD_THREAD_END;
-    if (event->type == RECORD_ALLOC || event->type == RECORD_FREE) {
-        bool *is_live = &tally->is_live[event->words[0] - 1];
-
-        CHECK(*is_live == (event->type == RECORD_FREE));
-        CHECK(*is_live || event->stack == event->words[1]);
-        *is_live = !*is_live;
-    }
 }
 
 static void *zeros(size_t size)
@@ -191,6 +210,8 @@ static void stress(bool counts_cycles)
 int main(void)
 {
     stress(false);
+    stress(cycle_counter_is_sound());
+    rseq_offset = __rseq_size ? __rseq_offset : 0;
     stress(cycle_counter_is_sound());
     return 0;
 }

@@ -1,8 +1,10 @@
 """The totals are exact, and what cannot be recorded is said."""
+import os
+
 import pytest
 
 from session import load
-from support import PAGE, build, folded, under, whole_run
+from support import PAGE, build, cannot_run, folded, under, whole_run
 
 pytestmark = [pytest.mark.bpf, pytest.mark.source("bpf", "auto")]
 
@@ -34,6 +36,16 @@ def test_tens_of_thousands_of_threads_come_and_go():
               build("counting.c"), "short_threads", flags=["--max-threads", "64"])
     assert value("out", "keep_one") == 2503 * 8 * 47
     assert load("json")["exact"]
+
+
+@pytest.mark.parametrize("rseq", [1, 0])
+def test_frees_on_another_cpu_are_counted(rseq, monkeypatch):
+    if len(os.sched_getaffinity(0)) < 2:
+        cannot_run("it needs two CPUs")
+    monkeypatch.setenv("GLIBC_TUNABLES", f"glibc.pthread.rseq={rseq}")
+    whole_run(["table caller --format json --output rows"], build("counting.c"), "migrates")
+    assert [(row["hit"], row["temporary"], row["pingpong"]) for row in load("rows")
+            if row["callsite"].startswith("migrates")] == [(1010, 1010, 101)]
 
 
 @pytest.mark.source("bpf")

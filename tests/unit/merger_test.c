@@ -44,22 +44,30 @@ static void put(int ring, union record_header header, uint64_t time, uint64_t fi
 #define HEADER(...) ((union record_header){.type = __VA_ARGS__})
 #define ALLOC(kept_frames) HEADER(RECORD_ALLOC, .flags = FLAG_STACK_WHOLE, .kept = (kept_frames))
 
-static const char *read_round(void)
+static void tell_event(const struct ring_event *event)
 {
-    static const char *const names[] = {[RECORD_ALLOC] = "alloc",
-                                        [RECORD_FREE] = "free",
+    static const char *const names[] = {[RECORD_ALLOC] = "resized",
                                         [RECORD_NEED_RULES] = "ask",
                                         [EVENT_CHANNEL_END] = "end",
                                         [EVENT_CHANNEL_DAMAGED] = "damaged"};
+
+    if (event->type == EVENT_HEAP_CALLS)
+        for (const struct heap_call *call = event->calls.first; call < event->calls.end; call++)
+            TELL("%s:%d:%d ", call->is_free ? "free" : "alloc", event->tid, (int)call->address);
+    else if (names[event->type])
+        TELL("%s:%d:%d ", names[event->type], event->tid, (int)event->words[0]);
+}
+
+static const char *read_round(void)
+{
     struct ring_event events[8];
 
     story[0] = '\0';
     merger_fix_time(&merger);
     merger_begin_round(&merger);
     for (size_t count; (count = merger_next(&merger, events, ARRAY_SIZE(events)));)
-        for (const struct ring_event *event = events; event < events + count; event++)
-            if (names[event->type])
-                TELL("%s:%d:%d ", names[event->type], event->tid, (int)event->words[0]);
+        for (size_t i = 0; i < count; i++)
+            tell_event(&events[i]);
     return story;
 }
 
@@ -96,6 +104,16 @@ TEST(rings_are_merged_by_time_and_the_end_comes_last)
     channel_reader->is_ending = true;
     assert_string_equal(read_round(), "free:10:1 free:11:2 free:11:3 free:10:4 free:11:5 end:0:0 ");
     assert_string_equal(read_round(), "");
+}
+
+TEST(a_row_of_calls_ends_at_another_thread_and_at_any_other_event)
+{
+    put(0, HEADER(RECORD_FREE), 1, 1, "");
+    put(0, HEADER(RECORD_THREAD), 2, 12, "");
+    put(0, HEADER(RECORD_FREE), 3, 2, "");
+    put(0, HEADER(RECORD_ALLOC, .flags = FLAG_STACK_WHOLE | FLAG_RESIZED), 4, 3, "a");
+    put(0, ALLOC(1), 5, 4, "");
+    assert_string_equal(read_round(), "[a] free:10:1 free:12:2 resized:12:3 alloc:12:4 ");
 }
 
 TEST(a_stack_is_a_change_to_the_last_and_is_named_once)
@@ -190,6 +208,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_CHANNEL(rings_are_merged_by_time_and_the_end_comes_last),
+        WITH_CHANNEL(a_row_of_calls_ends_at_another_thread_and_at_any_other_event),
         WITH_CHANNEL(a_stack_is_a_change_to_the_last_and_is_named_once),
         WITH_CHANNEL(a_numbered_stack_is_kept_until_the_numbers_begin_anew),
         WITH_CHANNEL(a_question_is_released_only_after_it_has_been_handed_out),

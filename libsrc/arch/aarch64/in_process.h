@@ -57,9 +57,6 @@ static inline uint64_t read_cycle_counter_unordered(void)
     return read_cycle_counter(0);
 }
 
-/* The kernel cannot move a thread to another CPU in fewer ticks than this. A tick may take 1 us. */
-#define MIGRATION_TICKS 1
-
 /* Whether read_cycle_counter() tells the CPU. */
 #define CYCLE_COUNTER_TELLS_CPU false
 

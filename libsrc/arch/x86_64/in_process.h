@@ -51,9 +51,6 @@ static inline uint64_t read_cycle_counter_unordered(void)
     return __builtin_ia32_rdtsc();
 }
 
-/* The kernel cannot move a thread to another CPU in fewer ticks than this. */
-#define MIGRATION_TICKS 1024
-
 /* Whether read_cycle_counter() tells the CPU. */
 #define CYCLE_COUNTER_TELLS_CPU true
 

@@ -74,10 +74,16 @@ INLINE bool is_up_to_date(void)
     return load_relaxed(load_acquire(&watched)) == thread.seen;
 }
 
+/* As in a child whose fork has run no handlers. */
+INLINE bool is_inherited(const struct session *session)
+{
+    return likely(session) && !*session->is_ours;
+}
+
 /* NULL if there is none. Afterwards `next` and the thread's fields are valid. */
 INLINE struct session *current_session(void)
 {
-    if (unlikely(!is_up_to_date() || (thread.session && !*thread.session->is_ours)))
+    if (unlikely(!is_up_to_date() || is_inherited(thread.session)))
         catch_up();
     return thread.session;
 }

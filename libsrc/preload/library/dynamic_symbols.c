@@ -73,9 +73,8 @@ bool module_from_link(struct loaded_module *module, const struct link_map *link)
 static bool defines(const struct loaded_module *module, size_t index, const char *name)
 {
     const ElfW(Sym) *symbol = &module->symbols[index];
-    unsigned type = ELF64_ST_TYPE(symbol->st_info);
 
-    return symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC) &&
+    return symbol->st_shndx != SHN_UNDEF &&
            !(module->versions && module->versions[index] & VERSION_IS_HIDDEN) &&
            same_text(module->names + symbol->st_name, name);
 }
@@ -122,12 +121,26 @@ static size_t find_by_sysv_hash(const struct loaded_module *module, const char *
     return 0;
 }
 
-ElfW(Sym) * module_function(const struct loaded_module *module, const char *name)
+/* `types` has a bit for each STT_ value that will do. */
+static ElfW(Sym) * find_symbol(const struct loaded_module *module, const char *name, unsigned types)
 {
     size_t index =
         module->gnu_hash ? find_by_gnu_hash(module, name) : find_by_sysv_hash(module, name);
+    ElfW(Sym) *symbol = &module->symbols[index];
 
-    return index ? &module->symbols[index] : NULL;
+    return index && types >> ELF64_ST_TYPE(symbol->st_info) & 1 ? symbol : NULL;
+}
+
+ElfW(Sym) * module_function(const struct loaded_module *module, const char *name)
+{
+    return find_symbol(module, name, 1 << STT_FUNC | 1 << STT_GNU_IFUNC);
+}
+
+const void *module_variable(const struct loaded_module *module, const char *name)
+{
+    const ElfW(Sym) *symbol = find_symbol(module, name, 1 << STT_OBJECT);
+
+    return symbol ? (const void *)(module->bias + symbol->st_value) : NULL;
 }
 
 uintptr_t function_address(const struct loaded_module *module, const ElfW(Sym) * symbol)

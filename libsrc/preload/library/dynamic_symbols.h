@@ -35,6 +35,9 @@ bool module_from_link(struct loaded_module *module, const struct link_map *link)
 ElfW(Sym) * module_function(const struct loaded_module *module, const char *name);
 uintptr_t function_address(const struct loaded_module *module, const ElfW(Sym) * symbol);
 
+/* NULL if the module does not define it. */
+const void *module_variable(const struct loaded_module *module, const char *name);
+
 size_t module_symbol_count(const struct loaded_module *module);
 
 /* The segment of that type which holds the address, or NULL. */

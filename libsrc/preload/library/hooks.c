@@ -49,11 +49,9 @@ INLINE bool may_be_recorded(uintptr_t block)
     return thread.frees != FREES_NONE && block && (thread.frees == FREES_ALL || is_marked(block));
 }
 
-/* Whether the real function can be called with no more ado. */
+/* Whether the real function can be called with no more ado. The thread must be up to date. */
 INLINE bool passes(const struct hook *hook, struct shape shape, PARAMETERS)
 {
-    if (unlikely(!is_up_to_date()))
-        return false;
     if ((shape.role == SITE_FREE || resizes(shape)) &&
         may_be_recorded(argument(shape.pointer, ARGUMENTS)))
         return false;
@@ -78,14 +76,35 @@ INLINE bool is_nested(const struct frame_record *frame)
            outer->return_address == thread.call_returns_to;
 }
 
+INLINE uint8_t release_flags(uintptr_t block)
+{
+    return (~block == thread.latest) & (thread.left == thread.left_after_latest) ? FLAG_TEMPORARY
+                                                                                 : 0;
+}
+
 /* For a free, or the start of a resize. */
 INLINE void send_release(struct session *session, enum record_type type, uintptr_t block)
 {
-    bool is_temporary = ~block == thread.latest && thread.left == thread.left_after_latest;
+    uint8_t flags = release_flags(block);
 
     if (thread.frees == FREES_MARKED)
         mark_clear(block);
-    send_short(session, type, is_temporary ? FLAG_TEMPORARY : 0, block);
+    send_short(session, type, flags, block);
+}
+
+/* What most frees come to, if every call is recorded. False if this one needs send_release(). */
+INLINE bool send_free_in_line(uintptr_t block)
+{
+    struct writer *writer = thread.frees == FREES_ALL ? writer_take_own() : NULL;
+
+    if (unlikely(!writer))
+        return false;
+
+    bool is_sent = write_in_line(writer, RECORD_FREE,
+                                 (union record_header){.flags = release_flags(block)}, block, 0);
+
+    writer_put_back(writer);
+    return is_sent;
 }
 
 static void end_resize(struct session *session, bool is_freed)
@@ -151,7 +170,7 @@ INLINE void conclude(struct shape shape, struct origin origin, struct effect eff
     } else if (effect.block && is_chosen(session, effect.block, effect.size)) {
         if (has_old)
             thread.resizing = 0;
-        send_allocation(session, origin, has_old ? FLAG_RESIZED : 0, effect.block, effect.size);
+        send_allocation(origin, has_old ? FLAG_RESIZED : 0, effect.block, effect.size, session);
     } else if (has_old) {
         end_resize(session, effect.frees_old);
     }
@@ -180,22 +199,27 @@ static NOINLINE struct result call_that_may_throw(PARAMETERS, entry_function *re
     return result;
 }
 
+/* Whether watch() may be called. If not, the real function is. */
+INLINE bool catch_up_for(struct shape shape, uintptr_t returns_to)
+{
+    current_session();
+    return shape.role == SITE_FREE || !is_in_loader(returns_to) || note_loader_call();
+}
+
 INLINE struct result watch(const struct hook *hook, struct shape shape, struct origin origin,
                            PARAMETERS)
 {
-    struct session *session = current_session();
+    struct session *session = thread.session;
     uintptr_t pointer = argument(shape.pointer, ARGUMENTS);
 
     if (shape.role == SITE_FREE) {
-        if (may_be_recorded(pointer))
+        if (session && may_be_recorded(pointer))
             send_release(session, RECORD_FREE, pointer);
         return hook->real(ARGUMENTS);
     }
-    if (unlikely(is_in_loader(origin.frame->return_address)) && !note_loader_call())
-        return hook->real(ARGUMENTS);
     if (unlikely(thread.wanted == WANT_NOTHING || is_nested(origin.frame)))
         return hook->real(ARGUMENTS);
-    if (resizes(shape) && may_be_recorded(pointer)) {
+    if (resizes(shape) && session && may_be_recorded(pointer)) {
         send_release(session, RECORD_RESIZE, pointer);
         thread.resizing = pointer;
     }
@@ -217,7 +241,32 @@ INLINE struct result watch(const struct hook *hook, struct shape shape, struct o
     return result;
 }
 
-/* Two functions, so that the first needs no frame. Its caller is the second's too. */
+typedef struct result short_entry(uintptr_t a, uintptr_t b, uintptr_t c);
+
+INLINE short_entry *short_real(enum exported_entry entry)
+{
+    return (short_entry *)(void *)exported_hooks[entry].real;
+}
+
+/* Each call in it is a jump, so a wrapper needs no frame, and its caller is theirs too. */
+INLINE struct result dispatch(enum exported_entry exported, enum entry entry, short_entry *watching,
+                              short_entry *catching_up, uintptr_t a, uintptr_t b, uintptr_t c)
+{
+    bool tells_of_loading = entry == ENTRY_malloc || entry == ENTRY_calloc;
+    uintptr_t returns_to = (uintptr_t)__builtin_return_address(0);
+
+    if (unlikely((tells_of_loading && is_in_loader(returns_to)) || !is_up_to_date()))
+        return catching_up(a, b, c);
+    if (likely(passes(&exported_hooks[exported], entry_shapes[entry], a, b, c, 0, 0, 0)))
+        return short_real(exported)(a, b, c);
+    if (unlikely(is_inherited(thread.session) ||
+                 (!tells_of_loading && entry != ENTRY_free && is_in_loader(returns_to))))
+        return catching_up(a, b, c);
+    if (entry == ENTRY_free)
+        return send_free_in_line(a) ? short_real(exported)(a, 0, 0) : watching(a, 0, 0);
+    return watching(a, b, c);
+}
+
 #define ROW(name)                                                                                  \
     static NOINLINE struct result watch_##name(uintptr_t a, uintptr_t b, uintptr_t c)              \
     {                                                                                              \
@@ -227,17 +276,17 @@ INLINE struct result watch(const struct hook *hook, struct shape shape, struct o
                      c, 0, 0, 0);                                                                  \
     }                                                                                              \
                                                                                                    \
+    static NOINLINE struct result catch_up_##name(uintptr_t a, uintptr_t b, uintptr_t c)           \
+    {                                                                                              \
+        if (catch_up_for(entry_shapes[ENTRY_##name], (uintptr_t)__builtin_return_address(0)))      \
+            return watch_##name(a, b, c);                                                          \
+        return short_real(EXPORTED_##name)(a, b, c);                                               \
+    }                                                                                              \
+                                                                                                   \
     EXPORT struct result wrap_##name(uintptr_t a, uintptr_t b, uintptr_t c) __asm__(#name);        \
     struct result wrap_##name(uintptr_t a, uintptr_t b, uintptr_t c)                               \
     {                                                                                              \
-        const struct hook *hook = &exported_hooks[EXPORTED_##name];                                \
-        bool tells_of_loading = ENTRY_##name == ENTRY_malloc || ENTRY_##name == ENTRY_calloc;      \
-                                                                                                   \
-        if (likely(!(tells_of_loading && is_in_loader((uintptr_t)__builtin_return_address(0))) &&  \
-                   passes(hook, entry_shapes[ENTRY_##name], a, b, c, 0, 0, 0)))                    \
-            return ((struct result(*)(uintptr_t, uintptr_t, uintptr_t))(void *)hook->real)(a, b,   \
-                                                                                           c);     \
-        return watch_##name(a, b, c);                                                              \
+        return dispatch(EXPORTED_##name, ENTRY_##name, watch_##name, catch_up_##name, a, b, c);    \
     }
 EXPORTED_ENTRY_POINTS(ROW)
 #undef ROW
@@ -246,7 +295,8 @@ static NOINLINE struct result watch_spare(PARAMETERS, const struct hook *hook, c
 {
     struct origin origin = ORIGIN_OF(frame);
 
-    if (passes(hook, hook->shape, ARGUMENTS))
+    if ((is_up_to_date() && passes(hook, hook->shape, ARGUMENTS)) ||
+        !catch_up_for(hook->shape, origin.frame->return_address))
         return hook->real(ARGUMENTS);
     return watch(hook, hook->shape, origin, ARGUMENTS);
 }

@@ -1,6 +1,9 @@
 #include "preload/library/next.h"
 
+#include <sys/auxv.h>
+
 struct next_functions next;
+ptrdiff_t rseq_offset;
 
 static struct loaded_module ours;
 
@@ -53,6 +56,15 @@ static void find_in_libc(void)
     }
 }
 
+static void find_rseq(const struct loaded_module *module)
+{
+    const ptrdiff_t *offset = module_variable(module, "__rseq_offset");
+    const unsigned *size = offset ? module_variable(module, "__rseq_size") : NULL;
+
+    if (size && *size && module->bias == getauxval(AT_BASE))
+        rseq_offset = *offset;
+}
+
 /* Before glibc 2.34, some of libc's are in libpthread and libdl. */
 static void find_after_ours(const struct loaded_module *module, void *context)
 {
@@ -64,6 +76,7 @@ static void find_after_ours(const struct loaded_module *module, void *context)
         WRAPPED_FUNCTIONS(ROW)
         LIBC_FUNCTIONS(ROW)
 #undef ROW
+        find_rseq(module);
     }
 }
 

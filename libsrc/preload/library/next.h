@@ -45,6 +45,9 @@ struct next_functions {
 /* One that this libc lacks is NULL. */
 extern struct next_functions next;
 
+/* From the thread pointer to the struct rseq that glibc 2.35 and later registers, or 0. */
+extern ptrdiff_t rseq_offset;
+
 bool module_is_libc(const struct loaded_module *module);
 
 /* Calls `visit` for each module, in the order of the loader's search, under its lock. */

@@ -247,13 +247,17 @@ INLINE bool write_allocation(struct writer *writer, union record_header header, 
     return true;
 }
 
+INLINE union record_header cached_header(const struct cached_stack *stack, uint8_t flags)
+{
+    return (union record_header){.word = stack->header.word |
+                                         (union record_header){.flags = flags}.word};
+}
+
 INLINE void write_cached(struct writer *writer, const struct cached_stack *stack, uint8_t flags,
                          uint64_t address, uint64_t size)
 {
-    union record_header header = {.word = stack->header.word |
-                                          (union record_header){.flags = flags}.word};
-
-    write_allocation(writer, header, 0, address, size);
+    if (!write_in_line(writer, RECORD_ALLOC, cached_header(stack, flags), address, size))
+        write_allocation(writer, cached_header(stack, flags), 0, address, size);
 }
 
 /* `miss` is NULL if the cache was skipped. */
@@ -297,8 +301,9 @@ INLINE bool prepare_cache(struct writer *writer, bool has_python)
     return true;
 }
 
-static NOINLINE FLATTEN void look_up_and_write(struct writer *writer, struct origin origin,
-                                               uint8_t flags, uint64_t address, uint64_t size)
+static NOINLINE FLATTEN void look_up_and_write(struct origin origin, uint8_t flags,
+                                               uint64_t address, uint64_t size,
+                                               struct writer *writer)
 {
     struct stack_cache *cache = &writer->cache;
     const struct cached_stack *stack = NULL;
@@ -330,27 +335,37 @@ static NOINLINE FLATTEN void look_up_and_write(struct writer *writer, struct ori
     writer_put_back(writer);
 }
 
-FLATTEN void send_allocation(struct session *session, struct origin origin, uint8_t flags,
-                             uint64_t address, uint64_t size)
+static NOINLINE void borrow_and_write(struct origin origin, uint8_t flags, uint64_t address,
+                                      uint64_t size, struct session *session)
 {
-    struct writer *writer = writer_take(session);
+    struct writer *writer = borrow_writer(session);
 
-    if (unlikely(!writer))
+    if (writer)
+        look_up_and_write(origin, flags, address, size, writer);
+}
+
+FLATTEN void send_allocation(struct origin origin, uint8_t flags, uint64_t address, uint64_t size,
+                             struct session *session)
+{
+    struct writer *writer = writer_take_own();
+
+    if (unlikely(!writer)) {
+        borrow_and_write(origin, flags, address, size, session);
         return;
+    }
 
-    const struct stack_cache *cache = &writer->cache;
+    const struct cached_stack *repeated = writer->cache.repeated;
 
     /*
      * A loop with one call needs no search, and so none of the registers that it would take.
      * Without Python, the stamp is the rules' version alone.
      */
-    if (!cache->repeated || cache->stamp != load_relaxed(&session->channel->rules_version) ||
-        runs_python(session) || !is_cached_stack(cache->repeated, origin)) {
-        look_up_and_write(writer, origin, flags, address, size);
-        return;
-    }
-    write_cached(writer, cache->repeated, flags, address, size);
-    writer_put_back(writer);
+    if (repeated && writer->cache.stamp == load_relaxed(&session->channel->rules_version) &&
+        !runs_python(session) && is_cached_stack(repeated, origin) &&
+        write_in_line(writer, RECORD_ALLOC, cached_header(repeated, flags), address, size))
+        writer_put_back(writer);
+    else
+        look_up_and_write(origin, flags, address, size, writer);
 }
 
 void send_mapping(struct session *session, const struct origin *origin,

@@ -22,8 +22,8 @@ struct walked_frame {
 /* The bytes that each writer needs for its struct last_stack. */
 size_t last_stack_size(const struct settings *settings);
 
-void send_allocation(struct session *session, struct origin origin, uint8_t flags, uint64_t address,
-                     uint64_t size);
+void send_allocation(struct origin origin, uint8_t flags, uint64_t address, uint64_t size,
+                     struct session *session);
 
 struct mapping_call {
     uint64_t address, size, old_address, old_size;

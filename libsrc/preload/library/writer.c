@@ -1,6 +1,7 @@
 #include "preload/library/writer.h"
 
 #include <fcntl.h>
+#include <linux/rseq.h>
 
 #include "preload/library/next.h"
 
@@ -179,6 +180,7 @@ static struct writer *try_to_take(struct session *session, uint32_t index)
         writer->session = session;
         writer->ring = &session->channel->rings[index];
         writer->words = channel_words(session->channel, &session->settings, index);
+        writer->rings_used = &session->channel->rings_used;
         writer->mask = session->settings.ring_words - 1;
         show_ring(writer);
     }
@@ -217,19 +219,28 @@ static bool may_own_a_writer(struct session *session)
            atomic_compare_exchange_strong(&session->owned_writers, &owned, owned + 1);
 }
 
+static const volatile int32_t *find_cpu(const struct session *session)
+{
+    static const int32_t unknown = -1;
+
+    if (!rseq_offset || !session->settings.counts_cycles)
+        return &unknown;
+    return (const int32_t *)(thread_pointer() + rseq_offset + offsetof(struct rseq, cpu_id));
+}
+
 struct writer *borrow_writer(struct session *session)
 {
     struct writer *writer = take_any(session);
 
     if (!writer)
         return NULL;
+    writer->cpu = find_cpu(session);
     if (!thread.tid) {
         read_thread_name();
         thread.tid = raw_syscall(SYS_gettid);
         watch_thread_end();
     }
     if (writer->tid != thread.tid) {
-        writer->ticks = 0;
         writer->stack.reusable = 0;
         /* The count stays, so that the next reset clears the slots. */
         writer->cache = (struct stack_cache){.count = writer->cache.count};

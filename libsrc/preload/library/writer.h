@@ -67,8 +67,9 @@ struct writer {
     uint64_t *words;
     uint32_t mask, head;
     uint32_t checkpoint; /* up to here there is room, and no need to wake memscope */
-    uint32_t cpu;        /* of that thread, at `ticks` */
-    uint64_t ticks;
+    const _Atomic uint32_t *rings_used;
+    /* Where the kernel keeps that thread's CPU. Below 0 if it does not, or times are not ticks. */
+    const volatile int32_t *cpu;
     struct stack_cache cache;
     struct last_stack stack;
     struct last_python python;
@@ -102,15 +103,21 @@ bool keep_waiting(struct session *session, struct patience *patience);
 
 #pragma GCC visibility pop
 
-INLINE struct writer *writer_take(struct session *session)
+/* NULL if the thread owns none, or is using it. */
+INLINE struct writer *writer_take_own(void)
 {
     struct writer *writer = thread.writer;
 
     if (unlikely(!writer || thread.is_writing))
-        return borrow_writer(session);
+        return NULL;
     thread.is_writing = true;
     signal_fence();
     return writer;
+}
+
+INLINE struct writer *writer_take(struct session *session)
+{
+    return writer_take_own() ?: borrow_writer(session);
 }
 
 INLINE void writer_put_back(struct writer *writer)
@@ -135,23 +142,46 @@ INLINE uint64_t record_time(const struct session *session, uint32_t *cpu)
     return read_cycle_counter(cpu);
 }
 
-/* The same, but quicker for a process's only ring, which is in order by itself. */
-INLINE uint64_t writer_time(struct writer *writer, uint32_t *cpu)
+/* A process's only ring is in order by itself. A second is counted before it carries anything. */
+INLINE uint64_t writer_ticks(const struct writer *writer)
 {
-    const struct session *session = writer->session;
+    uint32_t cpu;
 
-    /* A second ring is counted before it carries anything. */
-    if (unlikely(!session->settings.counts_cycles) ||
-        load_acquire(&session->channel->rings_used) != 1)
-        return record_time(session, cpu);
+    return load_acquire(writer->rings_used) == 1 ? read_cycle_counter_unordered()
+                                                 : read_cycle_counter(&cpu);
+}
 
-    uint64_t ticks = read_cycle_counter_unordered();
+/* The same as record_time(), and mostly quicker. */
+INLINE uint64_t writer_time(const struct writer *writer, uint32_t *cpu)
+{
+    *cpu = *writer->cpu;
+    return likely((int32_t)*cpu >= 0) ? writer_ticks(writer) : record_time(writer->session, cpu);
+}
 
-    if (unlikely(ticks - writer->ticks >= MIGRATION_TICKS))
-        writer->cpu = next.sched_getcpu();
-    writer->ticks = ticks;
-    *cpu = writer->cpu;
-    return ticks;
+/*
+ * Writes a free, or an allocation with no frames, if that takes no call and no wrap round the
+ * ring's end. Its caller then has no registers to save. If not, nothing is written.
+ */
+INLINE bool write_in_line(struct writer *writer, enum record_type type, union record_header header,
+                          uint64_t address, uint64_t size)
+{
+    uint32_t head = writer->head, at = head & writer->mask, count = record_words[type];
+    int32_t cpu = *writer->cpu;
+
+    if (unlikely(count > writer->checkpoint - head || at + count > writer->mask || cpu < 0))
+        return false;
+
+    uint64_t *words = writer->words + at;
+
+    prefetch_for_writing(words + PREFETCHED_WORDS);
+    words[0] = header.word | (union record_header){.type = type, .cpu = cpu}.word;
+    words[2] = address;
+    if (type == RECORD_ALLOC)
+        words[3] = size;
+    words[1] = writer_ticks(writer);
+    writer->head = head + count;
+    store_release(&writer->ring->head, head + count);
+    return true;
 }
 
 /* A record in the making. */

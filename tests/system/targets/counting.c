@@ -1,6 +1,7 @@
 /* Allocations whose totals are known. Sizes are primes, so that a wrong sum shows what it holds. */
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -191,6 +192,37 @@ FRAME void wraps(void)
     USE(wrapped_realloc(malloc(1009), 997));
 }
 
+static void move_to(int cpu)
+{
+    cpu_set_t set;
+
+    CPU_ZERO(&set);
+    CPU_SET(cpu, &set);
+    if (sched_setaffinity(0, sizeof(set), &set))
+        _exit(91);
+}
+
+/* Frees 101 of its 1,010 blocks on another CPU than it has made them on. */
+FRAME void migrates(void)
+{
+    cpu_set_t allowed;
+    int cpus[2] = {0}, side = 0;
+
+    sched_getaffinity(0, sizeof(allowed), &allowed);
+    for (int cpu = 0, found = 0; cpu < CPU_SETSIZE && found < 2; cpu++)
+        if (CPU_ISSET(cpu, &allowed))
+            cpus[found++] = cpu;
+    move_to(cpus[side]);
+    for (int i = 0; i < 1010; i++) {
+        void *block = malloc(59);
+
+        USE(block);
+        if (i % 10 == 0)
+            move_to(cpus[side ^= 1]);
+        free(block);
+    }
+}
+
 /* One run of the tool is slow in an emulator. */
 FRAME void all(void)
 {
@@ -202,4 +234,4 @@ FRAME void all(void)
 }
 
 SCENARIOS(SCENARIO(all), SCENARIO(short_threads), SCENARIO(many_stacks), SCENARIO(deep),
-          SCENARIO(deeper), SCENARIO(jumps_out), SCENARIO(wraps))
+          SCENARIO(deeper), SCENARIO(jumps_out), SCENARIO(wraps), SCENARIO(migrates))
