@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "base/embed.h"
+#include "base/thread.h"
 
 EMBED_FILE(bpf_kconfig, "ebpf/prog/kconfig.h");
 
@@ -54,6 +55,25 @@ static int load_bcc(struct error *err)
     BCC_FUNCTIONS(ROW)
 #undef ROW
     return is_whole ? 0 : fail(err, "cannot load libbcc: %s; install it", dlerror());
+}
+
+/* A failure will come again, for load_bcc() to explain. */
+static void *open_bcc(void *unused)
+{
+    (void)unused;
+    return dlopen(LIBBCC_SONAME, RTLD_LAZY);
+}
+
+static void await_loader(struct compiler *compiler)
+{
+    if (TAKE_LEAVING(compiler->is_loading, false))
+        pthread_join(compiler->loader, NULL);
+}
+
+void compiler_load_ahead(struct compiler *compiler)
+{
+    if (!compiler->is_loading)
+        compiler->is_loading = thread_start(&compiler->loader, open_bcc, NULL) == 0;
 }
 
 /* libbcc insists on these, but needs nothing from any but the first. */
@@ -182,7 +202,7 @@ static bool start_job(struct compiler_job *job, const char *source, int part)
 
 int compiler_start(struct compiler *compiler, const char *source, int parts, struct error *err)
 {
-    *compiler = (struct compiler){0};
+    await_loader(compiler);
     if (load_bcc(err))
         return -1;
     for (int part = 1; part <= parts; part++) {
@@ -260,6 +280,7 @@ int compiler_finish(struct compiler *compiler, struct error *err)
 
 void compiler_deinit(struct compiler *compiler)
 {
+    await_loader(compiler);
     vec_each (job, &compiler->jobs) {
         wait_for_child(job);
         close_pointer(&job->result_fd);

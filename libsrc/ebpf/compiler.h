@@ -5,6 +5,8 @@
 #pragma once
 
 #include <linux/bpf.h>
+#include <pthread.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -20,10 +22,16 @@ struct compiler_job {
     int result_fd, log_fd;
 };
 
+/* It begins as all zeros. */
 struct compiler {
+    pthread_t loader;
+    bool is_loading;
     VEC(struct compiler_job) jobs;
     VEC(struct compiled_program) programs;
 };
+
+/* Has a thread load libbcc, so that compiler_start() need not. */
+void compiler_load_ahead(struct compiler *compiler);
 
 /* Compiles the source `parts` times, side by side, with PART defined as 1, 2 and so on. */
 int compiler_start(struct compiler *compiler, const char *source, int parts, struct error *err);

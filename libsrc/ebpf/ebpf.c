@@ -112,6 +112,7 @@ static void study_kernel_allocators(struct ebpf_source *ebpf, int tracefs)
 /* Starts the compiler, and meanwhile does what else is slow and needed only once. */
 static int prepare(struct ebpf_source *ebpf, struct error *err)
 {
+    compiler_load_ahead(&ebpf->compiler);
     if (!ebpf->kernel.btf && kernel_init(&ebpf->kernel, err))
         return -1;
 

@@ -39,13 +39,27 @@ static bool try_multi_uprobes(void)
     return multi_link_create(&link) < 0 && errno == EINVAL;
 }
 
+void kernel_take_types(struct kernel *kernel, struct btf *btf)
+{
+    kernel->btf = btf;
+    for (uint32_t id = 1, count = btf__type_cnt(btf); id < count; id++) {
+        const struct btf_type *type = btf__type_by_id(btf, id);
+
+        if (btf_is_struct(type) || btf_is_enum(type))
+            vec_push(&kernel->structs_and_enums, id);
+    }
+}
+
 int kernel_read_types(struct kernel *kernel, struct error *err)
 {
     libbpf_set_print(NULL);
-    kernel->btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
-    if (!kernel->btf)
+
+    struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
+
+    if (!btf)
         return fail(err, "cannot read /sys/kernel/btf/vmlinux: %m; mount /sys, and use a kernel "
                          "built with CONFIG_DEBUG_INFO_BTF");
+    kernel_take_types(kernel, btf);
     return 0;
 }
 
@@ -78,6 +92,7 @@ int kernel_init(struct kernel *kernel, struct error *err)
 void kernel_deinit(struct kernel *kernel)
 {
     btf__free(TAKE(kernel->btf));
+    vec_deinit(&kernel->structs_and_enums);
 }
 
 static const struct btf_type *resolve(const struct btf *btf, uint32_t id)
@@ -92,6 +107,17 @@ static const struct btf_type *find_type(const struct btf *btf, const char *name,
     int id = btf__find_by_name_kind(btf, name, kind);
 
     return id < 0 ? NULL : btf__type_by_id(btf, id);
+}
+
+static const struct btf_type *find_struct(const struct kernel *kernel, const char *name)
+{
+    vec_each (id, &kernel->structs_and_enums) {
+        const struct btf_type *type = btf__type_by_id(kernel->btf, *id);
+
+        if (btf_is_struct(type) && !strcmp(btf__name_by_offset(kernel->btf, type->name_off), name))
+            return type;
+    }
+    return NULL;
 }
 
 static int64_t offset_in(const struct btf *btf, const struct btf_type *type, const char *path)
@@ -116,12 +142,12 @@ static int64_t offset_in(const struct btf *btf, const struct btf_type *type, con
 
 int64_t kernel_member_offset(const struct kernel *kernel, const char *structure, const char *path)
 {
-    return offset_in(kernel->btf, find_type(kernel->btf, structure, BTF_KIND_STRUCT), path);
+    return offset_in(kernel->btf, find_struct(kernel, structure), path);
 }
 
 int64_t kernel_struct_size(const struct kernel *kernel, const char *structure)
 {
-    const struct btf_type *type = find_type(kernel->btf, structure, BTF_KIND_STRUCT);
+    const struct btf_type *type = find_struct(kernel, structure);
 
     return type ? (int64_t)type->size : -1;
 }
@@ -144,8 +170,8 @@ int64_t kernel_percpu_offset(const struct kernel *kernel, const char *variable, 
 
 int64_t kernel_enum_value(const struct kernel *kernel, const char *name)
 {
-    for (uint32_t id = 1; id < btf__type_cnt(kernel->btf); id++) {
-        const struct btf_type *type = btf__type_by_id(kernel->btf, id);
+    vec_each (id, &kernel->structs_and_enums) {
+        const struct btf_type *type = btf__type_by_id(kernel->btf, *id);
 
         for (int i = 0; btf_is_enum(type) && i < btf_vlen(type); i++)
             if (!strcmp(btf__name_by_offset(kernel->btf, btf_enum(type)[i].name_off), name))

@@ -6,17 +6,22 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "base/vec.h"
 
 struct btf;
 
 struct kernel {
     struct btf *btf;
-    bool tables_on_demand; /* a probe may insert into a hash that is not preallocated */
-    bool multi_uprobes;    /* with a pid filter that covers all threads */
+    VEC(uint32_t) structs_and_enums; /* a tenth of its types, and nearly all that we ask for */
+    bool tables_on_demand;           /* a probe may insert into a hash that is not preallocated */
+    bool multi_uprobes;              /* with a pid filter that covers all threads */
 };
 
-/* Needs no privileges, and fills in only `btf`. */
+/* Needs no privileges, and fills in only the types. */
 int kernel_read_types(struct kernel *kernel, struct error *err);
+
+/* The same with types from elsewhere, which it then owns. */
+void kernel_take_types(struct kernel *kernel, struct btf *btf);
 
 /* Also finds out whether we may use BPF at all. */
 int kernel_init(struct kernel *kernel, struct error *err);

@@ -29,11 +29,13 @@ TEST(an_address_belongs_to_the_library_that_was_there_at_the_time)
 
 TEST(gfp_flags_are_named_as_the_kernels_format_names_them)
 {
-    struct kernel kernel = {.btf = btf__new_empty()};
+    struct btf *btf = btf__new_empty();
+    struct kernel kernel = {0};
     struct page_names names;
 
-    btf__add_enum(kernel.btf, NULL, 4);
-    btf__add_enum_value(kernel.btf, "___GFP_ZERO_BIT", 8);
+    btf__add_enum(btf, NULL, 4);
+    btf__add_enum_value(btf, "___GFP_ZERO_BIT", 8);
+    kernel_take_types(&kernel, btf);
     page_names_init(&names, &kernel,
                     "__print_flags(REC->gfp_flags, \"|\", "
                     "{( unsigned long)((( gfp_t)(0x400u|0x800u) | (( gfp_t)0x40u)) & ~(( "
