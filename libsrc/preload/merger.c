@@ -245,7 +245,9 @@ static __attribute__((flatten)) size_t read_run(struct merger *merger, struct ri
             has_more = false;
             break;
         }
-        next_call += next > event && take_as_call(event, call);
+        /* An event that can be a call gives up its place, and joins the row. */
+        if (next > event && take_as_call(event, call))
+            next_call++;
         event = next_call > call ? add_calls(merger, ring, next_call, events, event) : next;
         has_more = peek(merger, ring, mask);
     }

@@ -199,7 +199,10 @@ static bool wants_all_allocations(const struct account *account)
            options->max_size == UINT64_MAX;
 }
 
-/* Applies those calls of an EVENT_HEAP_CALLS. */
+/*
+ * Applies a part of an EVENT_HEAP_CALLS. An allocation goes by itself if it may not count, or if
+ * its thread has no slot yet.
+ */
 static void apply_heap_calls(struct recorder *recorder, struct member *member, int32_t tid,
                              const struct heap_call *call, const struct heap_call *end)
 {

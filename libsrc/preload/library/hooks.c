@@ -199,13 +199,17 @@ static NOINLINE struct result call_that_may_throw(PARAMETERS, entry_function *re
     return result;
 }
 
-/* Whether watch() may be called. If not, the real function is. */
+/*
+ * Brings the thread up to date, and looks at the modules if the loader is the caller. False if the
+ * call must go straight to the real function.
+ */
 INLINE bool catch_up_for(struct shape shape, uintptr_t returns_to)
 {
     current_session();
     return shape.role == SITE_FREE || !is_in_loader(returns_to) || note_loader_call();
 }
 
+/* Only after catch_up_for(), or where that would do nothing. */
 INLINE struct result watch(const struct hook *hook, struct shape shape, struct origin origin,
                            PARAMETERS)
 {

@@ -335,6 +335,13 @@ static NOINLINE FLATTEN void look_up_and_write(struct origin origin, uint8_t fla
     writer_put_back(writer);
 }
 
+static NOINLINE void write_and_put_back(struct writer *writer, union record_header header,
+                                        uint64_t address, uint64_t size)
+{
+    write_allocation(writer, header, 0, address, size);
+    writer_put_back(writer);
+}
+
 static NOINLINE void borrow_and_write(struct origin origin, uint8_t flags, uint64_t address,
                                       uint64_t size, struct session *session)
 {
@@ -344,6 +351,7 @@ static NOINLINE void borrow_and_write(struct origin origin, uint8_t flags, uint6
         look_up_and_write(origin, flags, address, size, writer);
 }
 
+/* It ends in a jump wherever it would need a call, and so has few registers to save. */
 FLATTEN void send_allocation(struct origin origin, uint8_t flags, uint64_t address, uint64_t size,
                              struct session *session)
 {
@@ -360,12 +368,13 @@ FLATTEN void send_allocation(struct origin origin, uint8_t flags, uint64_t addre
      * A loop with one call needs no search, and so none of the registers that it would take.
      * Without Python, the stamp is the rules' version alone.
      */
-    if (repeated && writer->cache.stamp == load_relaxed(&session->channel->rules_version) &&
-        !runs_python(session) && is_cached_stack(repeated, origin) &&
-        write_in_line(writer, RECORD_ALLOC, cached_header(repeated, flags), address, size))
+    if (!repeated || writer->cache.stamp != load_relaxed(&session->channel->rules_version) ||
+        runs_python(session) || !is_cached_stack(repeated, origin))
+        look_up_and_write(origin, flags, address, size, writer);
+    else if (write_in_line(writer, RECORD_ALLOC, cached_header(repeated, flags), address, size))
         writer_put_back(writer);
     else
-        look_up_and_write(origin, flags, address, size, writer);
+        write_and_put_back(writer, cached_header(repeated, flags), address, size);
 }
 
 void send_mapping(struct session *session, const struct origin *origin,

@@ -68,7 +68,7 @@ struct writer {
     uint32_t mask, head;
     uint32_t checkpoint; /* up to here there is room, and no need to wake memscope */
     const _Atomic uint32_t *rings_used;
-    /* Where the kernel keeps that thread's CPU. Below 0 if it does not, or times are not ticks. */
+    /* The CPU in the rseq area of the thread that has it. Below 0 without rseq or cycle counter. */
     const volatile int32_t *cpu;
     struct stack_cache cache;
     struct last_stack stack;
@@ -142,43 +142,47 @@ INLINE uint64_t record_time(const struct session *session, uint32_t *cpu)
     return read_cycle_counter(cpu);
 }
 
-/* A process's only ring is in order by itself. A second is counted before it carries anything. */
-INLINE uint64_t writer_ticks(const struct writer *writer)
+/*
+ * A process's only ring is in order by itself. A second is counted before it carries anything.
+ * `cpu` must be the rseq area's, and is replaced if the counter tells it too.
+ */
+INLINE uint64_t writer_ticks(const struct writer *writer, uint32_t *cpu)
 {
-    uint32_t cpu;
-
     return load_acquire(writer->rings_used) == 1 ? read_cycle_counter_unordered()
-                                                 : read_cycle_counter(&cpu);
+                                                 : read_cycle_counter(cpu);
 }
 
 /* The same as record_time(), and mostly quicker. */
 INLINE uint64_t writer_time(const struct writer *writer, uint32_t *cpu)
 {
     *cpu = *writer->cpu;
-    return likely((int32_t)*cpu >= 0) ? writer_ticks(writer) : record_time(writer->session, cpu);
+    return likely((int32_t)*cpu >= 0) ? writer_ticks(writer, cpu)
+                                      : record_time(writer->session, cpu);
 }
 
 /*
- * Writes a free, or an allocation with no frames, if that takes no call and no wrap round the
- * ring's end. Its caller then has no registers to save. If not, nothing is written.
+ * Writes a free, or an allocation with no frames. It calls no function, so its caller has few
+ * registers to save. False, with nothing written, at the checkpoint, at the ring's end, and if the
+ * CPU is unknown.
  */
 INLINE bool write_in_line(struct writer *writer, enum record_type type, union record_header header,
                           uint64_t address, uint64_t size)
 {
     uint32_t head = writer->head, at = head & writer->mask, count = record_words[type];
-    int32_t cpu = *writer->cpu;
+    uint32_t cpu = *writer->cpu;
 
-    if (unlikely(count > writer->checkpoint - head || at + count > writer->mask || cpu < 0))
+    if (unlikely(count > writer->checkpoint - head || at + count > writer->mask ||
+                 (int32_t)cpu < 0))
         return false;
 
     uint64_t *words = writer->words + at;
 
     prefetch_for_writing(words + PREFETCHED_WORDS);
-    words[0] = header.word | (union record_header){.type = type, .cpu = cpu}.word;
     words[2] = address;
     if (type == RECORD_ALLOC)
         words[3] = size;
-    words[1] = writer_ticks(writer);
+    words[1] = writer_ticks(writer, &cpu);
+    words[0] = header.word | (union record_header){.type = type, .cpu = cpu}.word;
     writer->head = head + count;
     store_release(&writer->ring->head, head + count);
     return true;
