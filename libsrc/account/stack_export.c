@@ -60,7 +60,7 @@ static void export_file(struct stack_export *export, const struct stack_module *
     struct binary *binary = place->binary;
     bool added;
 
-    if (!binary || binary->sites.is_our_library || options->as_memleak || options->kernel_kinds)
+    if (!binary || binary->sites.is_our_library || options->as_memleak)
         return;
     map_insert(&export->binaries, (uintptr_t)binary, &added);
     struct module *file = added ? binary_for_naming(binary) : NULL;

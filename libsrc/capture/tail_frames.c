@@ -23,18 +23,24 @@ struct restoring {
 
 #define ALLOCATOR (UINT32_MAX - 1) /* stands for the location inside the innermost */
 
-/* Has no file unless the location is a call from a file's code. */
-static struct placed_frame frame_at(const struct restoring *restoring, uint32_t index)
+/*
+ * Has no file unless the location is in a file's code. An interrupted one, as at a system call, can
+ * only be a callee, and needs a symbol, or it might be a stub on the way to one.
+ */
+static struct placed_frame frame_at(const struct restoring *restoring, uint32_t index,
+                                    bool is_callee)
 {
     const struct profile_location *location = &restoring->profile->locations.items[index];
     const struct name_source *source = &restoring->raw->sources.items[location->module];
     const uint64_t *file = map_find(&restoring->files, (uintptr_t)source->module);
 
-    if (!file || location->interrupted || source->has_no_types)
+    if (!file || source->has_no_types ||
+        (location->interrupted && !(is_callee && location->symbol)))
         return (struct placed_frame){0};
     uint64_t offset = location->symbol ? location->symbol_offset : location->function_offset;
 
-    return (struct placed_frame){(const struct mapped_file *)*file, location->module_address,
+    return (struct placed_frame){(const struct mapped_file *)*file,
+                                 location->module_address + location->interrupted,
                                  offset ? location->module_address - offset : 0};
 }
 
@@ -95,10 +101,10 @@ static uint32_t add_location(struct restoring *restoring, struct profile_locatio
 
 static struct chain chain_between(struct restoring *restoring, uint32_t outer, uint32_t inner)
 {
-    struct placed_frame caller = frame_at(restoring, outer), callee = {0};
+    struct placed_frame caller = frame_at(restoring, outer, false), callee = {0};
 
     if (inner != ALLOCATOR)
-        callee = frame_at(restoring, inner);
+        callee = frame_at(restoring, inner, true);
     /* While the loader binds a name for the first time, that function has yet to begin. */
     if (!caller.file || (inner != ALLOCATOR && !callee.file) ||
         (callee.file && callee.file->is_glibc_loader && callee.file != caller.file))
@@ -169,7 +175,7 @@ void tail_frames_add(struct symbolizer *namer, struct typer *typer, struct raw_p
     struct restoring restoring = {{namer, typer, .raw = raw}, raw, .profile = profile};
     size_t first_added = profile->locations.count;
 
-    /* A window on the kernel has none. */
+    /* A window on the whole kernel has none. */
     if (!raw->files.count)
         return;
     /* Naming adds a module with no source for an address in one of the kernel's. */

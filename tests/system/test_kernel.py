@@ -32,7 +32,7 @@ def test_what_one_process_causes():
     for key in ("hit", "bytes", "net"):
         assert sum(r[key] for r in load("pointers")) == sum(r[key] for r in load("callers"))
     assert "filp" in {row["type"] for row in load("caches")}
-    assert under(folded("slab"), "do_eventfd", "open_counters", "all", "main")[0] >= 206
+    assert under(folded("slab"), "do_eventfd", "open_counter", "open_counters", "main")[0] >= 206
     assert 211 <= under(folded("page"), "touch_pages", "all", "main")[0] <= 220
     assert not any("bpf" in frame for stack in folded("slab") for frame in stack.frames)
     assert under(folded("all"), "tcp_connect", "talk_to_self")[0] > 0

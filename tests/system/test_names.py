@@ -33,6 +33,12 @@ def test_a_function_that_ends_in_a_tail_call_has_its_frame(compiler, flags):
         1033: ["either"], 17: ["strdup", "sometimes"]}
 
 
+@pytest.mark.source("bpf", "preload")
+def test_a_tail_call_to_mmap_has_its_frame():
+    whole_run(["export folded out --kind mmap"], tail_calls())
+    assert chains()[7 << 16] == ["mapper"]
+
+
 def test_a_nameless_cold_piece_is_no_tail_call():
     whole_run(["export folded out"], tail_calls("-s", "-rdynamic"))
     assert len(chains()[1051]) == 1 and chains()[1019] == ["thin", "thinner"]
@@ -41,7 +47,7 @@ def test_a_nameless_cold_piece_is_no_tail_call():
 def test_a_tail_call_has_a_line_only_if_its_jump_is_known():
     whole_run(["export folded out --lines"], tail_calls())
     innermost = {stack.bytes: stack.frames[0] for stack in folded("out")}
-    assert innermost[1013].endswith("tail_calls.c:16") and innermost[1033] == "either"
+    assert innermost[1013].endswith("tail_calls.c:18") and innermost[1033] == "either"
 
 
 @pytest.mark.source("bpf")

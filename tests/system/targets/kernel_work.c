@@ -10,12 +10,18 @@
 
 #include "scenario.h"
 
+/* It ends in a jump. */
+__attribute__((noipa)) int open_counter(void)
+{
+    return eventfd(0, 0);
+}
+
 FRAME void open_counters(void)
 {
     int fds[307];
 
     for (int i = 0; i < 307; i++)
-        fds[i] = eventfd(0, 0);
+        fds[i] = open_counter();
     for (int i = 0; i < 101; i++)
         close(fds[i]);
 }

@@ -1,4 +1,6 @@
 /* Functions that end by jumping to another. With -DLIBRARY, it is a library of just one. */
+#include <sys/mman.h>
+
 #include "scenario.h"
 
 #ifdef __clang__
@@ -26,6 +28,7 @@ APART void *pool_get(size_t size) { return size > 10000 ? malloc(size) : NULL; }
 APART void *from_pool(size_t size) { return pool_get(size + 1); }
 __attribute__((cold)) FRAME void complain(void) { USE(0); }
 APART void rarely(size_t size) { if (size == 1051) { complain(); USE(malloc(size)); } USE(getpid()); }
+APART void *mapper(size_t size) { return mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
 /* clang-format on */
 
 int main(void)
@@ -41,6 +44,7 @@ int main(void)
     USE(from_library(1049));
     USE(from_pool(10006));
     rarely(1051);
+    USE(mapper(7 << 16));
     return 0;
 }
 #endif
