@@ -446,14 +446,17 @@ __attribute__((flatten)) void account_apply_calls(struct account *account, uint3
         struct caller caller = {call->time, space, call->cpu, slot};
         struct live_block block;
 
-        if (!call->is_free)
+        if (!call->is_free) {
             add_block(account, caller, call->address, call->size, call->stack);
-        else if (!take_block(account, space, call->address, &block))
-            continue;
-        else if (block.half)
-            release_sampled(account, caller, block, call->is_temporary);
-        else
-            account_release(account, &caller, &block, call->is_temporary);
+        } else if (take_block(account, space, call->address, &block)) {
+            /* Another thread may have freed the latest block, and been given its address. */
+            bool is_temporary = call->is_temporary && block.slot == slot;
+
+            if (block.half)
+                release_sampled(account, caller, block, is_temporary);
+            else
+                account_release(account, &caller, &block, is_temporary);
+        }
     }
 }
 

@@ -10,5 +10,5 @@ struct heap_call {
     uint32_t stack;
     uint16_t cpu;
     bool is_free;
-    bool is_temporary; /* a free of the thread's latest block */
+    bool is_temporary; /* a free at the address of the thread's latest block */
 };

@@ -198,6 +198,7 @@ static void define_syscalls(FILE *out, const struct kernel *kernel)
     DEFINE_SYSCALL(mmap), DEFINE_SYSCALL(munmap), DEFINE_SYSCALL(mremap), DEFINE_SYSCALL(brk);
     DEFINE_SYSCALL(shmat), DEFINE_SYSCALL(shmdt), DEFINE_SYSCALL(mprotect), DEFINE_SYSCALL(exit);
     DEFINE_SYSCALL(exit_group), DEFINE_SYSCALL(execve), DEFINE_SYSCALL(execveat);
+    DEFINE_SYSCALL(rt_sigreturn);
     for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
         define(out, counters[i], kernel_enum_value(kernel, counters[i]));
     define(out, "MM_RSS",

@@ -225,7 +225,7 @@ enum record_flag {
     FLAG_STACK_TOO_DEEP = 2,
     FLAG_STACK_STUCK = 3,
     FLAG_STACK = 3,
-    FLAG_TEMPORARY = 4, /* the thread has allocated nothing since this block */
+    FLAG_TEMPORARY = 4, /* the thread has allocated nothing since a block at this address */
     FLAG_RESIZED = 8,   /* the thread's resize has ended, and has freed its old block */
     /*
      * The stack is the one with the number `kept`, and the ring's last stack stays as it was.

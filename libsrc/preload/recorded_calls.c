@@ -163,7 +163,8 @@ static void begin_resize(struct account *account, struct recorded_thread *thread
     /* A longjmp has left the last one. */
     end_resize(account, thread, caller, false);
     thread->is_resizing = account_take(account, caller->space, event->words[0], &thread->resized);
-    thread->resizes_temporary = event->flags & FLAG_TEMPORARY;
+    thread->resizes_temporary = thread->is_resizing && event->flags & FLAG_TEMPORARY &&
+                                thread->resized.slot == thread->slot;
 }
 
 static void apply_call(struct recorder *recorder, struct member *member,

@@ -48,6 +48,22 @@ def test_frees_on_another_cpu_are_counted(rseq, monkeypatch):
             if row["callsite"].startswith("migrates")] == [(1010, 1010, 101)]
 
 
+def test_another_threads_block_at_the_same_address_is_no_temporary():
+    whole_run(["export folded all --metric alloc-count", "export folded out --metric temporary"],
+              build("counting.c"), "swaps")
+    assert (value("all", "swap_blocks"), value("out", "swap_blocks")) == (2 * 503, 0)
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("scenario", ["handler_allocates", "handler_allocates_on_a_lower_stack"])
+def test_a_handlers_call_counts_beside_the_call_that_it_has_interrupted(scenario):
+    whole_run(["export folded out", "export json json"], build("counting.c"), scenario)
+    size = 7 * 65536
+    assert value("out", "on_fault") == 2 * 509
+    assert value("out") == 2 * 509 + size // 2 + 4 * size + (size - 3) + (size - 5)
+    assert set(load("json")["losses"]) <= {"unwinding"}
+
+
 @pytest.mark.source("bpf")
 def test_a_call_that_is_left_by_longjmp_hides_no_later_one():
     whole_run(["export folded out"], build("counting.c"), "jumps_out",

@@ -72,6 +72,7 @@ static inline void enter_call(struct thread *thread, union cookie cookie, struct
     struct call *call = &thread->call;
 
     restore_old_block(call);
+    thread->handlers_at_call = thread->handlers;
     call->cookie = cookie;
     call->ip = regs_pc(regs);
     call->sp = regs_sp(regs);
@@ -143,8 +144,6 @@ static inline u64 call_result(struct call *call, u64 result, bool *frees_old)
     *frees_old = result || !call->size || role == PROBE_RESIZE_OR_FREE;
     return result;
 }
-
-/* Both of these say whether the scratch now holds an allocation that wants a stack. */
 
 /* Whether the scratch now holds an allocation that wants a stack. */
 static inline bool prepare_block(struct thread *thread, u64 address, u64 size)
@@ -284,9 +283,10 @@ static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
         if (!ends_call(&thread->call, role, regs))
             return false;
         end_call(thread, cookie, regs, &outcome);
-    } else if (inside_call(&thread->call, regs)) {
-        return take_inner_call(thread, cookie, regs);
     } else {
+        put_aside_if_interrupted(thread, regs);
+        if (inside_call(&thread->call, regs))
+            return take_inner_call(thread, cookie, regs);
         enter_call(thread, cookie, regs);
         return false;
     }

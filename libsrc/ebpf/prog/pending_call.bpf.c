@@ -11,13 +11,9 @@ static inline u64 return_trampoline(void)
     return kernel_word(kernel_word(mm + MM_XOL_AREA) + XOL_VADDR);
 }
 
-/* An exception or a longjmp may have skipped the pending call's end. */
-static inline bool inside_call(struct call *call, struct pt_regs *regs)
+/* An exception or a longjmp may have skipped the call's end, and its frame be another's by now. */
+static inline bool frame_stands(struct call *call, struct pt_regs *regs)
 {
-    if (!call->cookie.bits || call->sp - regs_sp(regs) > MAX_NESTING_DISTANCE)
-        return false;
-    if (regs_sp(regs) == call->sp && regs_pc(regs) == call->ip)
-        return false;
     /* A link register may be saved anywhere in the frame, so only a walk can tell. */
     if (!CALL_PUSHES && regs_sp(regs) != call->sp)
         return true;
@@ -25,6 +21,15 @@ static inline bool inside_call(struct call *call, struct pt_regs *regs)
 
     return (call->cookie.ends_at_exits && slot == call->return_address) ||
            slot == return_trampoline();
+}
+
+static inline bool inside_call(struct call *call, struct pt_regs *regs)
+{
+    if (!call->cookie.bits || call->sp - regs_sp(regs) > MAX_NESTING_DISTANCE)
+        return false;
+    if (regs_sp(regs) == call->sp && regs_pc(regs) == call->ip)
+        return false;
+    return frame_stands(call, regs);
 }
 
 /* Whether a walk has come to the pending call's frame, and found that it is another call's. */
@@ -42,4 +47,28 @@ static inline void restore_old_block(struct call *call)
     if (call->old_key && insert64(TABLE(BLOCKS), call->old_key, &call->old))
         lose(LOSS_INSERTS);
     call->old_key = 0;
+}
+
+/* A signal handler's calls are outermost ones, so the call that it has interrupted is put aside. */
+static inline void put_aside_if_interrupted(struct thread *thread, struct pt_regs *regs)
+{
+    if (thread->handlers == thread->handlers_at_call || !thread->call.cookie.bits ||
+        !frame_stands(&thread->call, regs))
+        return;
+    if (thread->interrupted.cookie.bits)
+        lose(LOSS_UNREADABLE);
+    restore_old_block(&thread->interrupted);
+    thread->interrupted = thread->call;
+    thread->handlers_at_interrupted = thread->handlers_at_call;
+    thread->call.cookie.bits = thread->call.old_key = 0;
+}
+
+static inline void end_handler(struct thread *thread)
+{
+    if (--thread->handlers != thread->handlers_at_interrupted || !thread->interrupted.cookie.bits)
+        return;
+    restore_old_block(&thread->call);
+    thread->call = thread->interrupted;
+    thread->handlers_at_call = thread->handlers;
+    thread->interrupted.cookie.bits = thread->interrupted.old_key = 0;
 }

@@ -10,6 +10,7 @@ static inline void forget_thread(u64 key)
         return;
 #if !IN_KERNEL
     restore_old_block(&thread->call);
+    restore_old_block(&thread->interrupted);
     remove64(TABLE(PYTHON_THREADS), key);
 #endif
     remove64(TABLE(THREADS), key);

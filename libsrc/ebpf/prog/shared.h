@@ -63,7 +63,7 @@ enum {
 /* Upper bounds on structures that only BPF looks into. */
 #define SCRATCH_SIZE(depth) (1472 + 12 * (depth))
 #define CALL_SIZE 96
-#define THREAD_SIZE(depth) (216 + ((depth) ? SCRATCH_SIZE(depth) : 0))
+#define THREAD_SIZE(depth) (328 + ((depth) ? SCRATCH_SIZE(depth) : 0))
 #define PYTHON_THREAD_SIZE(depth) (528 + 20 * (depth))
 
 /* The entries of a table of walkers. */

@@ -9,6 +9,7 @@
 #define MREMAP_FIXED 2
 #define MREMAP_DONTUNMAP 4
 #define SIGSTOP 19
+#define SIG_IGN 1
 #define IS_ERROR(result) ((result) > -4096ULL)
 
 static inline bool maps_or_unmaps(u64 number)
@@ -63,9 +64,14 @@ static inline void send_resident(void)
 
 int tp_signal_deliver(struct bpf_raw_tracepoint_args *context)
 {
+    u64 handler = kernel_word(context->args[2]);
+    struct thread *thread = known_thread();
+
     /* With no handler, the signal may be fatal. */
-    if (!kernel_word(context->args[2]))
+    if (!handler)
         send_resident();
+    else if (thread && handler != SIG_IGN)
+        thread->handlers++;
     return 0;
 }
 
@@ -127,13 +133,17 @@ int tp_sys_enter(struct bpf_raw_tracepoint_args *context)
     if (number == SYS_exit_group || number == SYS_exit || number == SYS_execve ||
         number == SYS_execveat)
         send_resident();
-    if (!maps_or_unmaps(number) && number != SYS_mprotect)
+    if (!maps_or_unmaps(number) && number != SYS_mprotect && number != SYS_rt_sigreturn)
         return 0;
 
     struct thread *thread = calling_thread(&regs, context->args[0]);
 
     if (!thread)
         return 0;
+    if (number == SYS_rt_sigreturn) {
+        end_handler(thread);
+        return 0;
+    }
     load_syscall_arguments(thread->arguments, &regs);
     if (number != SYS_brk && number != SYS_shmat && number != SYS_shmdt)
         guard_probes(thread, number, thread->arguments, regs_pc(&regs));

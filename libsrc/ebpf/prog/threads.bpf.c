@@ -50,6 +50,9 @@ struct thread {
     u64 arguments[8];
     u64 mapping_entered, old_break; /* the first is 0 unless such a system call is under way */
     struct call call;
+    struct call interrupted; /* by a signal handler that has made calls of its own */
+    /* Handlers begun less handlers ended: now, and as each of those two calls was entered. */
+    u32 handlers, handlers_at_call, handlers_at_interrupted;
 #if HAS_TARGET
     /* Here and not by CPU, since a probe's program can be preempted. */
     struct scratch scratch;

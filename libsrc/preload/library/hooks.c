@@ -8,12 +8,10 @@
 
 #include "allocators/in_place.h"
 #include "preload/library/loader.h"
+#include "preload/library/nesting.h"
 #include "preload/library/sampling/marks.h"
 #include "preload/library/sampling/sampling.h"
 #include "preload/library/stack.h"
-
-/* A call this far below a pending one is on another stack, as a fibre's. */
-#define MAX_NESTING_DISTANCE (256 << 10)
 
 struct hook exported_hooks[EXPORTED_COUNT], spare_hooks[SPARE_HOOKS];
 
@@ -65,15 +63,6 @@ INLINE bool passes(const struct hook *hook, struct shape shape, PARAMETERS)
         return true;
     }
     return thread.wanted == WANT_NOTHING;
-}
-
-/* A longjmp may have skipped the pending call's end, and then its frame has been written over. */
-INLINE bool is_nested(const struct frame_record *frame)
-{
-    const struct frame_record *outer = thread.call_frame;
-
-    return unlikely(outer) && (uintptr_t)outer - (uintptr_t)frame - 1 < MAX_NESTING_DISTANCE &&
-           outer->return_address == thread.call_returns_to;
 }
 
 INLINE uint8_t release_flags(uintptr_t block)
@@ -209,20 +198,12 @@ INLINE bool catch_up_for(struct shape shape, uintptr_t returns_to)
     return shape.role == SITE_FREE || !is_in_loader(returns_to) || note_loader_call();
 }
 
-/* Only after catch_up_for(), or where that would do nothing. */
-INLINE struct result watch(const struct hook *hook, struct shape shape, struct origin origin,
-                           PARAMETERS)
+INLINE struct result watch_outermost(const struct hook *hook, struct shape shape,
+                                     struct origin origin, PARAMETERS)
 {
     struct session *session = thread.session;
     uintptr_t pointer = argument(shape.pointer, ARGUMENTS);
 
-    if (shape.role == SITE_FREE) {
-        if (session && may_be_recorded(pointer))
-            send_release(session, RECORD_FREE, pointer);
-        return hook->real(ARGUMENTS);
-    }
-    if (unlikely(thread.wanted == WANT_NOTHING || is_nested(origin.frame)))
-        return hook->real(ARGUMENTS);
     if (resizes(shape) && session && may_be_recorded(pointer)) {
         send_release(session, RECORD_RESIZE, pointer);
         thread.resizing = pointer;
@@ -242,6 +223,44 @@ INLINE struct result watch(const struct hook *hook, struct shape shape, struct o
     if (likely(thread.seen == seen))
         thread.left = left;
     conclude(shape, origin, effect_of(shape, result.first, ARGUMENTS));
+    return result;
+}
+
+/* Afterwards the interrupted call is the pending one again. */
+static NOINLINE struct result watch_in_handler(PARAMETERS, const struct hook *hook,
+                                               struct shape shape, struct origin origin)
+{
+    const struct frame_record *interrupted = thread.call_frame;
+    struct result result = watch_outermost(hook, shape, origin, ARGUMENTS);
+
+    thread.call_returns_to = interrupted->return_address;
+    signal_fence();
+    thread.call_frame = interrupted;
+    return result;
+}
+
+/* Only after catch_up_for(), or where that would do nothing. */
+INLINE struct result watch(const struct hook *hook, struct shape shape, struct origin origin,
+                           PARAMETERS)
+{
+    struct session *session = thread.session;
+    uintptr_t pointer = argument(shape.pointer, ARGUMENTS);
+
+    if (shape.role == SITE_FREE) {
+        if (session && may_be_recorded(pointer))
+            send_release(session, RECORD_FREE, pointer);
+        return hook->real(ARGUMENTS);
+    }
+    if (unlikely(thread.wanted == WANT_NOTHING))
+        return hook->real(ARGUMENTS);
+    if (!is_below_pending_call(origin.frame))
+        return watch_outermost(hook, shape, origin, ARGUMENTS);
+    if (!is_from_signal_handler(origin))
+        return hook->real(ARGUMENTS);
+
+    struct result result = watch_in_handler(ARGUMENTS, hook, shape, origin);
+
+    __asm__ volatile(""); /* no tail call, since the frame is needed */
     return result;
 }
 

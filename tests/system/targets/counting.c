@@ -2,7 +2,9 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
 
@@ -223,6 +225,74 @@ FRAME void migrates(void)
     }
 }
 
+static sem_t turns[2];
+static void *in_hand;
+
+/* The allocator gives the address that has just been freed. */
+FRAME void *swap_blocks(void *side)
+{
+    for (int i = 0; i < 503; i++) {
+        sem_wait(&turns[!!side]);
+        if (i % 2)
+            in_hand = realloc(in_hand, 37);
+        else
+            free(in_hand), in_hand = malloc(37);
+        sem_post(&turns[!side]);
+    }
+    return NULL;
+}
+
+FRAME void swaps(void)
+{
+    pthread_t other;
+
+    sem_init(&turns[0], 0, 1);
+    sem_init(&turns[1], 0, 0);
+    pthread_create(&other, NULL, swap_blocks, &other);
+    swap_blocks(NULL);
+    pthread_join(other, NULL);
+}
+
+static char *trap;
+
+FRAME void on_fault(int signal)
+{
+    mprotect(trap, PAGE, PROT_READ | PROT_WRITE);
+    USE(malloc(signal ? 509 : 0));
+}
+
+/* Each faults as it writes the page in the middle of the block that has just been freed. */
+FRAME void interrupt_two_calls(int flags)
+{
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault, .sa_flags = flags}, NULL);
+    mallopt(M_MMAP_THRESHOLD, 64 << 20);
+    for (int resizes = 0; resizes < 2; resizes++) {
+        size_t size = 7 * 65536;
+        char *old = malloc(size / 2), *fence = malloc(size), *place = malloc(size);
+        char *end = malloc(size);
+
+        USE(fence);
+        USE(end);
+        trap = (char *)(((uintptr_t)place + size / 4) & -PAGE);
+        free(place);
+        mprotect(trap, PAGE, PROT_NONE);
+        USE(resizes ? realloc(old, size - 5) : calloc(1, size - 3));
+    }
+}
+
+FRAME void handler_allocates(void)
+{
+    interrupt_two_calls(0);
+}
+
+FRAME void handler_allocates_on_a_lower_stack(void)
+{
+    static char stack[1 << 17];
+
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof(stack)}, NULL);
+    interrupt_two_calls(SA_ONSTACK);
+}
+
 /* One run of the tool is slow in an emulator. */
 FRAME void all(void)
 {
@@ -234,4 +304,6 @@ FRAME void all(void)
 }
 
 SCENARIOS(SCENARIO(all), SCENARIO(short_threads), SCENARIO(many_stacks), SCENARIO(deep),
-          SCENARIO(deeper), SCENARIO(jumps_out), SCENARIO(wraps), SCENARIO(migrates))
+          SCENARIO(deeper), SCENARIO(jumps_out), SCENARIO(wraps), SCENARIO(migrates),
+          SCENARIO(swaps), SCENARIO(handler_allocates),
+          SCENARIO(handler_allocates_on_a_lower_stack))
