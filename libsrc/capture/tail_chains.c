@@ -98,10 +98,10 @@ static bool names_an_allocator(const char *name)
     return entry_point_named(name) || (strstr(name, "__r") && matches_any(name, rust_shims));
 }
 
-/* What a linker adds to reach a distant function is no function of the program's. */
+/* What a linker adds to reach a distant or imported function is no function of the program's. */
 static bool is_linker_stub(const char *name)
 {
-    static const char *const stubs[] = {"__*_veneer*", "__*Thunk_*", "*$thunk*", NULL};
+    static const char *const stubs[] = {"__*_veneer*", "__*Thunk_*", "*$thunk*", "*$plt*", NULL};
 
     return matches_any(name, stubs);
 }
@@ -221,8 +221,9 @@ struct chain chain_find(struct chain_finder *finder, struct placed_frame outer,
     if (inner.file)
         search.inner.symbol =
             image_symbol_at(image_of(finder, inner.file), inner.return_address - 1);
-    if (search.inner.symbol && (to.function == search.inner.symbol ||
-                                (to.import && !strcmp(to.import, search.inner.symbol->name))))
+    if (search.inner.symbol &&
+        (to.function == search.inner.symbol || is_linker_stub(search.inner.symbol->name) ||
+         (to.import && !strcmp(to.import, search.inner.symbol->name))))
         return chain;
     for (struct step step = step_to(finder, outer.file, to);
          step.function.symbol && !step.is_allocator && !is_inner(&search, step.function) &&

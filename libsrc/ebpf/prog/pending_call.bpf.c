@@ -55,7 +55,8 @@ static inline void put_aside_if_interrupted(struct thread *thread, struct pt_reg
     if (thread->handlers == thread->handlers_at_call || !thread->call.cookie.bits ||
         !frame_stands(&thread->call, regs))
         return;
-    if (thread->interrupted.cookie.bits)
+    /* One that ends at its exits may have been left by an exception, and that is no loss. */
+    if (thread->interrupted.cookie.bits && !thread->interrupted.cookie.ends_at_exits)
         lose(LOSS_UNREADABLE);
     restore_old_block(&thread->interrupted);
     thread->interrupted = thread->call;
@@ -63,9 +64,12 @@ static inline void put_aside_if_interrupted(struct thread *thread, struct pt_reg
     thread->call.cookie.bits = thread->call.old_key = 0;
 }
 
-static inline void end_handler(struct thread *thread)
+static inline void end_handler(void)
 {
-    if (--thread->handlers != thread->handlers_at_interrupted || !thread->interrupted.cookie.bits)
+    struct thread *thread = known_thread();
+
+    if (!thread || --thread->handlers != thread->handlers_at_interrupted ||
+        !thread->interrupted.cookie.bits)
         return;
     restore_old_block(&thread->call);
     thread->call = thread->interrupted;

@@ -133,17 +133,15 @@ int tp_sys_enter(struct bpf_raw_tracepoint_args *context)
     if (number == SYS_exit_group || number == SYS_exit || number == SYS_execve ||
         number == SYS_execveat)
         send_resident();
-    if (!maps_or_unmaps(number) && number != SYS_mprotect && number != SYS_rt_sigreturn)
+    if (number == SYS_rt_sigreturn)
+        end_handler();
+    if (!maps_or_unmaps(number) && number != SYS_mprotect)
         return 0;
 
     struct thread *thread = calling_thread(&regs, context->args[0]);
 
     if (!thread)
         return 0;
-    if (number == SYS_rt_sigreturn) {
-        end_handler(thread);
-        return 0;
-    }
     load_syscall_arguments(thread->arguments, &regs);
     if (number != SYS_brk && number != SYS_shmat && number != SYS_shmdt)
         guard_probes(thread, number, thread->arguments, regs_pc(&regs));

@@ -148,12 +148,16 @@ INLINE struct effect effect_of(struct shape shape, uintptr_t result, PARAMETERS)
     return effect;
 }
 
-INLINE void conclude(struct shape shape, struct origin origin, struct effect effect)
+/* `old` is the block for which the call has begun a resize, or 0. */
+INLINE void conclude(struct origin origin, struct effect effect, uintptr_t old)
 {
     /* A signal handler or an inner call may have brought the thread up to date. */
     struct session *session = thread.session;
-    bool has_old = resizes(shape) && thread.resizing;
+    bool has_old = old && thread.resizing == old;
 
+    /* A handler has made a resize of its own, at which memscope has put this one's block back. */
+    if (unlikely(old && !has_old && effect.frees_old && session))
+        send_short(session, RECORD_FREE, 0, old);
     if (unlikely(!session)) {
         thread.resizing = 0;
     } else if (effect.block && is_chosen(session, effect.block, effect.size)) {
@@ -203,10 +207,11 @@ INLINE struct result watch_outermost(const struct hook *hook, struct shape shape
 {
     struct session *session = thread.session;
     uintptr_t pointer = argument(shape.pointer, ARGUMENTS);
+    uintptr_t old = resizes(shape) && session && may_be_recorded(pointer) ? pointer : 0;
 
-    if (resizes(shape) && session && may_be_recorded(pointer)) {
-        send_release(session, RECORD_RESIZE, pointer);
-        thread.resizing = pointer;
+    if (old) {
+        send_release(session, RECORD_RESIZE, old);
+        thread.resizing = old;
     }
 
     /* Inner calls may take their sizes off it. */
@@ -222,7 +227,7 @@ INLINE struct result watch_outermost(const struct hook *hook, struct shape shape
     thread.call_frame = NULL;
     if (likely(thread.seen == seen))
         thread.left = left;
-    conclude(shape, origin, effect_of(shape, result.first, ARGUMENTS));
+    conclude(origin, effect_of(shape, result.first, ARGUMENTS), old);
     return result;
 }
 

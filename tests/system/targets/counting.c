@@ -258,7 +258,7 @@ static char *trap;
 FRAME void on_fault(int signal)
 {
     mprotect(trap, PAGE, PROT_READ | PROT_WRITE);
-    USE(malloc(signal ? 509 : 0));
+    USE(realloc(malloc(signal), 509));
 }
 
 /* Each faults as it writes the page in the middle of the block that has just been freed. */
