@@ -11,7 +11,7 @@
 #include "preload/library/nesting.h"
 #include "preload/library/sampling/marks.h"
 #include "preload/library/sampling/sampling.h"
-#include "preload/library/stack.h"
+#include "preload/library/stacks/stack.h"
 
 struct hook exported_hooks[EXPORTED_COUNT], spare_hooks[SPARE_HOOKS];
 

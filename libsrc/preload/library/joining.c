@@ -11,9 +11,9 @@
 #include "preload/library/memory_locks.h"
 #include "preload/library/next.h"
 #include "preload/library/python/python_stack.h"
-#include "preload/library/rule_cache.h"
-#include "preload/library/stack.h"
-#include "preload/library/stack_cache.h"
+#include "preload/library/stacks/rule_cache.h"
+#include "preload/library/stacks/stack.h"
+#include "preload/library/stacks/stack_cache.h"
 #include "preload/rights.h"
 
 enum {

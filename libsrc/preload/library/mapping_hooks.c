@@ -5,7 +5,7 @@
 #include "preload/library/next.h"
 #include "preload/library/python/python_stack.h"
 #include "preload/library/sandbox.h"
-#include "preload/library/stack.h"
+#include "preload/library/stacks/stack.h"
 
 /* A call of any of these functions, as the system call that it stands for. */
 struct call {

@@ -1,7 +1,7 @@
 #include "preload/library/nesting.h"
 
-#include "preload/library/rule_cache.h"
-#include "preload/library/stack_reader.h"
+#include "preload/library/stacks/rule_cache.h"
+#include "preload/library/stacks/stack_reader.h"
 #include ARCH_STEP_HEADER
 
 static bool walks_into_signal_frame(struct writer *writer, struct origin origin, uint64_t end)

@@ -2,7 +2,7 @@
 #include <sys/auxv.h>
 
 #include "preload/library/next.h"
-#include "preload/library/stack.h"
+#include "preload/library/stacks/stack.h"
 
 enum {
     HANDOFFS = 256,

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "preload/library/python/python_memory.h"
-#include "preload/library/stack.h"
+#include "preload/library/stacks/stack.h"
 #include "python/frame_walk.h"
 
 enum {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preload/library/stack_reader.h"
+#include "preload/library/stacks/stack_reader.h"
 #include "preload/library/writer.h"
 
 enum {

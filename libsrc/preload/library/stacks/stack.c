@@ -4,11 +4,11 @@
  * word that led on from there. A new walk ends at the first frame whose registers it meets again,
  * if those words still stand. Checking them is quick, since the loads do not depend on each other.
  */
-#include "preload/library/stack.h"
+#include "preload/library/stacks/stack.h"
 
 #include "preload/library/python/python_stack.h"
-#include "preload/library/rule_cache.h"
-#include "preload/library/stack_cache.h"
+#include "preload/library/stacks/rule_cache.h"
+#include "preload/library/stacks/stack_cache.h"
 #include ARCH_STEP_HEADER
 
 enum {

@@ -1,4 +1,4 @@
-#include "preload/library/stack_reader.h"
+#include "preload/library/stacks/stack_reader.h"
 
 #include <errno.h>
 #include <sys/auxv.h>

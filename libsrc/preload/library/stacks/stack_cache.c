@@ -1,7 +1,7 @@
-#include "preload/library/stack_cache.h"
+#include "preload/library/stacks/stack_cache.h"
 
 #include "preload/library/python/python_stack.h"
-#include "preload/library/stack.h"
+#include "preload/library/stacks/stack.h"
 
 enum {
     FIRST_PLACE = 1,

@@ -1,4 +1,4 @@
-#include "preload/library/rule_cache.h"
+#include "preload/library/stacks/rule_cache.h"
 
 enum {
     MOST_ASKS = 4 /* the ranges may be thrown away between an answer and our look at it */
