@@ -67,8 +67,7 @@ INLINE bool passes(const struct hook *hook, struct shape shape, PARAMETERS)
 
 INLINE uint8_t release_flags(uintptr_t block)
 {
-    return (~block == thread.latest) & (thread.left == thread.left_after_latest) ? FLAG_TEMPORARY
-                                                                                 : 0;
+    return ~block == thread.latest && thread.left == thread.left_after_latest ? FLAG_TEMPORARY : 0;
 }
 
 /* For a free, or the start of a resize. */
