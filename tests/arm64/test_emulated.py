@@ -37,6 +37,7 @@ def runs(tmp_path_factory):
     (top / "job.py").write_text(PYTHON)
     programs = {"sqlite": ["sqlite3", "-init", "/dev/null", ":memory:", SQL],
                 "frames": [build("frames.c", SIGNED), "all"],
+                "handler": [build("counting.c", SIGNED), "handler_allocates"],
                 "jemalloc": [heaps.linked_with("jemalloc"), "on_jemalloc"],
                 "musl": [build("roots.c", compiler="musl-gcc"), "everywhere"],
                 "python": ["/usr/bin/python3.11", "-IS", str(top / "job.py")],
@@ -95,6 +96,13 @@ def test_signed_return_addresses_a_signal_frame_and_other_awkward_frames(whole_s
         assert under(stacks, *chain, "all", "main")[0] == size, chain
     assert under(stacks, "leaf", "fibre")[0] == 2029
     assert under(stacks, "leaf", "coroutine")[0] == 2053
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_a_handlers_call_counts_beside_the_call_that_it_has_interrupted(runs, source):
+    stacks, size = folded(runs / source / "handler/live"), 7 * 65536
+    assert under(stacks, "on_fault")[0] == 2 * 509
+    assert under(stacks)[0] == 2 * 509 + size // 2 + 4 * size + (size - 3) + (size - 5)
 
 
 def test_an_exception_is_thrown_through_jemallocs_operator_new(whole_stacks):
