@@ -200,6 +200,23 @@ static bool wants_all_allocations(const struct account *account)
            options->max_size == UINT64_MAX;
 }
 
+/* False unless the call frees the block of a resize that it is part of, or that a jump has left. */
+static bool end_resize_by_free(struct account *account, uint32_t space,
+                               struct recorded_thread *thread, const struct heap_call *call)
+{
+    struct caller caller = {call->time, space, call->cpu, thread->slot};
+    struct live_block younger;
+
+    if (!call->is_free || call->address != thread->resized.address)
+        return false;
+    if (account_take(account, space, call->address, &younger)) {
+        account_put_back(account, &younger);
+        return false;
+    }
+    end_resize(account, thread, &caller, true);
+    return true;
+}
+
 /*
  * Applies a part of an EVENT_HEAP_CALLS. An allocation goes by itself if it may not count, or if
  * its thread has no slot yet.
@@ -208,12 +225,18 @@ static void apply_heap_calls(struct recorder *recorder, struct member *member, i
                              const struct heap_call *call, const struct heap_call *end)
 {
     struct account *account = recorder->account;
-    const struct recorded_thread *thread = thread_of(member, tid);
+    struct recorded_thread *thread = thread_of(member, tid);
 
     while (call < end) {
-        const struct heap_call *stop = thread->slot && wants_all_allocations(account) ? end : call;
+        if (thread->is_resizing && end_resize_by_free(account, member->space, thread, call)) {
+            call++;
+            continue;
+        }
 
-        while (stop < end && stop->is_free)
+        const struct heap_call *last = thread->is_resizing ? call + 1 : end;
+        const struct heap_call *stop = thread->slot && wants_all_allocations(account) ? last : call;
+
+        while (stop < last && stop->is_free)
             stop++;
         if (stop > call)
             account_apply_calls(account, member->space, thread->slot, call, stop - call);

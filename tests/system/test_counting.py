@@ -64,6 +64,16 @@ def test_a_handlers_call_counts_beside_the_call_that_it_has_interrupted(scenario
     assert set(load("json")["losses"]) <= {"unwinding"}
 
 
+@pytest.mark.parametrize("flags", [pytest.param([], marks=pytest.mark.guest),
+                                   ["--sample-bytes", "4K"]])
+def test_a_block_is_freed_after_a_handler_has_jumped_out_of_its_resize(flags):
+    whole_run(["export folded out", "export json json"], build("counting.c"), "handler_jumps_out",
+              flags=flags)
+    assert sum(stack.bytes for stack in folded("out")
+               if stack.frames[0] == "abandon_a_resize") == 4 * 7 * 65536
+    assert set(load("json")["losses"]) <= {"unwinding"}
+
+
 @pytest.mark.source("bpf")
 def test_a_call_that_is_left_by_longjmp_hides_no_later_one():
     whole_run(["export folded out"], build("counting.c"), "jumps_out",

@@ -17,6 +17,20 @@ static inline u64 take_user_block(struct thread *thread, union cookie cookie, u6
 
 #define argument(thread, number) ((thread)->arguments[(number)&7])
 
+static inline u64 take_freed_block(struct thread *thread, union cookie cookie, struct block *block)
+{
+    u64 address = argument(thread, cookie.pointer);
+    u64 taken = take_user_block(thread, cookie, address, block);
+
+    if (taken || cookie.pool)
+        return taken;
+
+    u64 key = block_key(address & ARCH_POINTER_MASK, thread->space);
+
+    return take_old_block(&thread->call, key, block)
+               ?: take_old_block(&thread->interrupted, key, block);
+}
+
 static inline u64 requested_size(struct thread *thread, union cookie cookie)
 {
     u64 size = argument(thread, cookie.size), count = argument(thread, cookie.count);
@@ -275,8 +289,7 @@ static inline bool take_hit(struct thread *thread, struct pt_regs *regs)
     thread->arguments[0] = 1; /* an absent count */
     load_call_arguments(thread->arguments, regs);
     if (role == PROBE_FREE) {
-        outcome.freed_key =
-            take_user_block(thread, cookie, argument(thread, cookie.pointer), &outcome.freed);
+        outcome.freed_key = take_freed_block(thread, cookie, &outcome.freed);
     } else if (role >= PROBE_RETURN) {
         if (HAS_POOLS && role == PROBE_EXIT)
             resume_pool_call(thread, regs);

@@ -49,6 +49,16 @@ static inline void restore_old_block(struct call *call)
     call->old_key = 0;
 }
 
+/* A free takes its block from a resize if it is part of it, or if a handler has jumped out. */
+static inline u64 take_old_block(struct call *call, u64 key, struct block *block)
+{
+    if (call->old_key != key)
+        return 0;
+    *block = call->old;
+    call->old_key = 0;
+    return key;
+}
+
 /* A signal handler's calls are outermost ones, so the call that it has interrupted is put aside. */
 static inline void put_aside_if_interrupted(struct thread *thread, struct pt_regs *regs)
 {

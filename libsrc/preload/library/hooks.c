@@ -42,9 +42,11 @@ INLINE bool resizes(struct shape shape)
            shape.role == SITE_RESIZE_IN_PLACE;
 }
 
+/* A resize takes its block's mark away, and a signal handler may jump out of it. */
 INLINE bool may_be_recorded(uintptr_t block)
 {
-    return thread.frees != FREES_NONE && block && (thread.frees == FREES_ALL || is_marked(block));
+    return thread.frees != FREES_NONE && block &&
+           (thread.frees == FREES_ALL || is_marked(block) || unlikely(block == thread.resizing));
 }
 
 /* Whether the real function can be called with no more ado. The thread must be up to date. */

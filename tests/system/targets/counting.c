@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
 
@@ -293,6 +294,43 @@ FRAME void handler_allocates_on_a_lower_stack(void)
     interrupt_two_calls(SA_ONSTACK);
 }
 
+static sigjmp_buf before_resize;
+static bool handler_has_a_call;
+
+FRAME void leave_resize(int signal)
+{
+    mprotect(trap, PAGE, PROT_READ | PROT_WRITE);
+    if (handler_has_a_call)
+        USE(malloc(509));
+    siglongjmp(before_resize, signal);
+}
+
+/* The resize faults before it has freed the old block, so the program does that. */
+FRAME void abandon_a_resize(void)
+{
+    size_t size = 7 * 65536;
+    char *old = malloc(size / 2), *fence = malloc(size), *place = malloc(size);
+
+    USE(fence);
+    USE(malloc(size));
+    trap = (char *)(((uintptr_t)place + size / 4) & -PAGE);
+    free(place);
+    mprotect(trap, PAGE, PROT_NONE);
+    if (!sigsetjmp(before_resize, 1))
+        USE(realloc(old, size - 5));
+    free(old);
+}
+
+FRAME void handler_jumps_out(void)
+{
+    signal(SIGSEGV, leave_resize);
+    mallopt(M_MMAP_THRESHOLD, 64 << 20);
+    abandon_a_resize();
+    handler_has_a_call = true;
+    abandon_a_resize();
+    USE(malloc(53));
+}
+
 /* One run of the tool is slow in an emulator. */
 FRAME void all(void)
 {
@@ -305,5 +343,5 @@ FRAME void all(void)
 
 SCENARIOS(SCENARIO(all), SCENARIO(short_threads), SCENARIO(many_stacks), SCENARIO(deep),
           SCENARIO(deeper), SCENARIO(jumps_out), SCENARIO(wraps), SCENARIO(migrates),
-          SCENARIO(swaps), SCENARIO(handler_allocates),
+          SCENARIO(swaps), SCENARIO(handler_allocates), SCENARIO(handler_jumps_out),
           SCENARIO(handler_allocates_on_a_lower_stack))
